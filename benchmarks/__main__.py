@@ -1,0 +1,29 @@
+"""Run every benchmark, or those named: `python -m benchmarks [NAME ...]`. Each prints Markdown tables."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+THREAD_SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--threads", type=int, help="for us and the peers alike; by default every core")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(NAMES):
+        parser.error(f"no benchmark {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+    environment = os.environ | (dict.fromkeys(THREAD_SETTINGS, str(args.threads)) if args.threads else {})
+    failed = 0
+    for name in args.names or NAMES:  # a process each, so that none warms another's caches
+        print(f"\n## {name}\n", flush=True)
+        failed |= subprocess.call([sys.executable, "-m", f"benchmarks.bench_{name}"], env=environment) != 0
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,5 @@
+"""What users write: variables, terms and models. Nothing here holds data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

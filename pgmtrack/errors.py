@@ -1,0 +1,35 @@
+"""The errors that users are meant to see. Each message names the cause and a way on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+__all__ = ["InfeasibleError", "InputError", "ModelError", "PgmtrackError", "SolverError"]
+
+
+class PgmtrackError(Exception):
+    """The base of them all. The command line prints these without a traceback."""
+
+
+class InputError(PgmtrackError, ValueError):
+    """A file, array, name or option is not usable."""
+
+
+class ModelError(PgmtrackError, ValueError):
+    """A model is declared wrongly, or does not fit the inputs or weights it is bound to."""
+
+
+class SolverError(PgmtrackError, ValueError):
+    """The chosen solver can't take this graph or this task."""
+
+
+class InfeasibleError(PgmtrackError):
+    """Every assignment scores -inf."""
+
+
+def unknown(what: str, name: object, known: Iterable[object], shown: int = 20) -> str:
+    """The message for a name that is not among the `known` ones, with the nearest if one is near."""
+    choices = [str(choice) for choice in known]
+    near = get_close_matches(str(name), choices, n=1)
+    hint = f' Did you mean "{near[0]}"?' if near else ""
+    listed = ", ".join(choices[:shown]) + (", ..." if len(choices) > shown else "")
+    return f'There is no {what} "{name}".{hint}' + (f" Choose from: {listed}." if choices else "")

@@ -1,0 +1,54 @@
+"""What a solver may ask of a factor. A new kind that fills this protocol works in every solver."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+
+class Factor(Protocol):
+    """A score for each joint state of a few variables: finite or -inf, never NaN or +inf.
+
+    `incoming` always holds one vector of scores per variable of the scope; the one at `axis` is ignored.
+    Subclass this to inherit the methods that follow from `entries`.
+    """
+
+    @property
+    def scope(self) -> tuple[int, ...]:
+        """The variables' indices in the graph, each once."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Their numbers of states."""
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The precision of its scores, float32 or float64."""
+
+    @property
+    def kind(self) -> str:
+        """Its name in `explain`."""
+
+    @property
+    def cost(self) -> float:
+        """The time of one message, in cells of a dense max-plus product."""
+
+    def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:
+        """`table()[tuple(states)]`, for integer arrays that broadcast, without the table."""
+
+    def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
+        """For each state at `axis`, the best of the factor plus the other variables' incoming scores."""
+
+    def bound(self) -> float:
+        """A number that no entry exceeds."""
+
+    def table(self) -> np.ndarray:
+        """Every entry. Callers don't write to it."""
+        return self.entries(np.ix_(*map(np.arange, self.shape)))
+
+    def argmax(self, axis: int, state: int, incoming: Sequence[np.ndarray]) -> tuple[int, ...]:
+        """The states of the whole scope that attain `message(axis, incoming)[state]`."""
+        states = np.ix_(*(np.array([state]) if i == axis else np.arange(n) for i, n in enumerate(self.shape)))
+        scores = self.entries(states) + sum(incoming[i][states[i]] for i in range(len(states)) if i != axis)
+        best = np.unravel_index(scores.argmax(), scores.shape)
+        return tuple(state if i == axis else int(s) for i, s in enumerate(best))

@@ -1,0 +1,74 @@
+"""Feature pyramids, and the domain of all the places where a window fits on one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pgmtrack.graph.states import States
+
+_COLUMNS = ("xy", "box", "level", "row", "column")
+
+
+@dataclass(frozen=True, eq=False)
+class Pyramid:
+    """Feature maps at several scales. Cell (row, column) of a level is centred at `origin + step * (column, row)`."""
+
+    maps: tuple[np.ndarray, ...]  # each (frames, rows, columns, channels)
+    origins: np.ndarray  # (levels, 2), pixels as x, y
+    steps: np.ndarray  # (levels, 2), pixels per cell
+
+
+class Grid(States):
+    """A state for each place of a window of `size` (rows, columns), ordered by level, row and column.
+
+    `xy` is the window's centre and `box` its left, top, right and bottom edge, in pixels; `row` and `column` are its
+    first cell. Columns are computed on demand, since most models never read them in full.
+    """
+
+    def __init__(self, pyramid: Pyramid, size: tuple[int, int]) -> None:
+        self.pyramid, self.size = pyramid, size
+        cells = np.array([level.shape[1:3] for level in pyramid.maps], np.int64).reshape(-1, 2)
+        self.shapes = np.maximum(cells - size + 1, 0)  # (levels, 2), rows and columns of places
+        self.starts = np.concatenate([[0], np.cumsum(self.shapes.prod(axis=1))])  # each level's first state
+        self.origins = pyramid.origins + pyramid.steps * (np.array(size[::-1]) - 1) / 2  # centres of the first places
+        self.frames = len(pyramid.maps[0]) if pyramid.maps else 1
+        self.count = int(self.starts[-1])
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:  # type: ignore[override]
+        return {name: self.take(name, np.arange(self.count)[None]) for name in _COLUMNS}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_COLUMNS)
+
+    def __contains__(self, name: object) -> bool:
+        return name in _COLUMNS
+
+    def locate(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The level, row and column of states."""
+        level = np.searchsorted(self.starts, states, side="right") - 1
+        return level, *np.divmod(states - self.starts[level], self.shapes[level, 1])
+
+    def take(self, name: str, states: np.ndarray) -> np.ndarray:
+        level, row, column = self.locate(states)
+        if name not in ("xy", "box"):
+            return {"level": level, "row": row, "column": column}[name]
+        step = self.pyramid.steps[level]
+        xy = self.origins[level] + step * np.stack([column, row], axis=-1)
+        half = step * self.size[::-1] / 2
+        return xy if name == "xy" else np.concatenate([xy - half, xy + half], axis=-1)
+
+    def patches(self, states: np.ndarray) -> np.ndarray:
+        """The windows at the states (frames or 1, n), shaped (frames, n, rows, columns, channels)."""
+        states = np.broadcast_to(states, (self.frames, states.shape[1]))
+        first = self.pyramid.maps[0]
+        patches = np.empty((*states.shape, *self.size, first.shape[-1]), first.dtype)
+        level, row, column = self.locate(states)
+        for index in np.unique(level):
+            at = np.nonzero(level == index)
+            rows = row[at][:, None, None] + np.arange(self.size[0])[:, None]
+            columns = column[at][:, None, None] + np.arange(self.size[1])
+            patches[at] = self.pyramid.maps[index][at[0][:, None, None], rows, columns]
+        return patches

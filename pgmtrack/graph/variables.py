@@ -1,0 +1,62 @@
+"""A graph's variables: their sizes, and the way from a user's name to an index."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.errors import unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """Variables 0..n-1 with the names that users know them by.
+
+    A model over time has one variable per frame, named `(name, frame)`; the bare name stands for the whole `series`.
+    """
+
+    names: Sequence[Hashable]
+    sizes: np.ndarray  # (variables,), int64
+    series: Mapping[Hashable, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each variable's states begin, and the last one's end, in an array of all states."""
+        return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    @cached_property
+    def _indices(self) -> dict[Hashable, int | np.ndarray]:
+        return {**{name: index for index, name in enumerate(self.names)}, **self.series}
+
+    def find(self, key: Hashable) -> int | np.ndarray:
+        """The index of a name or of a DSL variable; for a series, its index in every frame."""
+        name = key if key in self._indices else getattr(key, "name", key)
+        if name not in self._indices:
+            raise KeyError(unknown("variable", name, self.series or self.names))
+        return self._indices[name]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ByVariable(Mapping[Any, Any]):
+    """A value per variable, looked up by name. A series gives its values stacked, (frames, ...)."""
+
+    variables: Variables
+    value: Callable[[int], Any]
+
+    def __getitem__(self, key: Hashable) -> Any:
+        index = self.variables.find(key)
+        return self.value(index) if isinstance(index, int) else np.array([self.value(i) for i in index])
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.variables.names)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

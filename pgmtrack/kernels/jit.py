@@ -1,0 +1,21 @@
+"""How every kernel is compiled: cached on disk, free of the GIL, and with NumPy's rules for division."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough for LLVM to vectorise a running maximum. "ninf" stays out, because -inf marks a forbidden state.
+_VECTORISABLE = {"nnan", "nsz", "reassoc", "contract"}
+
+
+def jit(function: Function) -> Function:
+    """Compile with strict floating point, under which a NaN can be detected."""
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def fast_jit(function: Function) -> Function:
+    """Compile a hot loop whose values are never NaN."""
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=_VECTORISABLE))

@@ -1,0 +1,38 @@
+"""Threads for kernels, which release the GIL. `NUMBA_NUM_THREADS` sets how many.
+
+A plain pool, unlike numba's `prange`, doubles no compile time and is safe in a process that forks or runs threads.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numba
+
+Result = TypeVar("Result")
+
+CELLS_PER_THREAD = 400_000  # less work than this takes about as long as waking a thread
+
+
+def thread_count() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, since a forked child inherits no threads."""
+    return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="pgmtrack")
+
+
+def in_chunks(work: Callable[[int, int], Result], count: int, cells: float) -> list[Result]:
+    """`work(start, stop)` over the pieces of `range(count)`, side by side if the `cells` of work in all repay it."""
+    chunks = int(min(thread_count(), count, cells // CELLS_PER_THREAD))
+    if chunks <= 1:
+        return [work(0, count)]
+    spans = [(count * i // chunks, count * (i + 1) // chunks) for i in range(chunks)]
+    futures = [_pool(os.getpid()).submit(work, *span) for span in spans[1:]]
+    first = work(*spans[0])
+    # Doing a piece that no thread has begun also keeps nested calls from waiting on each other.
+    return [first, *(work(*s) if f.cancel() else f.result() for f, s in zip(futures, spans[1:], strict=True))]
