@@ -1,0 +1,56 @@
+"""The command line. Each command is the function `command` of the module with its name.
+
+Those modules import heavy libraries only inside it, which keeps `--help` quick.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from pgmtrack.errors import PgmtrackError
+
+COMMANDS = ("demo", "track", "refine", "detect", "solve", "train", "eval", "explain", "list", "label", "convert")
+
+# Help in plain text, since importing Rich for it would double the time to start.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pgmtrack {version('pgmtrack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Track poses, repair keypoints and solve factor graphs, exactly. Start with `pgmtrack demo`."""
+
+
+for _name in COMMANDS:
+    if find_spec(f"pgmtrack.cli.{_name}"):
+        app.command(_name)(import_module(f"pgmtrack.cli.{_name}").command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. What the user can put right ends in a message and status 1, not a traceback."""
+    try:
+        app(arguments, prog_name="pgmtrack")
+    except PgmtrackError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+    except MemoryError:
+        sys.exit("Error: there is not enough memory for this input. Try a part of it.")

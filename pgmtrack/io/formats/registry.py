@@ -1,0 +1,94 @@
+"""The keypoint formats, and the one way in and out of them. A file's suffix and contents say which it is."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.keypoints import Keypoints, Origin
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    description: str
+    writable: bool = True
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"pgmtrack.io.formats.{self.name.replace('-', '_')}")
+
+
+# The first to have a suffix is what that suffix is written as by default.
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        Format("deeplabcut-csv", (".csv", ".tsv", ".txt"), "DeepLabCut and Lightning Pose: predictions or labels"),
+    )
+}
+SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix in entry.suffixes))
+
+
+def read_keypoints(path: PathLike) -> Keypoints:
+    """Read a keypoint file of any known format."""
+    file = Path(path)
+    with reading(file):
+        entry = _recognise(file)
+        keypoints, contents = entry.module.read(file)
+    return replace(keypoints, origin=Origin(file, entry.name, contents, keypoints.layout))
+
+
+def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = None) -> None:
+    """Write in the format that the suffix names: that of the keypoints' own file if it fits, with its other contents."""
+    origin = keypoints.origin
+    contents = origin.contents if origin and origin.layout == keypoints.layout else None
+    output_format(path, keypoints, format).module.write(Path(path), keypoints, contents)
+
+
+def output_format(path: PathLike, keypoints: Keypoints | None = None, format: str | None = None) -> Format:
+    """What `write_keypoints` would write. Call it before long work, so that a bad name fails at once."""
+    writable = {name: entry for name, entry in FORMATS.items() if entry.writable}
+    if format is not None and format not in writable:
+        raise InputError(unknown("format to write called", format, writable))
+    allowed = [writable[format]] if format else list(writable.values())
+    fitting = [entry for entry in allowed if Path(path).suffix.lower() in entry.suffixes]
+    if not fitting:
+        suffixes = " or ".join(dict.fromkeys(entry.suffixes[0] for entry in allowed))
+        raise InputError(f"Can't write {format or 'keypoints'} to {path}. End its name in {suffixes}.")
+    own = keypoints.origin.format if keypoints and keypoints.origin else None
+    return next((entry for entry in fitting if entry.name == own), fitting[0])
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever goes wrong while reading it."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from None
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, csv.Error) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged, or not laid out as its format requires: {cause}.") from error
+
+
+def _recognise(path: Path) -> Format:
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError("The file is empty.")
+    suffix = "/" if path.is_dir() else path.suffix.lower()
+    possible = [entry for entry in FORMATS.values() if suffix in entry.suffixes]
+    for entry in possible:
+        if entry.module.recognises(path):
+            return entry
+    if not possible:
+        raise InputError(f"The name of a keypoint file ends in {', '.join(s for s in SUFFIXES if s != '/')}.")
+    raise InputError(f"It is none of the known kinds: {'; '.join(entry.description for entry in possible)}.")

@@ -1,0 +1,139 @@
+"""Named points over frames and individuals: what every keypoint format is read into."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.io.skeleton import Skeleton
+
+MAX_POINTS = 200_000_000  # frames x individuals x joints: about 5 GB
+
+
+def unnamed(count: int) -> tuple[str, ...]:
+    """Names for individuals that a file does not name."""
+    return tuple(f"individual_{index}" for index in range(count))
+
+
+def blank(frames: int, individuals: int, joints: int) -> np.ndarray:
+    """(frames, individuals, joints, 3) of NaN, for x, y and likelihood."""
+    if frames * individuals * joints > MAX_POINTS:
+        raise InputError(
+            f"{frames:,} frames of {individuals:,} individuals with {joints:,} joints are more than the "
+            f"{MAX_POINTS:,} points that one table holds. Split the file, or merge its tracks."
+        )
+    return np.full((frames, individuals, joints, 3), np.nan)
+
+
+def picture_numbers(images: Sequence[str]) -> np.ndarray:
+    """The last number in each picture's name (img0067.png is frame 67), or 0, 1, ... unless each has its own."""
+    matches = [re.search(r"(\d{1,18})\D*$", PureWindowsPath(image).stem) for image in images]
+    numbers = [int(match[1]) for match in matches if match]
+    return np.array(numbers, np.int64) if len(set(numbers)) == len(images) else np.arange(len(images))
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The file behind some keypoints. With it, a writer keeps what `Keypoints` has no place for."""
+
+    path: Path
+    format: str
+    contents: Any  # the format's own
+    layout: tuple[object, ...]  # of the keypoints as read; once theirs differs, `contents` no longer applies
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Keypoints:
+    """Points in pixels, with (0, 0) at the centre of the top left one. A missing point is NaN, with likelihood 0.
+
+    A likelihood is the file's own score, not always a probability. A label's is 1.
+    """
+
+    joints: tuple[str, ...]
+    individuals: tuple[str, ...]
+    frames: np.ndarray  # (frames,), int64, rising
+    xy: np.ndarray  # (frames, individuals, joints, 2), float64
+    likelihood: np.ndarray  # (frames, individuals, joints), float64
+    candidates: np.ndarray | None = None  # (frames, individuals, joints, further guesses, 3): x, y, likelihood
+    images: tuple[str, ...] | None = None  # each frame's picture, if the file names them
+    skeleton: Skeleton | None = None  # if the file has one
+    origin: Origin | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        frames, xy = np.asarray(self.frames, np.int64), np.asarray(self.xy, np.float64)
+        likelihood = np.asarray(self.likelihood, np.float64)
+        shape = (frames.size, len(self.individuals), len(self.joints))
+        if frames.ndim != 1 or xy.shape != (*shape, 2) or likelihood.shape != shape:
+            raise InputError(
+                f"For {shape[0]} frames, {shape[1]} individuals and {shape[2]} joints, xy must be shaped "
+                f"{(*shape, 2)} and likelihood {shape}, but they are {xy.shape} and {likelihood.shape}."
+            )
+        if (np.diff(frames) <= 0).any() or (frames < 0).any():
+            raise InputError("Frame numbers must rise, from 0 or more, and each may appear only once.")
+        if len(set(self.joints)) < shape[2] or len(set(self.individuals)) < shape[1]:
+            raise InputError(f"A name appears twice among {', '.join([*self.individuals, *self.joints])}.")
+        seen = np.isfinite(xy).all(axis=-1)
+        object.__setattr__(self, "joints", tuple(self.joints))
+        object.__setattr__(self, "individuals", tuple(self.individuals))
+        object.__setattr__(self, "frames", frames)
+        object.__setattr__(self, "xy", np.where(seen[..., None], xy, np.nan))
+        object.__setattr__(self, "likelihood", np.where(seen, np.where(np.isfinite(likelihood), likelihood, 1), 0))
+
+    @classmethod
+    def single(cls, joints: Sequence[str], xy: ArrayLike, frames: ArrayLike | None = None) -> "Keypoints":
+        """Labels of one individual, from points shaped (frames, joints, 2). Frames count from 0 by default."""
+        points = np.asarray(xy, np.float64)[:, None]
+        numbers = np.arange(len(points)) if frames is None else np.asarray(frames)
+        return cls(tuple(joints), unnamed(1), numbers, points, np.ones(points.shape[:-1]))
+
+    def __repr__(self) -> str:
+        return f"Keypoints({len(self.frames)} frames of {', '.join(self.individuals)}: {', '.join(self.joints)})"
+
+    @property
+    def seen(self) -> np.ndarray:
+        """(frames, individuals, joints): whether each point is there."""
+        return ~np.isnan(self.xy[..., 0])
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """Equal for keypoints with the same joints, individuals and frames."""
+        return self.joints, self.individuals, self.frames.tobytes()
+
+    def select(
+        self,
+        frames: ArrayLike | None = None,
+        individuals: Sequence[str] | None = None,
+        joints: Sequence[str] | None = None,
+    ) -> "Keypoints":
+        """These frames, individuals and joints, by number and name. A frame that has no row comes out missing."""
+        numbers = self.frames if frames is None else np.asarray(frames, np.int64)
+        individuals = self.individuals if individuals is None else tuple(individuals)
+        joints = self.joints if joints is None else tuple(joints)
+        held = np.isin(numbers, self.frames)
+        rows = np.searchsorted(self.frames, numbers[held])
+        chosen = np.ix_(rows, _find("individual", individuals, self.individuals), _find("joint", joints, self.joints))
+
+        def take(array: np.ndarray) -> np.ndarray:
+            taken = np.full((len(numbers), len(individuals), len(joints), *array.shape[3:]), np.nan)
+            taken[held] = array[chosen]
+            return taken
+
+        candidates = None if self.candidates is None else take(self.candidates)
+        images = tuple(self.images[row] for row in rows) if self.images and held.all() else None
+        xy, likelihood = take(self.xy), take(self.likelihood)
+        return Keypoints(
+            joints, individuals, numbers, xy, likelihood, candidates, images, self.skeleton, origin=self.origin
+        )
+
+
+def _find(what: str, names: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    places = {name: place for place, name in enumerate(known)}
+    for name in names:
+        if name not in places:
+            raise InputError(unknown(what, name, known))
+    return np.array([places[name] for name in names], np.int64)

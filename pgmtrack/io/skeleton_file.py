@@ -1,0 +1,54 @@
+"""Skeletons from files: `{"edges": [["a", "b"], ...]}`, a DeepLabCut config.yaml, or keypoints that carry one."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import read_keypoints, reading
+from pgmtrack.io.skeleton import Pair, Skeleton
+
+_EXAMPLE = '{"edges": [["shoulder", "elbow"], ["elbow", "wrist"]]}'
+
+
+def read_skeleton(path: PathLike) -> Skeleton:
+    """Read a skeleton as the file gives it, cycles included. `guess_skeleton(keypoints, given)` makes it a tree."""
+    file = Path(path)
+    if file.suffix.lower() in (".json", ".yaml", ".yml"):
+        with reading(file):
+            document = _load(file)
+            if isinstance(document, dict) and ("edges" in document or "skeleton" in document):
+                return _from_document(document)
+            if not isinstance(document, dict) or "categories" not in document:
+                raise InputError(f"It has no edges. A skeleton file looks like {_EXAMPLE}.")
+    skeleton = read_keypoints(file).skeleton
+    if skeleton is None:
+        raise InputError(f"{file} holds no skeleton. Write one as JSON, like {_EXAMPLE}.")
+    return skeleton
+
+
+def _load(file: Path) -> Any:
+    content = file.read_text(encoding="utf-8-sig")
+    try:
+        return json.loads(content) if file.suffix.lower() == ".json" else yaml.safe_load(content)
+    except yaml.YAMLError as error:
+        raise InputError(f"It is not valid YAML: {error}") from None
+
+
+def _from_document(document: dict[str, Any]) -> Skeleton:
+    edges = _pairs(document.get("edges", document.get("skeleton")))
+    if "skeleton" in document and ("bodypart1", "bodypart2") in edges:
+        # A new DeepLabCut project has placeholder edges, which stay when its bodyparts are renamed.
+        parts = document.get("multianimalbodyparts") or document.get("bodyparts") or ()
+        edges = [edge for edge in edges if all(joint in parts for joint in edge)]
+    return Skeleton.from_edges(edges, mirrored=_pairs(document.get("mirrored")))
+
+
+def _pairs(listed: Any) -> list[Pair]:
+    for pair in listed or ():
+        if not isinstance(pair, list) or len(pair) != 2 or not all(isinstance(name, str | int) for name in pair):
+            raise InputError(f"Each edge must be a pair of joint names, as in {_EXAMPLE}.")
+    return [(str(a), str(b)) for a, b in listed or ()]
