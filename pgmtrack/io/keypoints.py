@@ -104,6 +104,26 @@ class Keypoints:
         """Equal for keypoints with the same joints, individuals and frames."""
         return self.joints, self.individuals, self.frames.tobytes()
 
+    def indices(self, joints: Sequence[str]) -> np.ndarray:
+        """The places of these joints along the joints' axis."""
+        return _find("joint", joints, self.joints)
+
+    def aligned(self, other: "Keypoints") -> np.ndarray:
+        """These points in the shape of `other.xy`, matched by frame and name. Two lone individuals always match."""
+        joints = [joint for joint in other.joints if joint in self.joints]
+        if not joints:
+            raise InputError(
+                f"The joints {', '.join(self.joints)} have no name in common with {', '.join(other.joints)}."
+            )
+        lone = len(self.individuals) == len(other.individuals) == 1
+        theirs = other.individuals if lone else [name for name in other.individuals if name in self.individuals]
+        if not theirs:
+            raise InputError(unknown("individual", self.individuals[0], other.individuals))
+        xy = np.full_like(other.xy, np.nan)
+        places = np.ix_(np.arange(len(xy)), _find("individual", theirs, other.individuals), other.indices(joints))
+        xy[places] = self.select(other.frames, None if lone else theirs, joints).xy
+        return xy
+
     def select(
         self,
         frames: ArrayLike | None = None,
@@ -116,7 +136,7 @@ class Keypoints:
         joints = self.joints if joints is None else tuple(joints)
         held = np.isin(numbers, self.frames)
         rows = np.searchsorted(self.frames, numbers[held])
-        chosen = np.ix_(rows, _find("individual", individuals, self.individuals), _find("joint", joints, self.joints))
+        chosen = np.ix_(rows, _find("individual", individuals, self.individuals), self.indices(joints))
 
         def take(array: np.ndarray) -> np.ndarray:
             taken = np.full((len(numbers), len(individuals), len(joints), *array.shape[3:]), np.nan)

@@ -79,7 +79,5 @@ def _row(cells: list[str], line: int) -> Row:
     if len(label) == 1 and (match := re.fullmatch(r"(-?\d{1,18})([.,]0*)?", label[0])):
         return int(match[1])
     if not re.search(r"[a-zA-Z]", "".join(label)):
-        raise InputError(
-            f'Line {line} begins with "{label[0]}", where a frame number or the name of a picture belongs.'
-        )
+        raise InputError(f'Line {line} begins with "{label[0]}", where a frame number or a picture\'s name belongs.')
     return label

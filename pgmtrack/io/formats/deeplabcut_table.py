@@ -90,9 +90,7 @@ def frame_numbers(rows: Sequence[Row]) -> np.ndarray:
         return np.array(numbers, np.int64)
     if numbers:
         named = next(row for row in rows if isinstance(row, tuple))
-        raise InputError(
-            f'The first column has frame numbers, but also "{"/".join(named)}". Remove or number that row.'
-        )
+        raise InputError(f'The first column has frame numbers, but also "{"/".join(named)}". Remove that row.')
     return picture_numbers(["/".join(row) for row in rows if isinstance(row, tuple)])
 
 

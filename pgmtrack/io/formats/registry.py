@@ -40,12 +40,19 @@ def read_keypoints(path: PathLike) -> Keypoints:
     file = Path(path)
     with reading(file):
         entry = _recognise(file)
+        if entry is None:
+            raise InputError(_why_unknown(file))
         keypoints, contents = entry.module.read(file)
     return replace(keypoints, origin=Origin(file, entry.name, contents, keypoints.layout))
 
 
+def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
+    """For functions that take keypoints or their file."""
+    return source if isinstance(source, Keypoints) else read_keypoints(source)
+
+
 def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = None) -> None:
-    """Write in the format that the suffix names: that of the keypoints' own file if it fits, with its other contents."""
+    """Write in the format that the suffix names: that of the keypoints' file if it fits, with its other contents."""
     origin = keypoints.origin
     contents = origin.contents if origin and origin.layout == keypoints.layout else None
     output_format(path, keypoints, format).module.write(Path(path), keypoints, contents)
@@ -65,6 +72,21 @@ def output_format(path: PathLike, keypoints: Keypoints | None = None, format: st
     return next((entry for entry in fitting if entry.name == own), fitting[0])
 
 
+def is_folder_of_files(path: Path) -> bool:
+    """Whether this is a folder of keypoint files, and not a folder that is one clip's keypoints, as OpenPose writes."""
+    return path.is_dir() and _recognise(path) is None
+
+
+def keypoint_files(folder: Path) -> list[Path]:
+    """The files of a folder that hold keypoints, by name."""
+    files = []
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith("."):
+            with reading(path):
+                files += [path] if _recognise(path) else []
+    return files
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while reading it."""
@@ -81,14 +103,18 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged, or not laid out as its format requires: {cause}.") from error
 
 
-def _recognise(path: Path) -> Format:
-    if path.is_file() and path.stat().st_size == 0:
-        raise InputError("The file is empty.")
+def _possible(path: Path) -> list[Format]:
     suffix = "/" if path.is_dir() else path.suffix.lower()
-    possible = [entry for entry in FORMATS.values() if suffix in entry.suffixes]
-    for entry in possible:
-        if entry.module.recognises(path):
-            return entry
-    if not possible:
-        raise InputError(f"The name of a keypoint file ends in {', '.join(s for s in SUFFIXES if s != '/')}.")
-    raise InputError(f"It is none of the known kinds: {'; '.join(entry.description for entry in possible)}.")
+    return [entry for entry in FORMATS.values() if suffix in entry.suffixes]
+
+
+def _recognise(path: Path) -> Format | None:
+    return next((entry for entry in _possible(path) if entry.module.recognises(path)), None)
+
+
+def _why_unknown(path: Path) -> str:
+    if not _possible(path):
+        return f"The name of a keypoint file ends in {', '.join(suffix for suffix in SUFFIXES if suffix != '/')}."
+    if path.is_file() and path.stat().st_size == 0:
+        return "The file is empty."
+    return f"It is none of the known kinds: {'; '.join(entry.description for entry in _possible(path))}."

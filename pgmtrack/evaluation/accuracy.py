@@ -1,0 +1,132 @@
+"""PCK and PCP of keypoints against labels.
+
+An error is counted in body sizes, 0.6 of the diagonal of the box around a pose's true joints. Every labelled joint
+counts once, over all clips, and a missing prediction is wrong. A limb is right, for PCP, if both its ends are within
+half its length.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.anatomy import human_limbs
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import as_keypoints, is_folder_of_files, keypoint_files
+from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.pairing import companions
+from pgmtrack.io.skeleton import Skeleton
+
+BODY_SIZE = 0.6  # of the diagonal
+
+Source = Keypoints | PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Accuracy:
+    """The error of every scored point, and whether each limb is right."""
+
+    joints: np.ndarray  # (points,), names
+    pixels: np.ndarray  # (points,), inf where the prediction is missing
+    errors: np.ndarray  # (points,), body sizes
+    limbs: np.ndarray  # (limbs,), bool
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Accuracy"]) -> "Accuracy":
+        """Several clips as one."""
+        return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
+
+    def __repr__(self) -> str:
+        return f"Accuracy({len(self.errors)} points: PCK@0.1 {self.pck(0.1):.1f}, PCK@0.2 {self.pck(0.2):.1f})"
+
+    def pck(self, threshold: float = 0.1, joint: str | None = None) -> float:
+        """The percentage of points within `threshold` body sizes, over all joints or for one."""
+        return _percent((self.errors if joint is None else self.errors[self.joints == joint]) <= threshold)
+
+    @property
+    def pcp(self) -> float:
+        """The percentage of limbs that are right; NaN if there are none."""
+        return _percent(self.limbs)
+
+    @property
+    def median_pixels(self) -> float:
+        return float(np.median(self.pixels))
+
+    def repaired(self, before: "Accuracy", threshold: float = 0.2) -> float:
+        """The percentage of the points wrong `before` that are now right."""
+        return _percent(self.errors[before.errors > threshold] <= threshold)
+
+    def damaged(self, before: "Accuracy", threshold: float = 0.2) -> float:
+        """The percentage of the points right `before` that are now wrong."""
+        return _percent(self.errors[before.errors <= threshold] > threshold)
+
+
+def evaluate(
+    truth: Source, predicted: Source, given: Source | None = None, skeleton: Skeleton | None = None, limbs: bool = False
+) -> Accuracy:
+    """Score keypoints, files, or folders of files that are matched by name.
+
+    With `given`, the labels that a tracker saw, only their joints count, and only in the other frames. PCP is over the
+    edges of `skeleton`, or else over human arms and legs; with `limbs`, only the joints of those count for PCK.
+    """
+    clips: Sequence[Source] = [truth]
+    if not isinstance(truth, Keypoints) and is_folder_of_files(Path(truth)):
+        clips = keypoint_files(Path(truth))
+    predictions, seen = _partners(clips, predicted), _partners(clips, given)
+    if not any(predictions):
+        raise InputError(f"No keypoint file in {predicted} has a name that begins like one of {truth}.")
+    parts = [
+        _compare(as_keypoints(clip), _optional(prediction), _optional(labels), skeleton, limbs)
+        for clip, prediction, labels in zip(clips, predictions, seen, strict=True)
+    ]
+    accuracy = Accuracy.pooled(parts)
+    if not len(accuracy.errors):
+        raise InputError("There is nothing to score: no frame beyond the given ones has two or more true joints.")
+    return accuracy
+
+
+def _partners(clips: Sequence[Source], source: Source | None) -> list[Source | None]:
+    """What `source` holds for each clip."""
+    if source is None:
+        return [None] * len(clips)
+    if isinstance(source, Keypoints) or not is_folder_of_files(Path(source)):
+        if len(clips) != 1:
+            raise InputError(f"The truth is a folder of {len(clips)} keypoint files, so {source} must be a folder too.")
+        return [source]
+    paths = [Path(clip) for clip in clips if not isinstance(clip, Keypoints)]
+    found = companions(paths, keypoint_files(Path(source)))
+    return [found.get(path) for path in paths]
+
+
+def _optional(source: Source | None) -> Keypoints | None:
+    return None if source is None else as_keypoints(source)
+
+
+def _compare(
+    truth: Keypoints, predicted: Keypoints | None, given: Keypoints | None, skeleton: Skeleton | None, limbs: bool
+) -> Accuracy:
+    edges = skeleton.edges if skeleton else human_limbs(truth.joints, whole_body=False)
+    counted = {joint for edge in edges for joint in edge} if limbs else set(truth.joints)
+    if limbs and not edges:
+        raise InputError("These joints have no human arms or legs. Give a skeleton to say what the limbs are.")
+    if given is not None:
+        counted &= {joint for joint, seen in zip(given.joints, given.seen.any(axis=(0, 1)), strict=True) if seen}
+        truth = truth.select(frames=np.setdiff1d(truth.frames, given.frames))
+    guess = np.full_like(truth.xy, np.nan) if predicted is None else predicted.aligned(truth)
+    scored = truth.seen.sum(axis=-1) >= 2
+    true, pixels = truth.xy[scored], np.linalg.norm(guess[scored] - truth.xy[scored], axis=-1)  # (poses, joints, ...)
+    pixels[np.isnan(pixels)] = np.inf
+    size = BODY_SIZE * np.linalg.norm(np.nanmax(true, axis=1) - np.nanmin(true, axis=1), axis=-1)
+    kept = truth.seen[scored] & np.isin(truth.joints, list(counted))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = pixels / size[:, None]
+    ends = truth.indices([joint for edge in edges for joint in edge]).reshape(-1, 2)
+    lengths = np.linalg.norm(true[:, ends[:, 0]] - true[:, ends[:, 1]], axis=-1)
+    right = (pixels[:, ends].max(axis=-1) <= lengths / 2)[~np.isnan(lengths)]
+    return Accuracy(np.broadcast_to(truth.joints, kept.shape)[kept], pixels[kept], errors[kept], right)
+
+
+def _percent(hits: np.ndarray) -> float:
+    return 100 * float(hits.mean()) if hits.size else float("nan")

@@ -1,0 +1,73 @@
+"""Poses drawn over pictures and videos. Left is blue and right is orange, so that a swap shows at a glance."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.anatomy import guess_skeleton
+from pgmtrack.io.atomic import PathLike, refuse_overwrite
+from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.video import Video, open_video, write_video
+
+Colour = tuple[int, int, int]
+
+LEFT, RIGHT, MIDDLE, OUTLINE = (60, 190, 255), (255, 170, 30), (255, 255, 255), (20, 20, 20)
+INDIVIDUALS = ((255, 255, 255), (120, 255, 120), (255, 110, 220), (255, 250, 90), (170, 140, 255), (255, 90, 80))
+SUBPIXEL_BITS = 4
+FARTHEST = 100_000  # pixels; beyond it, OpenCV's fixed point overflows
+
+
+def joint_colours(skeleton: Skeleton, middle: Colour = MIDDLE) -> dict[str, Colour]:
+    colours = dict.fromkeys(skeleton.joints, middle)
+    for left, right in skeleton.mirrored:
+        colours[left], colours[right] = LEFT, RIGHT
+    return colours
+
+
+def draw_pose(picture: np.ndarray, xy: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """A copy of an RGB picture with one pose (joints, 2) or several (individuals, joints, 2), in the skeleton's order.
+
+    Missing points are left out. Several individuals have limbs of a colour each.
+    """
+    canvas = np.array(picture, np.uint8, order="C")
+    poses = np.asarray(xy, np.float64).reshape(-1, len(skeleton.joints), 2)
+    width = max(1, round(max(canvas.shape[:2]) / 400))
+    for individual, pose in enumerate(poses):
+        own = INDIVIDUALS[individual % len(INDIVIDUALS)]
+        colours = joint_colours(skeleton, own)
+        points = {
+            joint: np.rint(point * 2**SUBPIXEL_BITS).astype(int).tolist()
+            for joint, point in zip(skeleton.joints, pose, strict=True)
+            if np.abs(point).max() < FARTHEST
+        }
+        for parent, child in skeleton.edges:
+            if parent in points and child in points:
+                colour = colours[child] if len(poses) == 1 else own
+                cv2.line(canvas, points[parent], points[child], colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
+        for joint, point in points.items():
+            for radius, colour in ((width + 2, OUTLINE), (width + 1, colours[joint])):
+                cv2.circle(canvas, point, radius << SUBPIXEL_BITS, colour, cv2.FILLED, cv2.LINE_AA, SUBPIXEL_BITS)
+    return canvas
+
+
+def write_overlay(
+    path: PathLike, video: Video | PathLike, keypoints: Keypoints, skeleton: Skeleton | None = None
+) -> None:
+    """Write the video, from the keypoints' first frame to their last, with the poses drawn on it."""
+    source = video if isinstance(video, Video) else open_video(video)
+    refuse_overwrite([path], [source.path])
+    if not keypoints.seen.any():
+        raise InputError("The keypoints have no point to draw.")
+    if keypoints.frames[-1] >= len(source):
+        raise InputError(f"The keypoints go up to frame {keypoints.frames[-1]}, but {source.path} has {len(source)}.")
+    limbs = skeleton or guess_skeleton(keypoints)
+    poses = dict(zip(keypoints.frames.tolist(), keypoints.select(joints=limbs.joints).xy, strict=True))
+
+    def pictures() -> Iterator[np.ndarray]:
+        for frame in source.frames(min(poses), max(poses) + 1):
+            yield draw_pose(frame.rgb(), poses[frame.index], limbs) if frame.index in poses else frame.rgb()
+
+    write_video(path, pictures(), source.fps)
