@@ -1,0 +1,31 @@
+"""A term as a sum of parts, each over as few variables as its algebra allows."""
+
+from pgmtrack.dsl.node import Node, make
+
+_COMMUTE_WITH_SUMS = ("negative", "path_sum", "path_mean")
+
+
+def addends(term: Node) -> list[Node]:
+    """Parts that add up to the term. `w * (f(a, b) + g(b, c))` gives two pairwise parts, not one over three variables."""
+    parts, stack = [], [term]
+    while stack:  # a loop, because Python's `sum` nests as deep as it is long
+        node = stack.pop()
+        if node.op == "add":
+            stack += reversed(node.args)
+        elif node.op == "subtract":
+            stack += [make("negative", node.args[1:]), node.args[0]]
+        else:
+            parts += _distributed(node)
+    return parts
+
+
+def _distributed(node: Node) -> list[Node]:
+    if len(node.scope) < 2:
+        return [node]
+    if node.op in _COMMUTE_WITH_SUMS or (node.op in ("multiply", "divide") and not node.args[1].scope):
+        at = 0
+    elif node.op == "multiply" and not node.args[0].scope:
+        at = 1
+    else:
+        return [node]
+    return [make(node.op, (*node.args[:at], part, *node.args[at + 1 :]), node.data) for part in addends(node.args[at])]

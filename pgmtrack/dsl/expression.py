@@ -1,0 +1,185 @@
+"""`Expr`: what users compute with. Its operators build nodes, and check at once what can be checked without data."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.node import Literal, Node, later, make
+from pgmtrack.dsl.operators import ELEMENTWISE
+from pgmtrack.errors import ModelError
+
+_SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean", "per_frame"}
+_NUMPY_ALIASES = {"matmul": "dot", "bitwise_and": "logical_and", "bitwise_or": "logical_or"}
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[["Expr", Any], "Expr"]:
+    def method(self: "Expr", other: Any) -> "Expr":
+        if hasattr(type(other), "alternatives"):  # a model, which adds terms itself
+            return NotImplemented
+        return apply(op, other, self) if reflected else apply(op, self, other)
+
+    return method
+
+
+class Expr:
+    """A number or an array that may depend on variables, inputs and weights. It holds no data.
+
+    Arithmetic, comparisons, `&`, `|`, `~` and NumPy's common functions work entry by entry. `@` is the inner product
+    of two arrays of one shape, and an index may be an expression.
+    """
+
+    __slots__ = ("node",)
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def operand(self) -> Node:
+        """The node that stands for this in arithmetic."""
+        return self.node
+
+    def index(self) -> Node:
+        """The node that stands for this as an index."""
+        return self.node
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __pow__, __rpow__ = _operator("power"), _operator("power", True)
+    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
+    __matmul__, __rmatmul__ = _operator("dot"), _operator("dot", True)
+    __and__, __rand__ = _operator("logical_and"), _operator("logical_and", True)
+    __or__, __ror__ = _operator("logical_or"), _operator("logical_or", True)
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+
+    def __eq__(self, other: Any) -> "Expr":  # type: ignore[override]
+        return apply("equal", self, other)
+
+    def __ne__(self, other: Any) -> "Expr":  # type: ignore[override]
+        return apply("not_equal", self, other)
+
+    def __hash__(self) -> int:
+        return hash(self.node)
+
+    def __floordiv__(self, other: Any) -> "Expr":
+        return apply("floor", self / other)
+
+    def __neg__(self) -> "Expr":
+        return apply("negative", self)
+
+    def __pos__(self) -> "Expr":
+        return self
+
+    def __abs__(self) -> "Expr":
+        return apply("absolute", self)
+
+    def __invert__(self) -> "Expr":
+        return apply("logical_not", self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Expr":
+        op = _NUMPY_ALIASES.get(ufunc.__name__, ufunc.__name__)
+        if method != "__call__" or options or (op not in ELEMENTWISE and op != "dot"):
+            raise ModelError(f"np.{ufunc.__name__} can't be applied to {self}. Write it as a @pg.feature or a @pg.kernel.")
+        return apply(op, *inputs)
+
+    def __getitem__(self, key: Any) -> "Expr":
+        keys = key if isinstance(key, tuple) else (key,)
+        computed = max((i + 1 for i, k in enumerate(keys) if isinstance(k, Expr)), default=0)
+        if not computed:
+            return checked("select", [self.operand()], Literal.of(key))
+        if not all(isinstance(k, Expr | int | np.integer) for k in keys[:computed]):
+            raise ModelError(f"In an index of {self}, only whole numbers may come before a variable. Put slices last.")
+        indices = [k.index() if isinstance(k, Expr) else operand(k) for k in keys[:computed]]
+        gathered = checked("gather", [self.operand(), *indices])
+        return gathered[keys[computed:]] if keys[computed:] else gathered
+
+    def __getattr__(self, name: str) -> "Expr":
+        """An attribute of an input or of a feature's result, read at bind."""
+        if name.startswith("_") or name == "node":
+            raise AttributeError(name)
+        if self.node.varying or self.node.weighted:
+            raise AttributeError(f'{self} is a number or an array, and has no "{name}". Only variables have columns.')
+        return Expr(make("attribute", [self.node], name))
+
+    @property
+    def x(self) -> "Expr":
+        """The first entry of a point."""
+        return self[0]
+
+    @property
+    def y(self) -> "Expr":
+        """The second entry of a point."""
+        return self[1]
+
+    @property
+    def next(self) -> "Expr":
+        """The same thing in the following frame."""
+        return Expr(later(self.node))
+
+    def sum(self) -> "Expr":
+        """The sum of all entries."""
+        return apply("sum", self)
+
+    def __bool__(self) -> bool:
+        raise ModelError(
+            f"{self} has no value until the model is solved, so `if`, `and`, `or`, `min`, `max` and `a < b < c` can't "
+            "use it. Write pg.where(condition, a, b), `&`, `|`, pg.minimum or pg.maximum."
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"{self} has no length until it is bound. Index it, or use .x, .y or .sum().")
+
+    def __array__(self, *args: Any, **options: Any) -> NoReturn:
+        raise ModelError(
+            f"NumPy can't hold {self}. To index an array by it, write pg.constant(array)[...]; "
+            "to make an array of it, pg.vector(...)."
+        )
+
+    def __float__(self) -> NoReturn:
+        raise ModelError(f"{self} has no value until the model is solved. Use pg.exp, pg.sqrt and so on, not math's.")
+
+    def __repr__(self) -> str:
+        return printing.text(self.node)
+
+    def _repr_latex_(self) -> str:
+        return f"${printing.latex(self.node)}$"
+
+
+def operand(value: Any) -> Node:
+    """The node for anything that arithmetic accepts."""
+    if isinstance(value, Expr):
+        return value.operand()
+    if isinstance(value, tuple | list) and any(isinstance(entry, Expr) for entry in value):
+        return apply("vector", *value).node
+    array = np.asarray(value if isinstance(value, Real | np.generic | np.ndarray | tuple | list) else None)
+    if array.dtype.kind not in "biuf":
+        raise ModelError(f"{value!r} is neither a number, an array of numbers nor an expression, so a term can't use it.")
+    return make("constant", (), Literal.of(array if array.ndim else array.item()))
+
+
+def apply(op: str, *values: Any) -> Expr:
+    """An operator on numbers, arrays or expressions."""
+    return checked(op, [operand(value) for value in values])
+
+
+def checked(op: str, args: list[Node], data: Any = None) -> Expr:
+    """A new expression, provided that it is linear in the weights."""
+    node = make(op, args, data)
+    if node.weighted and not _is_linear(op, [arg.weighted for arg in args]):
+        raise ModelError(
+            f"{printing.text(node)} is not linear in its weights. Multiply a weight by something that has none, or "
+            "declare the inner one with pg.fitted, which is stored with the weights but not optimised."
+        )
+    return Expr(node)
+
+
+def _is_linear(op: str, weighted: list[bool]) -> bool:
+    if op in ("multiply", "dot"):
+        return not all(weighted)
+    if op in ("divide", "gather"):
+        return not any(weighted[1:])
+    return not weighted[0] if op == "where" else op in _SUMS

@@ -1,0 +1,195 @@
+"""A model: a score that is a sum of terms. It holds no data, and `bind` turns it into a factor graph."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any, Literal
+
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.expression import Expr, operand
+from pgmtrack.dsl.node import Node, make, outside_domains, substitute, walk
+from pgmtrack.dsl.variables import point
+from pgmtrack.dsl.weights import Key, Weight
+from pgmtrack.errors import ModelError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Time = Literal["frame", "series", "paths"]  # a state for one frame, a state per frame, or one state for all frames
+
+
+class _Declared:
+    """What a model and a choice among models have in common."""
+
+    @property
+    def alternatives(self) -> tuple["Model", ...]:
+        """The models that this is the best of; for a plain model, itself."""
+        raise NotImplementedError
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return list(walk(root for model in self.alternatives for root in model.roots))
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The names that `bind` needs."""
+        return tuple(node.data for node in self._nodes if node.op == "input")
+
+    @cached_property
+    def weights(self) -> dict[Key, Weight]:
+        """The declaration of every weight and fitted value."""
+        found: dict[Key, Weight] = {}
+        for declared in (node.data for node in self._nodes if node.op == "weight"):
+            if found.setdefault(declared.key, declared) != declared:
+                raise ModelError(
+                    f'Weight "{printing.key_text(declared.key)}" is declared twice, with different shapes, bounds or '
+                    "starting values. Declare it once and use that, or give the two different keys."
+                )
+        return found
+
+    @property
+    def temporal(self) -> bool:
+        """Whether it spans frames, through `over_time` or `collapse`."""
+        return self.alternatives[0].time != "frame"
+
+    def draw(self) -> "Figure":
+        """A picture of the variables and the terms between them."""
+        from pgmtrack.dsl.drawing import draw
+
+        return draw([(list(model.variables), model.terms) for model in self.alternatives])
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Model(_Declared):
+    """The sum of `terms`, each one number. Higher is better. A model or a list among them gives all its terms.
+
+    `outputs` names what a solution reports, joints or a box; by default, each variable's `xy`.
+    """
+
+    terms: tuple[Node, ...]
+    outputs: Mapping[str, Node]
+    time: Time
+    paths: Mapping[str, Node]  # once collapsed, the variable over paths that stands in for each name
+    variables: Mapping[str, Node]
+
+    def __init__(self, *terms: Any, outputs: Mapping[str, Any] | None = None) -> None:
+        parts = list(_flattened(terms))
+        models = [part for part in parts if isinstance(part, Model)]
+        nodes = [node for part in parts for node in (part.terms if isinstance(part, Model) else [operand(part)])]
+        named = {name: node for model in models for name, node in model.outputs.items()}
+        named |= {name: point(value).node for name, value in (outputs or {}).items()}
+        times = {model.time for model in models} - {"frame"}
+        if len(times) > 1:
+            raise ModelError("A collapsed model can't be added to one that is not. Add them first, then collapse.")
+        paths = {name: node for model in models for name, node in model.paths.items()}
+        self._fill(nodes, named, times.pop() if times else "frame", paths)
+
+    def _fill(self, terms: list[Node], outputs: Mapping[str, Node], time: Time, paths: Mapping[str, Node]) -> None:
+        if paths:
+            terms = [_over_frames(_on_paths(term, paths)) for term in terms]
+            outputs = {name: _on_paths(node, paths) for name, node in outputs.items()}
+        variables: dict[str, Node] = {}
+        for node in walk([*terms, *outputs.values()], outside_domains):
+            if node.op == "variable" and variables.setdefault(node.data.name, node) is not node:
+                raise ModelError(f'Two different variables are both called "{node.data.name}". Rename one.')
+        vars(self).update(terms=tuple(terms), outputs=outputs, time=time, paths=paths, variables=variables)
+        self.weights  # noqa: B018 (reports a clash now rather than at bind)
+
+    def retimed(self, time: Time, terms: list[Node], paths: Mapping[str, Node]) -> "Model":
+        """A model with the same outputs. The transforms in `time.py` are built on this."""
+        model = object.__new__(Model)
+        model._fill(terms, self.outputs, time, paths)
+        return model
+
+    @property
+    def alternatives(self) -> tuple["Model", ...]:
+        return (self,)
+
+    @property
+    def roots(self) -> tuple[Node, ...]:
+        return (*self.terms, *self.outputs.values())
+
+    def __add__(self, other: Any) -> "Model":
+        return NotImplemented if isinstance(other, OneOf) else Model(self, other)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Expr) -> "Model":
+        return Model(self, -other)
+
+    def _lines(self, printer: printing.Printer) -> list[str]:
+        formulas = [printer(term) for term in self.terms] or ["0"]
+        return [formulas[0], *(f"- {text[1:]}" if text.startswith("-") else f"+ {text}" for text in formulas[1:])]
+
+    def __repr__(self) -> str:
+        head = "score = sum over frames of\n        " if self.time == "series" else "score = "
+        return head + "\n      ".join(self._lines(printing.text))
+
+    def _latex(self) -> str:
+        lines = r" \\ & ".join(self._lines(printing.latex))
+        body = rf"\sum_t \Big( {lines} \Big)" if self.time == "series" else lines
+        return rf"\begin{{aligned}} & {body} \end{{aligned}}"
+
+    def _repr_latex_(self) -> str:
+        return f"$${self._latex()}$$"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneOf(_Declared):
+    """The best of several models that share their weights. A term added to it is added to each."""
+
+    models: tuple[Model, ...]
+
+    @property
+    def alternatives(self) -> tuple[Model, ...]:
+        return self.models
+
+    def __add__(self, other: Any) -> "OneOf":
+        others = other.alternatives if isinstance(other, OneOf) else [other]
+        return one_of(*(model + addend for model in self.models for addend in others))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Expr) -> "OneOf":
+        return self + -other
+
+    def __repr__(self) -> str:
+        return "the best of\n\n" + "\n\n".join(map(repr, self.models))
+
+    def _repr_latex_(self) -> str:
+        return r"$$\max \begin{cases} " + r" \\[1ex] ".join(model._latex() for model in self.models) + r" \end{cases}$$"
+
+
+AnyModel = Model | OneOf
+
+
+def one_of(*models: AnyModel) -> OneOf:
+    """The best of alternatives, such as components, mirror images or resolutions. Equal keys share a weight."""
+    if not models or not all(isinstance(model, AnyModel) for model in models):
+        raise ModelError("pg.one_of takes one or more models, as in pg.one_of(pg.Model(...), pg.Model(...)).")
+    choice = OneOf(tuple(member for model in models for member in model.alternatives))
+    if len({model.temporal for model in choice.models}) > 1:
+        raise ModelError("The models of pg.one_of must all be for one frame, or all over time.")
+    choice.weights  # noqa: B018 (reports a clash now rather than at bind)
+    return choice
+
+
+def _flattened(terms: Any) -> Iterator[Any]:
+    for term in terms:
+        if isinstance(term, OneOf):
+            raise ModelError("A pg.one_of can't be a term. Add the other terms to it: pg.one_of(...) + term.")
+        yield from _flattened(term) if isinstance(term, list | tuple | GeneratorType) else [term]
+
+
+def _on_paths(root: Node, paths: Mapping[str, Node]) -> Node:
+    def path_variable(node: Node) -> Node | None:
+        if node.op == "variable" and node.data.name not in paths:
+            raise ModelError(f'Variable "{node.data.name}" has no path hypotheses. Give it some in pg.collapse.')
+        return paths[node.data.name] if node.op == "variable" else None
+
+    return substitute(root, path_variable)
+
+
+def _over_frames(term: Node) -> Node:
+    return make("path_sum", [term], term.span) if term.timed else term

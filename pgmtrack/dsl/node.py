@@ -1,0 +1,154 @@
+"""The expression tree behind the DSL.
+
+Nodes are interned: equal expressions are one object. So identity is structural equality, and a memo keyed on nodes
+computes whatever is written twice only once.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+PATH_OPS = frozenset({"path_sum", "path_mean", "path_max", "path_var", "path_reach"})
+
+
+class Member(NamedTuple):
+    """A variable as a term meets it: in the term's own frame, or `lag` frames later."""
+
+    name: str
+    lag: int = 0
+
+
+class Declaration(NamedTuple):
+    """The data of a "variable" node, whose one argument is its domain."""
+
+    name: str
+    types: int = 1
+    labels: tuple[Hashable, ...] | None = None
+    path: bool = False  # one state holds for all frames
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """An operation `op` on `args`, with static `data`. Build one with `make`, which derives the other fields."""
+
+    op: str
+    args: tuple["Node", ...]
+    data: Any
+    scope: tuple[Member, ...] = ()  # the variables that it depends on, in order of appearance
+    varying: bool = False  # has a value per state or frame, rather than just one
+    timed: bool = False  # differs from frame to frame, outside any path operator
+    span: int = 0  # how many frames it looks ahead
+    on_paths: bool = False  # its variables are whole paths
+    weighted: bool = False  # has a weight that learning optimises
+    tuned: bool = False  # changes with the weights, the fitted ones included
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make, (self.op, self.args, self.data)
+
+
+_interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+
+
+def make(op: str, args: Iterable[Node] = (), data: Hashable = None) -> Node:
+    """The one node with this content."""
+    key = (op, tuple(args), data)
+    found = _interned.get(key)
+    return found or _interned.setdefault(key, Node(*key, **_derived(*key)))
+
+
+def _derived(op: str, args: tuple[Node, ...], data: Any) -> dict[str, Any]:
+    traits: dict[str, Any] = {
+        name: any(getattr(arg, name) for arg in args) for name in ("varying", "timed", "on_paths", "weighted", "tuned")
+    }
+    traits["scope"] = tuple(dict.fromkeys(member for arg in args for member in arg.scope))
+    traits["span"] = max((arg.span for arg in args), default=0)
+    if op == "variable":
+        traits |= {"scope": (Member(data.name),), "varying": True, "timed": True, "span": 0, "on_paths": data.path}
+    elif op == "weight":
+        traits |= {"weighted": data.optimised, "tuned": True}
+    elif op in ("per_frame", "slot"):
+        traits |= {"varying": True, "timed": True}
+    elif op in PATH_OPS:
+        traits |= {"varying": True, "timed": False, "span": 0}
+    elif op == "next":
+        traits["span"] += 1
+        if not traits["on_paths"]:
+            traits["scope"] = tuple(Member(name, lag + 1) for name, lag in traits["scope"])
+    return traits
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A Python value in a node. Numbers, arrays and containers are equal by content, other objects by identity."""
+
+    value: Any = field(compare=False)
+    key: Hashable
+
+    @classmethod
+    def of(cls, value: Any) -> "Literal":
+        # Copied, so that editing the original can't change a model.
+        value = copy(value) if isinstance(value, np.ndarray | list | dict) else value
+        return cls(value, _content(value))
+
+
+def _content(value: Any) -> Hashable:
+    match value:
+        case np.ndarray() if value.dtype != object:
+            return value.dtype.str, value.shape, blake2b(value.tobytes()).hexdigest()
+        case tuple() | list():
+            return type(value).__name__, *map(_content, value)
+        case dict():
+            return "dict", *map(_content, value.items())
+        case int() | float() | str() | slice() | np.generic() | None:
+            return repr(value)
+    return repr(value) if value is Ellipsis else id(value)
+
+
+def walk(roots: Iterable[Node], enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+    """Each node once, after its arguments, which are visited only where `enter` allows. Sums of any length are safe."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if enter(node):
+                stack += [(arg, False) for arg in reversed(node.args)]
+
+
+def outside_domains(node: Node) -> bool:
+    """For `walk`: a variable's domain is no part of the expression that uses the variable."""
+    return node.op != "variable"
+
+
+def substitute(root: Node, replace: Callable[[Node], Node | None]) -> Node:
+    """`root` with each topmost node for which `replace` gives a node exchanged for it."""
+    new: dict[Node, Node] = {}
+
+    def enter(node: Node) -> bool:
+        replacement = replace(node)
+        if replacement is not None or not outside_domains(node):
+            new[node] = replacement or node
+        return node not in new
+
+    for node in walk([root], enter):
+        if node not in new:
+            new[node] = make(node.op, (new[arg] for arg in node.args), node.data)
+    return new[root]
+
+
+def later(node: Node) -> Node:
+    """The same expression one frame on. "next" nodes wrap at most one variable, so NumPy can shift them."""
+    if not node.timed:
+        return node
+    if len(node.scope) > 1 and not node.on_paths:
+        return make(node.op, map(later, node.args), node.data)
+    return make("next", [node])

@@ -1,0 +1,65 @@
+"""The elementwise operators, under their NumPy names, and how each operator is written."""
+
+from typing import NamedTuple
+
+LOGIC, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(7)
+
+
+class Notation(NamedTuple):
+    """Templates over the arguments `{0}`, `{1}`, ... An argument that binds less tightly than it `needs` is bracketed."""
+
+    text: str
+    latex: str
+    binds: int = ATOM
+    needs: tuple[int, ...] = ()
+
+
+def _infix(text: str, latex: str, binds: int, left: int | None = None) -> Notation:
+    return Notation(f"{{0}} {text} {{1}}", f"{{0}} {latex} {{1}}", binds, (left or binds, binds + 1))
+
+
+def _compare(text: str, latex: str) -> Notation:
+    return _infix(text, latex, COMPARISON, SUM)
+
+
+def _connect(text: str, latex: str) -> Notation:
+    return Notation(f"{{0}} {text} {{1}}", f"{{0}} {latex} {{1}}", LOGIC, (SUM, SUM))
+
+
+# None of these is linear, so none may be applied to a weight.
+FUNCTIONS: dict[str, Notation | None] = {
+    "power": Notation("{0}**{1}", "{{{0}}}^{{{1}}}", POWER, (ATOM, ATOM)),
+    "remainder": _infix("%", r"\bmod", PRODUCT),
+    "absolute": Notation("|{0}|", r"\left|{0}\right|"),
+    "sqrt": Notation("sqrt({0})", r"\sqrt{{{0}}}"),
+    "less": _compare("<", "<"),
+    "less_equal": _compare("<=", r"\le"),
+    "greater": _compare(">", ">"),
+    "greater_equal": _compare(">=", r"\ge"),
+    "equal": _compare("==", "="),
+    "not_equal": _compare("!=", r"\ne"),
+    "logical_and": _connect("&", r"\wedge"),
+    "logical_or": _connect("|", r"\vee"),
+    "logical_not": Notation("~{0}", r"\neg {0}", SIGN, (ATOM,)),
+    **dict.fromkeys(["exp", "log", "log1p", "sin", "cos", "tanh", "arctan2", "floor", "minimum", "maximum", "isnan"]),
+}
+
+ARITHMETIC: dict[str, Notation | None] = {
+    "add": Notation("{0} + {1}", "{0} + {1}", SUM, (SUM, SUM)),
+    "subtract": _infix("-", "-", SUM),
+    "multiply": _infix("*", r"\cdot", PRODUCT),
+    "divide": Notation("{0} / {1}", r"\frac{{{0}}}{{{1}}}", PRODUCT, (PRODUCT, SIGN)),
+    "negative": Notation("-{0}", "-{0}", SIGN, (SIGN,)),
+}
+
+ELEMENTWISE = FUNCTIONS | ARITHMETIC
+COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
+TRUTH_VALUED = COMPARISONS | {"logical_and", "logical_or", "logical_not", "isnan"}
+
+# An operator that is missing here is written as a call.
+NOTATION = ELEMENTWISE | {
+    "dot": _infix("@", r"\cdot", PRODUCT),
+    "norm": Notation("|{0}|", r"\left\|{0}\right\|"),
+    "next": Notation("{0}.next", "{{{0}}}^{{\\prime}}", ATOM, (ATOM,)),
+    "per_frame": Notation("{0}[t]", "{{{0}}}_t", ATOM, (ATOM,)),
+}

@@ -1,0 +1,95 @@
+"""Expressions as formulas, in plain text or LaTeX, in the user's names."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.dsl.node import Node, outside_domains, walk
+from pgmtrack.dsl.operators import ATOM, NOTATION, SIGN
+
+_LONGEST = 40  # characters of a constant that are worth showing
+
+
+def key_text(key: Hashable) -> str:
+    """A weight's key without quotes: `("spring", "wrist")` reads `spring, wrist`."""
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, slice):
+        return ":".join("" if part is None else str(part) for part in (value.start, value.stop, value.step)).removesuffix(":")
+    if isinstance(value, np.ndarray):
+        return str(value.tolist()) if value.size <= 4 else f"array{list(value.shape)}"
+    text = f"{value:g}" if isinstance(value, float) else "..." if value is Ellipsis else str(value)
+    return text if len(text) <= _LONGEST else type(value).__name__
+
+
+@dataclass(frozen=True)
+class Printer:
+    latex: bool
+
+    def __call__(self, root: Node) -> str:
+        done: dict[Node, tuple[str, int]] = {}  # each node's formula, and how tightly it binds
+        for node in walk([root], outside_domains):
+            done[node] = self._node(node, [] if node.op == "variable" else [done[arg] for arg in node.args])
+        return done[root][0]
+
+    def name(self, text: str) -> str:
+        """A user's text, which in LaTeX must stay text."""
+        if not self.latex:
+            return text
+        plain = re.sub(r"[^\w .,:+\-\[\]()]", "?", text)
+        return r"\mathrm{" + plain.replace("_", r"\_").replace(" ", r"\ ") + "}"
+
+    def _bracket(self, text: str) -> str:
+        return rf"\left({text}\right)" if self.latex else f"({text})"
+
+    def _call(self, name: str, args: list[str]) -> str:
+        return self.name(name) + self._bracket(", ".join(args))
+
+    def _node(self, node: Node, parts: list[tuple[str, int]]) -> tuple[str, int]:
+        notation = NOTATION.get(node.op)
+        needs = notation.needs if notation else (ATOM,) if node.op in ("select", "gather", "attribute") else ()
+        if self.latex and node.op == "divide":
+            needs = ()
+        args = [self._bracket(text) if i < len(needs) and binds < needs[i] else text for i, (text, binds) in enumerate(parts)]
+        if notation:
+            return (notation.latex if self.latex else notation.text).format(*args), notation.binds
+        text = self._special(node, args)
+        return text, SIGN if node.op == "constant" and "-" in text else ATOM
+
+    def _special(self, node: Node, args: list[str]) -> str:
+        match node.op:
+            case "constant":
+                return self.name(_value_text(node.data.value))
+            case "input":
+                return self.name(node.data)
+            case "variable":
+                return self.name(node.data.name)
+            case "weight":
+                letter, key = "w" if node.data.optimised else "c", self.name(key_text(node.data.key))
+                return f"{letter}_{{{key}}}" if self.latex else f"{letter}[{key}]"
+            case "column" | "attribute":
+                return args[0] if node.data in ("state", "label") else f"{args[0]}.{self.name(node.data)}"
+            case "cells":
+                return args[0]
+            case "offset":
+                return self._call("offset", args[:2])
+            case "select":
+                key = node.data.value
+                if type(key) is int and key in (0, 1) and node.args[0].varying:
+                    return f"{args[0].removesuffix('.' + self.name('xy'))}.{'xy'[key]}"
+                return f"{args[0]}[{self.name(', '.join(map(_value_text, key if isinstance(key, tuple) else [key])))}]"
+            case "gather":
+                return f"{args[0]}[{', '.join(args[1:])}]"
+            case "vector":
+                return f"[{', '.join(args)}]"
+            case "feature" | "kernel":
+                return self._call(node.data.name, args)
+        return self._call(node.op, args)
+
+
+text, latex = Printer(latex=False), Printer(latex=True)

@@ -1,0 +1,207 @@
+"""Variables, their domains, and the inputs that a model is bound to."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgmtrack.dsl.expression import Expr, apply, checked, operand
+from pgmtrack.dsl.node import Declaration, Literal, Node, later, make
+from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.states import States
+
+MOST_LABELS = 10_000_000
+
+
+class Input(Expr):
+    """A value that `bind` supplies by name: a video, labels, an array, a domain, anything that a feature takes."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str) or name == "weights":
+            raise ModelError(f'An input needs a name other than "weights", as in pg.Input("video"), not {name!r}.')
+        super().__init__(make("input", (), name))
+
+
+class GridDomain(NamedTuple):
+    node: Node
+    types: int
+
+
+def grid(pyramid: Any, size: tuple[int, int] = (1, 1), types: int = 1) -> GridDomain:
+    """The domain of all places, at all levels, where a window of `size` (rows, columns) fits on a feature pyramid.
+
+    A plain array (rows, columns) or (rows, columns, channels) is a pyramid of one level, with cells of one pixel.
+    """
+    if np.shape(size) != (2,) or min(size) < 1:
+        raise ModelError(f"A grid's size is (rows, columns), each at least 1, not {size!r}.")
+    return GridDomain(make("grid", [as_is(pyramid)], (int(size[0]), int(size[1]))), types)
+
+
+def as_is(value: Any) -> Node:
+    """The node for a value that reaches Python code unchanged."""
+    return value.node if isinstance(value, Expr) else make("constant", (), Literal.of(value))
+
+
+class _Comparison(Expr):
+    """`a == b` between variables: a term's condition, yet `a in joints` and dictionaries still work."""
+
+    __slots__ = ("_truth",)
+
+    def __init__(self, condition: Expr, truth: bool) -> None:
+        super().__init__(condition.node)
+        self._truth = truth
+
+    def __bool__(self) -> bool:
+        return self._truth
+
+
+class Variable(Expr):
+    """An unknown that takes one state of its domain, and one of `types` types.
+
+    The domain is a number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give.
+    The domain's columns are attributes: `wrist.xy`, `wrist.score`. There are always `state` and `type`.
+    """
+
+    __slots__ = ("_lag", "_declared")
+
+    def __init__(self, name: str, domain: Any, types: int = 1) -> None:
+        if not isinstance(name, str):
+            raise ModelError(f'A variable needs a name first, as in pg.Variable("wrist", domain), not {name!r}.')
+        labels = None
+        if isinstance(domain, GridDomain):
+            source, types = domain.node, domain.types if types == 1 else types
+        elif isinstance(domain, Expr | States):
+            source = as_is(domain)
+        else:
+            labels = _labels(name, domain)
+            source = make("labels", (), Literal.of(labels))
+        if not isinstance(types, int | np.integer) or types < 1:
+            raise ModelError(f'Variable "{name}" needs a whole number of types, at least 1, not {types!r}.')
+        self.node = self._declared = make("variable", [source], Declaration(name, int(types), labels))
+        self._lag = 0
+
+    @property
+    def name(self) -> str:
+        return self._declared.data.name
+
+    @property
+    def next(self) -> "Variable":
+        """This variable in the following frame."""
+        following = object.__new__(Variable)
+        following.node, following._declared, following._lag = later(self.node), self._declared, self._lag + 1
+        return following
+
+    @property
+    def x(self) -> Expr:
+        return self.xy[0]
+
+    @property
+    def y(self) -> Expr:
+        return self.xy[1]
+
+    def _derive(self, op: str, *args: Node, data: Hashable = None) -> Node:
+        node = make(op, [self._declared, *args], data)
+        for _ in range(self._lag):
+            node = later(node)
+        return node
+
+    def __getattr__(self, name: str) -> Expr:
+        if name.startswith("_") or name == "node":
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, name: Any) -> Expr:
+        """A column whose name can't be an attribute."""
+        if not isinstance(name, str):
+            raise ModelError(f"{self}[{name!r}] names no column. Index a column instead, as in {self}.xy[0].")
+        return Expr(self._derive("column", data=name))
+
+    def index(self) -> Node:
+        return self["state"].node
+
+    def operand(self) -> Node:
+        labels = self._declared.data.labels
+        if labels is None:
+            raise ModelError(f'Variable "{self.name}" is not a number. Use one of its columns, such as {self}.xy.')
+        if not _are_numbers(labels):
+            raise ModelError(f'The labels of "{self.name}" are not numbers. Compare it with ==, or index a table by it.')
+        return self["label"].node
+
+    def _equals(self, other: Any) -> Expr:
+        mine = self._declared.data.labels
+        if isinstance(other, Variable):
+            theirs = other._declared.data.labels
+            if mine is None or theirs is None or mine == theirs:
+                return self["state"] == other["state"]
+            if not (_are_numbers(mine) and _are_numbers(theirs)):
+                matches = np.array([theirs.index(label) if label in theirs else -1 for label in mine])
+                return constant(matches)[self] == other["state"]
+        elif mine is not None and not _are_numbers(mine) and not isinstance(other, Expr):
+            if other not in mine:
+                raise ModelError(unknown(f'label of "{self.name}" called', other, mine))
+            return self["state"] == mine.index(other)
+        return apply("equal", self, other)
+
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+        equal = self._equals(other)
+        return _Comparison(equal, self.node is other.node) if isinstance(other, Variable) else equal
+
+    def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
+        differs = ~self._equals(other)
+        return _Comparison(differs, self.node is not other.node) if isinstance(other, Variable) else differs
+
+    __hash__ = Expr.__hash__
+
+
+def _are_numbers(labels: Iterable[Hashable]) -> bool:
+    return all(isinstance(label, Real) for label in labels)
+
+
+def _labels(name: str, domain: Any) -> tuple[Hashable, ...]:
+    labels = range(domain) if isinstance(domain, int | np.integer) else domain
+    if isinstance(labels, np.ndarray) and labels.ndim == 1:
+        labels = labels.tolist()
+    if not isinstance(labels, list | tuple | range) or not 0 < len(labels) <= MOST_LABELS:
+        raise ModelError(
+            f'The domain of "{name}" must be a number of states or a list of labels (1 to {MOST_LABELS:,} of them), '
+            "pg.grid(...), or candidates: pg.States(xy=points[None]), or an input or feature that gives those."
+        )
+    if not all(isinstance(label, Hashable) for label in labels) or len(set(labels)) < len(labels):
+        raise ModelError(f'The labels of "{name}" must be different numbers, strings or tuples.')
+    return tuple(labels)
+
+
+def constant(value: Any) -> Expr:
+    """An array as an expression, so that a variable can index it: `pg.constant(table)[a, b]`."""
+    return Expr(operand(value))
+
+
+def _on_grid(function: str, variable: Any) -> Node:
+    domain = variable._declared.args[0] if isinstance(variable, Variable) else None
+    if domain is None or domain.op != "grid":
+        raise ModelError(f"pg.{function} needs a variable whose domain is a pg.grid, and {variable} is not one.")
+    return domain
+
+
+def patch(variable: Variable) -> Expr:
+    """The window of features at a grid variable's place, (rows, columns, channels). `weights @ patch` is a correlation."""
+    _on_grid("patch", variable)
+    return Expr(variable._derive("patch"))
+
+
+def offset(a: Variable, b: Variable) -> Expr:
+    """The vector (x, y) from a to b. On grids it counts in b's cells, and a term that has it pairs equal levels only."""
+    if not any(isinstance(v, Variable) and v._declared.args[0].op == "grid" for v in (a, b)):
+        return point(b) - point(a)
+    _on_grid("offset", a)
+    cells = _on_grid("offset", b)
+    places = [v._derive("cells", cells) for v in (a, b)]
+    return checked("offset", [*places, a["level"].node, b["level"].node])
+
+
+def point(value: Any) -> Expr:
+    """A variable's `xy`; anything else as it is."""
+    return value.xy if isinstance(value, Variable) and value._declared.data.labels is None else constant(value)
