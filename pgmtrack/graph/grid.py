@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pgmtrack.graph.states import States
+from pgmtrack.kernels.correlation import correlate
 
 _COLUMNS = ("xy", "box", "level", "row", "column")
 
@@ -72,3 +73,10 @@ class Grid(States):
             columns = column[at][:, None, None] + np.arange(self.size[1])
             patches[at] = self.pyramid.maps[index][at[0][:, None, None], rows, columns]
         return patches
+
+    def responses(self, templates: np.ndarray) -> np.ndarray:
+        """Templates (n, rows, columns, channels) times the window at every place, shaped (n, frames, places).
+
+        Applying many templates in one call costs far less than one by one. The precision is that of the maps.
+        """
+        return correlate(self.pyramid.maps, templates)
