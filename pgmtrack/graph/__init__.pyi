@@ -4,3 +4,5 @@ from .factor_graph import FactorGraph as FactorGraph
 from .grid import Pyramid as Pyramid
 from .solution import Solution as Solution
 from .states import States as States
+from .building import from_tables as from_tables
+from .scoring import score as score

@@ -1,14 +1,17 @@
 """The factor graph: what a bound model is, and what every solver takes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
+from pgmtrack.kernels.packed import Packed
 
 
 class Source(Protocol):
@@ -18,7 +21,7 @@ class Source(Protocol):
         """The named columns of one variable, under the assignment `states` to all of them."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FactorGraph:
     """A score to maximise: the sum of the `tables` and the `factors`, in natural logs, with -inf for forbidden.
 
@@ -34,6 +37,38 @@ class FactorGraph:
     @property
     def dtype(self) -> np.dtype:
         return self.tables.values.dtype
+
+    @cached_property
+    def packed(self) -> Packed:
+        """The `tables` as kernels take them."""
+        variables, tables = self.variables, self.tables
+        return Packed(variables.sizes, variables.starts, tables.starts, tables.variables, tables.offsets, tables.values)
+
+    @cached_property
+    def scopes(self) -> tuple[np.ndarray, np.ndarray]:
+        """`starts` and `variables` as in `Tables`, for the tables and then the factors."""
+        starts, variables = self.tables.starts, self.tables.variables
+        if not self.factors:
+            return starts, variables
+        ends = starts[-1] + np.cumsum([len(factor.scope) for factor in self.factors])
+        more = np.array([variable for factor in self.factors for variable in factor.scope], np.int64)
+        return np.concatenate([starts, ends]), np.concatenate([variables, more])
+
+    def factor(self, index: int) -> Factor:
+        """A table or a factor, numbered as in `scopes`."""
+        tables = self.tables
+        if index >= len(tables):
+            return self.factors[index - len(tables)]
+        scope = tables.variables[tables.starts[index] : tables.starts[index + 1]]
+        shape = self.variables.sizes[scope]
+        return Dense(scope.tolist(), tables.values[tables.offsets[index] :][: shape.prod()].reshape(shape))
+
+    def __iter__(self) -> Iterator[Factor]:
+        """Every table and factor."""
+        return map(self.factor, range(len(self.tables) + len(self.factors)))
+
+    def __repr__(self) -> str:
+        return f"FactorGraph({len(self.variables)} variables, {len(self.tables) + len(self.factors)} factors)"
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,13 @@ class Variables:
     @cached_property
     def starts(self) -> np.ndarray:
         """Where each variable's states begin, and the last one's end, in an array of all states."""
-        return np.concatenate([[0], np.cumsum(self.sizes)])
+        starts = np.zeros(len(self.sizes) + 1, np.int64)
+        self.sizes.cumsum(out=starts[1:])
+        return starts
+
+    def span(self, index: int) -> slice:
+        """One variable's part of an array of all states."""
+        return slice(self.starts[index], self.starts[index + 1])
 
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:

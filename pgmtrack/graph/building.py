@@ -1,0 +1,100 @@
+"""A graph from plain arrays, checked, with a constant amount of Python per table."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from operator import index
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.graph.dense import Dense
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.tables import Tables
+from pgmtrack.graph.variables import Variables
+
+PACKED_CELLS = 2**16  # copying this many cells takes about as long as the Python around one message
+
+
+def from_tables(
+    sizes: Sequence[int] | Mapping[Any, int], factors: Iterable[tuple[Sequence[Any], ArrayLike]]
+) -> FactorGraph:
+    """A graph from its variables' numbers of states and (scope, table of scores) pairs.
+
+    `sizes` is a list, for variables 0..n-1, or {name: size}. An array used twice is stored once. Small tables are copied
+    and large ones are not. The graph is float32 if every table is, and otherwise float64.
+    """
+    names: Sequence[Hashable] = list(sizes) if isinstance(sizes, Mapping) else range(len(sizes))
+    counts = _counts(names, sizes.values() if isinstance(sizes, Mapping) else sizes)
+    scopes, uses, arrays = _gather(dict(zip(names, range(len(names)), strict=True)), counts, factors)
+    dtype = np.dtype(np.float32 if {array.dtype.char for array in arrays} == {"f"} else np.float64)
+
+    cells, used = np.array([array.size for array in arrays], np.int64), np.array(uses, np.int64)
+    large = cells > PACKED_CELLS * np.bincount(used)
+    whole = {number: arrays[number].astype(dtype, copy=False) for number in large.nonzero()[0].tolist()}
+    values = np.concatenate([np.empty(0)] + [a.ravel() for n, a in enumerate(arrays) if n not in whole], dtype=dtype)
+    if not all(array.max(initial=0) < np.inf for array in (values, *whole.values())):
+        position = next(position for position, number in enumerate(uses) if not (arrays[number] < np.inf).all())
+        raise InputError(
+            f"{_name(position, [names[v] for v in scopes[position]])} holds NaN or +inf. "
+            "Scores are natural logs: finite, or -inf for what is forbidden."
+        )
+
+    dense: tuple[Dense, ...] = ()
+    if whole:
+        dense = tuple(Dense(scope, whole[n]) for scope, n in zip(scopes, uses, strict=True) if n in whole)
+        scopes = [scope for scope, n in zip(scopes, uses, strict=True) if n not in whole]
+        used, cells[large] = used[~large[used]], 0
+    tables = Tables(
+        starts=np.array([0, *map(len, scopes)], np.int64).cumsum(),
+        variables=np.fromiter(chain.from_iterable(scopes), np.int64),
+        offsets=(cells.cumsum() - cells)[used],
+        values=values,
+    )
+    return FactorGraph(Variables(names, np.array(counts, np.int64)), tables, dense)
+
+
+def _counts(names: Sequence[Hashable], sizes: Iterable[int]) -> list[int]:
+    counts = []
+    for name, size in zip(names, sizes, strict=True):
+        if not hasattr(size, "__index__") or size < 0:
+            raise InputError(f"Variable {name!r} needs a whole number of states, and not {size!r}.")
+        counts.append(index(size))
+    return counts
+
+
+def _gather(
+    indices: dict[Hashable, int], counts: list[int], factors: Iterable[tuple[Sequence[Any], ArrayLike]]
+) -> tuple[list[list[int]], list[int], list[np.ndarray]]:
+    """Each factor's variables and the number of its array; and the distinct arrays."""
+    scopes: list[list[int]] = []
+    uses: list[int] = []
+    arrays: list[np.ndarray] = []
+    numbers: dict[int, int] = {}
+    given = list(factors)  # alive to the end, so that no two tables have one id
+    for position, factor in enumerate(given):
+        try:
+            names, table = factor
+            scope = [indices[name] for name in names]
+            number = numbers.setdefault(id(table), len(arrays))
+            if number == len(arrays):
+                arrays.append(np.asarray(table))
+        except KeyError as error:
+            raise InputError(f"{_name(position, names)}: {unknown('variable', error.args[0], indices)}") from None
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Factor {position} must be (tuple of variables, array of scores): {error}.") from None
+        array, shape = arrays[number], tuple([counts[variable] for variable in scope])
+        if array.shape != shape or array.dtype.kind not in "fiu":
+            raise InputError(
+                f"{_name(position, names)} needs real numbers shaped {shape}, and has {array.dtype} shaped {array.shape}."
+            )
+        if len(scope) > 1 and len(set(scope)) < len(scope):
+            raise InputError(f"{_name(position, names)} names a variable twice. Give the table's diagonal instead.")
+        scopes.append(scope)
+        uses.append(number)
+    return scopes, uses, arrays
+
+
+def _name(position: int, names: Iterable[Hashable]) -> str:
+    return f"Factor {position} on ({', '.join(map(str, names))})"

@@ -1,0 +1,66 @@
+"""A large table as a factor, without a copy. A message reads it once, on several threads if it is large enough."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from pgmtrack.graph.factor import Factor
+from pgmtrack.kernels.max_plus import max_message
+from pgmtrack.kernels.threads import in_chunks
+
+
+class Dense(Factor):
+    """`values`, float32 or float64, has one axis for each variable of `scope`."""
+
+    def __init__(self, scope: Sequence[int], values: np.ndarray) -> None:
+        self._scope, self.values = tuple(scope), values
+
+    @property
+    def scope(self) -> tuple[int, ...]:
+        return self._scope
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    @property
+    def kind(self) -> str:
+        return "dense"
+
+    @property
+    def cost(self) -> float:
+        return self.values.size
+
+    def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:
+        return self.values[tuple(states)]
+
+    def table(self) -> np.ndarray:
+        return self.values
+
+    def bound(self) -> float:
+        return float(self.values.max(initial=-np.inf))
+
+    def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
+        if self.values.flags.f_contiguous and not self.values.flags.c_contiguous:
+            return Dense(self.scope[::-1], self.values.T).message(len(self.scope) - 1 - axis, incoming[::-1])
+        before, after, states = self._joint(incoming[:axis]), self._joint(incoming[axis + 1 :]), self.shape[axis]
+
+        def of_rows(start: int, stop: int) -> np.ndarray:
+            rows = self.values[start:stop].ravel()
+            each = len(before) // len(self.values)
+            scores, count = (before, stop - start) if axis == 0 else (before[start * each : stop * each], states)
+            out = np.empty(count, self.dtype)
+            max_message(rows, scores, after, np.empty(len(scores) * count * (len(after) > 1), self.dtype), out)
+            return out
+
+        parts = in_chunks(of_rows, len(self.values), self.values.size)
+        return np.concatenate(parts) if axis == 0 else reduce(np.maximum, parts)
+
+    def _joint(self, vectors: Sequence[np.ndarray]) -> np.ndarray:
+        joint = reduce(np.add.outer, vectors) if len(vectors) else np.zeros(1)
+        return np.ascontiguousarray(joint, self.dtype).ravel()

@@ -1,0 +1,74 @@
+"""The order in which messages cross a graph without cycles, found in linear time.
+
+A factor whose scope lies inside another's is that one's guest, and closes no cycle. Only hosts send messages.
+"""
+
+import numpy as np
+
+from pgmtrack.kernels.jit import jit
+
+
+@jit
+def _contains(starts: np.ndarray, variables: np.ndarray, host: int, guest: int) -> bool:
+    shared = 0
+    for slot in range(starts[guest], starts[guest + 1]):
+        for other in range(starts[host], starts[host + 1]):
+            shared += variables[slot] == variables[other]
+    return shared == starts[guest + 1] - starts[guest]
+
+
+@jit
+def plan_forest(
+    count: int, starts: np.ndarray, variables: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """A spanning forest of the factors of two or more variables, breadth first from the lowest variables.
+
+    Returns the steps (host, its parent's axis), roots first; for each factor the next guest of the same host, or -1;
+    the root variables; and the number of hosts left out because they close a cycle.
+    """
+    factors = len(starts) - 1
+    guests, owner = np.empty(factors, np.int64), np.empty(len(variables), np.int64)
+    head, degree = np.empty(count, np.int64), np.empty(count, np.int64)
+    link = np.empty(len(variables), np.int64)  # from `head`, the slots that hosts have at one variable
+    head[:], degree[:], guests[:] = -1, 0, -1
+    widest = left_out = 0
+    for factor in range(factors):
+        widest = max(widest, starts[factor + 1] - starts[factor])
+    for arity in range(widest, 1, -1):
+        for factor in range(factors):
+            if starts[factor + 1] - starts[factor] != arity:
+                continue
+            rarest = variables[starts[factor]]
+            for slot in range(starts[factor], starts[factor + 1]):
+                rarest = variables[slot] if degree[variables[slot]] < degree[rarest] else rarest
+            slot = head[rarest]
+            while slot >= 0 and not _contains(starts, variables, owner[slot], factor):
+                slot = link[slot]
+            if slot >= 0:
+                guests[factor], guests[owner[slot]] = guests[owner[slot]], factor
+                continue
+            left_out += 1
+            for slot in range(starts[factor], starts[factor + 1]):
+                owner[slot], link[slot], head[variables[slot]] = factor, head[variables[slot]], slot
+                degree[variables[slot]] += 1
+
+    steps, roots, queue = np.empty((factors, 2), np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+    unreached = degree  # any number but -1, which marks a variable as reached
+    taken = trees = front = back = 0
+    for root in range(count):
+        if unreached[root] >= 0:
+            roots[trees], queue[back], unreached[root] = root, root, -1
+            trees, back = trees + 1, back + 1
+        while front < back:
+            slot, front = head[queue[front]], front + 1
+            while slot >= 0:
+                host, reached = owner[slot], 0
+                for other in range(starts[host], starts[host + 1]):
+                    reached += unreached[variables[other]] < 0
+                if reached == 1:
+                    steps[taken, 0], steps[taken, 1], taken = host, slot - starts[host], taken + 1
+                    for other in range(starts[host], starts[host + 1]):
+                        if other != slot:
+                            queue[back], unreached[variables[other]], back = variables[other], -1, back + 1
+                slot = link[slot]
+    return steps[:taken], guests, roots[:trees], left_out - taken

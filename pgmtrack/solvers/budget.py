@@ -1,0 +1,47 @@
+"""The limits on one solve, and the report of its progress.
+
+Searches work in short slices and settle up here in between, which is also where Ctrl-C reaches them.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf
+
+MEMORY_LIMIT = 4 * 2**30  # bytes
+SECONDS_PER_STEP = 1e-9  # a step is about one table entry read; this is only for predictions
+_REPORT_SECONDS = 2.0
+
+Progress = Callable[[float, float, int], None]  # seconds so far, the gap, the number of variables being searched
+
+
+def print_progress(seconds: float, gap: float, variables: int) -> None:
+    state = f"gap {gap:.6g}" if gap < inf else "nothing feasible yet"
+    print(f"{seconds:.0f} s: searching {variables} variables, {state}. Ctrl-C stops.", file=sys.stderr, flush=True)
+
+
+@dataclass
+class Budget:
+    """What a solver may spend. Steps count work and not time, so a limit in steps gives the same answer on every run."""
+
+    seconds: float = inf
+    steps: float = inf
+    memory: float = MEMORY_LIMIT  # bytes, beyond the graph itself
+    progress: Progress | None = None
+    _start: float = field(default_factory=time.perf_counter, init=False)
+    _reported: float = field(default=0.0, init=False)
+
+    @property
+    def over(self) -> bool:
+        return self.steps <= 0 or time.perf_counter() - self._start >= self.seconds
+
+    def spend(self, steps: float) -> None:
+        self.steps -= steps
+
+    def report(self, gap: float, variables: int) -> None:
+        """Pass on the gap between bound and best score, every few seconds."""
+        elapsed = time.perf_counter() - self._start
+        if self.progress and elapsed - self._reported >= _REPORT_SECONDS:
+            self._reported = elapsed
+            self.progress(elapsed, gap, variables)

@@ -1,0 +1,146 @@
+"""Dynamic programming on a graph without cycles (Pearl 1988), for max and for sum.
+
+One message crosses each factor on the way up, and one per child on the way down. Runs of packed tables stay in
+compiled code; any other factor is asked for its `message` and `argmax`, never for its table.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmtrack.graph.factor import Factor
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.summed import add_up
+from pgmtrack.kernels import tree_passes
+from pgmtrack.kernels.forest import plan_forest
+from pgmtrack.kernels.packed import add_unaries, count_cells
+
+
+class Forest(NamedTuple):
+    """A spanning forest of a graph's factors. Finding it takes microseconds, less than looking it up would."""
+
+    steps: np.ndarray  # (hosts, 2): a factor and its parent's axis, roots first
+    guests: np.ndarray  # (factors,): the next factor that is added to the same host, or -1
+    roots: np.ndarray
+    loops: int  # the hosts left out; none, if the graph has no cycle
+
+    def members(self, host: int) -> Iterator[int]:
+        """A host and its guests."""
+        while host >= 0:
+            yield host
+            host = int(self.guests[host])
+
+
+def span(graph: FactorGraph) -> Forest:
+    return Forest(*plan_forest(len(graph.variables), *graph.scopes))
+
+
+class TreeMessages:
+    """The way up a forest, after which `trace` gives an assignment or, if it is `two_way`, `descend` the marginals.
+
+    To be `summing`, the graph must be packed, in float64.
+    """
+
+    def __init__(self, graph: FactorGraph, forest: Forest, summing: bool = False, two_way: bool = False) -> None:
+        self.graph, self.forest = graph, forest
+        packed, dtype = graph.packed, graph.dtype
+        self.beliefs = np.zeros(packed.places[-1], dtype)  # per state, up to a constant per variable
+        self.shift = add_unaries(packed, self.beliefs)  # what the roots' beliefs lack of the total
+        for factor in graph.factors:
+            if len(factor.scope) == 1:
+                self.belief(factor.scope[0])[:] += factor.table()
+            elif not factor.scope:
+                self.shift += float(factor.table())
+        room = count_cells(packed.sizes, packed.starts, packed.variables).max(initial=1)
+        self._work = np.empty((tree_passes.WORK_ROWS, room), dtype)
+        self._exps = np.empty(room) if summing else None
+        self._kept = None
+        if two_way:
+            lengths = packed.sizes[graph.scopes[1]]
+            self._kept = (np.zeros(lengths.sum(), dtype), lengths.cumsum() - lengths)
+        self.unpacked = self._unpacked_hosts() if graph.factors else {}
+        self.shift += self._send(forest.steps[::-1].copy())
+
+    def belief(self, variable: int) -> np.ndarray:
+        return self.beliefs[self.graph.variables.span(variable)]
+
+    def incoming(self, host: int, scope: tuple[int, ...]) -> list[np.ndarray]:
+        """The beliefs of a host's variables, less what it has told them."""
+        beliefs = [self.belief(variable) for variable in scope]
+        if self._kept is None:
+            return beliefs
+        sent = [self._message(host, axis, len(belief)) for axis, belief in enumerate(beliefs)]
+        return [belief - np.where(own > -np.inf, own, 0) for belief, own in zip(beliefs, sent, strict=True)]
+
+    def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The best assignment, or `count` draws, shaped (count, variables)."""
+        states = np.zeros((count, len(self.graph.variables)), np.int64)
+        for root in self.forest.roots.tolist():
+            belief = self.belief(root)
+            if rng is None:
+                states[:, root] = belief.argmax()
+            else:
+                weights = np.exp(belief - belief.max())
+                states[:, root] = rng.choice(len(belief), count, p=weights / weights.sum())
+        for run, factor in self._runs(self.forest.steps):
+            if factor is None:
+                tree_passes.trace(self.graph.packed, self.forest.guests, run, self.beliefs, self._work, states, rng)
+            else:
+                host, axis = run[0].tolist()
+                state = int(states[0, factor.scope[axis]])
+                states[:, factor.scope] = factor.argmax(axis, state, self.incoming(host, factor.scope))
+        return states
+
+    def descend(self) -> None:
+        """Send the messages from parents to children, which makes `beliefs` the marginals."""
+        hosts, parents = self.forest.steps.T
+        children = np.diff(self.graph.scopes[0])[hosts] - 1
+        axes = np.arange(children.sum()) - np.repeat(children.cumsum() - children, children)
+        self._send(np.stack([np.repeat(hosts, children), axes + (axes >= np.repeat(parents, children))], axis=1))
+
+    def _unpacked_hosts(self) -> dict[int, Factor]:
+        """The hosts that compiled code can't take, each with its guests added."""
+        graph, forest = self.graph, self.forest
+        hosts = forest.steps[:, 0]
+        unpacked = {}
+        for host in hosts[(hosts >= len(graph.tables)) | (forest.guests[hosts] >= 0)].tolist():
+            members = list(forest.members(host))
+            if max(members) >= len(graph.tables):
+                unpacked[host] = add_up([graph.factor(member) for member in members])
+        return unpacked
+
+    def _runs(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, Factor | None]]:
+        """The steps in order: those of packed tables in runs, and the others alone, with their factor."""
+        done = 0
+        for index, host in enumerate(steps[:, 0].tolist() if self.unpacked else ()):
+            if host in self.unpacked:
+                if done < index:
+                    yield steps[done:index], None
+                yield steps[index : index + 1], self.unpacked[host]
+                done = index + 1
+        if done < len(steps):
+            yield steps[done:], None
+
+    def _message(self, host: int, axis: int, states: int) -> np.ndarray:
+        assert self._kept is not None
+        messages, places = self._kept
+        return messages[places[self.graph.scopes[0][host] + axis] :][:states]
+
+    def _send(self, sends: np.ndarray) -> float:
+        shift, packed = 0.0, self.graph.packed
+        for run, factor in self._runs(sends):
+            if factor is None:
+                shift += tree_passes.send(
+                    packed, self.forest.guests, run, self.beliefs, self._work, self._exps, self._kept
+                )
+                continue
+            host, axis = run[0].tolist()
+            message = factor.message(axis, self.incoming(host, factor.scope))
+            top = message.max()
+            shift += float(top)
+            message = message - top if top > -np.inf else message
+            self.belief(factor.scope[axis])[:] += message
+            if self._kept is not None:
+                self._message(host, axis, len(message))[:] = message
+        return shift

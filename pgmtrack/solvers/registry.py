@@ -1,0 +1,73 @@
+"""Solvers by name, each with what it declares that it can do."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pgmtrack import plugins
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.solution import Solution
+
+SolverFunction = Callable[..., Solution]
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """A function from a graph to a solution. If it has a parameter `budget`, `solve` passes it the limits."""
+
+    function: SolverFunction
+    name: str
+    exact: bool = True  # left to finish, it returns an optimum
+    loops: bool = True  # it takes graphs with cycles
+    max_arity: int | None = None  # the most variables in one factor
+    forbidden: bool = True  # it takes scores of -inf
+    lazy: bool = True  # if exact, it is spared the entries of costly factors that bounds rule out
+
+    def __call__(self, graph: FactorGraph, **options: Any) -> Solution:
+        return self.function(graph, **options)
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        return tuple(inspect.signature(self.function).parameters)[1:]
+
+    @property
+    def summary(self) -> str:
+        """The first line of its docstring."""
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+
+_declared: dict[str, Solver] = {}
+
+
+def solver(name: str | SolverFunction | None = None, **abilities: Any) -> Any:
+    """Register a function as a solver: `@pg.solver`, or `@pg.solver("greedy", exact=False)`.
+
+    The abilities are the fields of `Solver`. To offer it from a package, add an entry point in `pgmtrack.solvers`.
+    """
+
+    def register(function: SolverFunction) -> Solver:
+        declared = Solver(function, name if isinstance(name, str) else function.__name__, **abilities)
+        _declared[declared.name] = declared
+        return declared
+
+    return register(name) if callable(name) else register
+
+
+def solver_names() -> list[str]:
+    """The solvers that are installed, or declared in this process."""
+    return sorted({"auto", *_declared, *plugins.names("solver")})
+
+
+def find_solver(which: str | SolverFunction) -> Solver:
+    """The solver of that name. A bare function is taken to be exact on every graph."""
+    found: Any = which
+    if isinstance(which, str):
+        if which not in _declared and which not in plugins.names("solver"):
+            raise InputError(unknown("solver", which, solver_names()))
+        found = _declared.get(which) or plugins.load("solver", which)
+    if not callable(found):
+        raise InputError(f"A solver is a name or a function from a graph to a solution, and not {which!r}.")
+    return found if isinstance(found, Solver) else Solver(found, getattr(found, "__name__", str(which)))

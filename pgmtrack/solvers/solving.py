@@ -1,0 +1,84 @@
+"""`solve`: the one way in to every solver."""
+
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
+from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.solution import Solution
+from pgmtrack.solvers.answers import infeasible, tolerance
+from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, print_progress
+from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
+from pgmtrack.solvers.tree import tree as auto
+
+
+def solve(
+    graph: FactorGraph | Alternatives,
+    solver: str | SolverFunction = "auto",
+    time_limit: float | None = None,
+    *,
+    step_limit: float | None = None,
+    memory_limit: float = MEMORY_LIMIT,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Solution:
+    """The best assignment of a graph, with its score and a bound.
+
+    At `time_limit` (seconds) or `step_limit` (about 1e9 steps a second, and the same answer on every run), a search
+    returns its best assignment so far, with `optimal=False`. Without either, a long one prints its gap, or passes it to
+    `progress`. `memory_limit` is in bytes. Other options go to the solver, such as `cutset=` to "conditioning".
+    Raises `InfeasibleError` if every assignment is forbidden.
+    """
+    chosen = auto if solver == "auto" else find_solver(solver)
+    for name in options:
+        if name not in chosen.options or name == "budget":
+            known = [option for option in chosen.options if option != "budget"]
+            raise InputError(f'solver "{chosen.name}": {unknown("option", name, known)}')
+    if progress is None and time_limit is None and step_limit is None:
+        progress = print_progress
+    limits = _limit("time_limit", time_limit), _limit("step_limit", step_limit), _limit("memory_limit", memory_limit)
+    budget = Budget(*limits, progress)
+    if isinstance(graph, Alternatives):
+        solution = _best_alternative(graph, chosen, budget, options)
+    else:
+        solution = _run(graph, chosen, budget, options)
+    if solution.score == -inf:
+        raise SolverError(
+            f'solver "{chosen.name}" stopped before it found a feasible assignment, or proved that there is none. '
+            "Allow more time or steps, with an exact solver."
+        )
+    return solution
+
+
+def require_states(graph: FactorGraph) -> None:
+    """Refuse what is not one graph with a state for every variable."""
+    if not isinstance(graph, FactorGraph):
+        raise InputError(f"Expected a graph from from_tables, read_graph or bind, and got a {type(graph).__name__}.")
+    if not graph.variables.sizes.all():
+        raise InfeasibleError(f"Variable {graph.variables.names[graph.variables.sizes.argmin()]!r} has no states.")
+
+
+def _limit(name: str, value: float | None) -> float:
+    if value is not None and not value >= 0:
+        raise InputError(f"{name} must be zero or more, and not {value}.")
+    return inf if value is None else value
+
+
+def _run(graph: FactorGraph, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:
+    require_states(graph)
+    if "budget" in solver.options:
+        options = options | {"budget": budget}
+    return solver(graph, **options)
+
+
+def _best_alternative(graphs: Alternatives, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:
+    solutions = []
+    for index, graph in enumerate(graphs.graphs):
+        with suppress(InfeasibleError):
+            solutions.append(replace(_run(graph, solver, budget, options), alternative=index))
+    if not solutions:
+        raise infeasible()
+    best, bound = max(solutions, key=lambda s: s.score), max(s.bound for s in solutions)
+    return replace(best, bound=bound, optimal=bound <= best.score + tolerance(best.score))
