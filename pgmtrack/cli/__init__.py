@@ -4,6 +4,8 @@ Those modules import heavy libraries only inside it, which keeps `--help` quick.
 """
 
 import sys
+import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
@@ -44,10 +46,12 @@ for _name in COMMANDS:
         app.command(_name)(import_module(f"pgmtrack.cli.{_name}").command)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. What the user can put right ends in a message and status 1, not a traceback."""
     try:
-        app(arguments, prog_name="pgmtrack")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            app(arguments, prog_name="pgmtrack")
     except PgmtrackError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
