@@ -1,4 +1,4 @@
-"""A drawn figure that waves and side-steps before a textured wall, with its true joints: data that needs no download."""
+"""A drawn figure that waves and side-steps before a textured wall, with its true joints: data with no download."""
 
 from dataclasses import dataclass
 from pathlib import Path

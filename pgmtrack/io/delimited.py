@@ -47,6 +47,13 @@ class Sheet:
         except ValueError:
             return [self._number(cell.strip(), line) for cell in cells]
 
+    def value(self, cell: str) -> int | float | str:
+        """A cell that is only passed on: a number if it is one, else text."""
+        try:
+            return int(cell) if cell.isdecimal() else self._number(cell.strip(), line=0)
+        except InputError:
+            return text(cell)
+
     def _number(self, cell: str, line: int) -> float:
         if cell.lower() in _MISSING:
             return math.nan

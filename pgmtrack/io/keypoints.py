@@ -20,13 +20,17 @@ def unnamed(count: int) -> tuple[str, ...]:
     return tuple(f"individual_{index}" for index in range(count))
 
 
+def check_size(points: int) -> None:
+    if points > MAX_POINTS:
+        raise InputError(
+            f"Frames x individuals x joints make {points:,} points, and one table holds at most {MAX_POINTS:,}. "
+            "Split the file, or merge its tracks."
+        )
+
+
 def blank(frames: int, individuals: int, joints: int) -> np.ndarray:
     """(frames, individuals, joints, 3) of NaN, for x, y and likelihood."""
-    if frames * individuals * joints > MAX_POINTS:
-        raise InputError(
-            f"{frames:,} frames of {individuals:,} individuals with {joints:,} joints are more than the "
-            f"{MAX_POINTS:,} points that one table holds. Split the file, or merge its tracks."
-        )
+    check_size(frames * individuals * joints)
     return np.full((frames, individuals, joints, 3), np.nan)
 
 
@@ -62,6 +66,7 @@ class Keypoints:
     candidates: np.ndarray | None = None  # (frames, individuals, joints, further guesses, 3): x, y, likelihood
     images: tuple[str, ...] | None = None  # each frame's picture, if the file names them
     skeleton: Skeleton | None = None  # if the file has one
+    corrected: np.ndarray | None = None  # (frames, individuals), bool: poses that a person placed among predictions
     origin: Origin | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -100,6 +105,16 @@ class Keypoints:
         return ~np.isnan(self.xy[..., 0])
 
     @property
+    def tracks(self) -> tuple[str, ...]:
+        """The individuals, or none if they are only numbered."""
+        return () if self.individuals == unnamed(len(self.individuals)) else self.individuals
+
+    @property
+    def limbs(self) -> tuple[tuple[str, str], ...]:
+        """The edges of the file's own skeleton between these joints."""
+        return tuple(edge for edge in self.skeleton.edges if set(edge) <= set(self.joints)) if self.skeleton else ()
+
+    @property
     def layout(self) -> tuple[object, ...]:
         """Equal for keypoints with the same joints, individuals and frames."""
         return self.joints, self.individuals, self.frames.tobytes()
@@ -112,9 +127,7 @@ class Keypoints:
         """These points in the shape of `other.xy`, matched by frame and name. Two lone individuals always match."""
         joints = [joint for joint in other.joints if joint in self.joints]
         if not joints:
-            raise InputError(
-                f"The joints {', '.join(self.joints)} have no name in common with {', '.join(other.joints)}."
-            )
+            raise InputError(f"The joints {', '.join(self.joints)} share no name with {', '.join(other.joints)}.")
         lone = len(self.individuals) == len(other.individuals) == 1
         theirs = other.individuals if lone else [name for name in other.individuals if name in self.individuals]
         if not theirs:
@@ -146,9 +159,9 @@ class Keypoints:
         candidates = None if self.candidates is None else take(self.candidates)
         images = tuple(self.images[row] for row in rows) if self.images and held.all() else None
         xy, likelihood = take(self.xy), take(self.likelihood)
-        return Keypoints(
-            joints, individuals, numbers, xy, likelihood, candidates, images, self.skeleton, origin=self.origin
-        )
+        corrected = None if self.corrected is None else take(self.corrected[..., None] & self.seen).max(axis=-1) == 1
+        extras = (candidates, images, self.skeleton, corrected)
+        return Keypoints(joints, individuals, numbers, xy, likelihood, *extras, origin=self.origin)
 
 
 def _find(what: str, names: Sequence[str], known: Sequence[str]) -> np.ndarray:

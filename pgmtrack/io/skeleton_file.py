@@ -1,4 +1,4 @@
-"""Skeletons from files: `{"edges": [["a", "b"], ...]}`, a DeepLabCut config.yaml, or keypoints that carry one."""
+"""Skeletons from files: `{"edges": [["a", "b"], ...]}`, a DeepLabCut or SLEAP project, or COCO labels."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ import yaml
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats import sleap
 from pgmtrack.io.formats.registry import read_keypoints, reading
 from pgmtrack.io.skeleton import Pair, Skeleton
 
@@ -17,11 +18,16 @@ _EXAMPLE = '{"edges": [["shoulder", "elbow"], ["elbow", "wrist"]]}'
 def read_skeleton(path: PathLike) -> Skeleton:
     """Read a skeleton as the file gives it, cycles included. `guess_skeleton(keypoints, given)` makes it a tree."""
     file = Path(path)
+    if file.suffix.lower() == ".slp":  # a project of several videos has a skeleton too
+        with reading(file):
+            return sleap.read_skeleton(file)
     if file.suffix.lower() in (".json", ".yaml", ".yml"):
         with reading(file):
             document = _load(file)
             if isinstance(document, dict) and ("edges" in document or "skeleton" in document):
                 return _from_document(document)
+            if isinstance(document, dict) and ("links" in document or "nx_graph" in document):
+                return sleap.read_skeleton(file)
             if not isinstance(document, dict) or "categories" not in document:
                 raise InputError(f"It has no edges. A skeleton file looks like {_EXAMPLE}.")
     skeleton = read_keypoints(file).skeleton

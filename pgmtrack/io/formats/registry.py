@@ -19,6 +19,7 @@ class Format:
     suffixes: tuple[str, ...]
     description: str
     writable: bool = True
+    ending: str | None = None  # a name that ends so is written in this format
 
     @property
     def module(self) -> ModuleType:
@@ -30,6 +31,14 @@ FORMATS = {
     entry.name: entry
     for entry in (
         Format("deeplabcut-csv", (".csv", ".tsv", ".txt"), "DeepLabCut and Lightning Pose: predictions or labels"),
+        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5, in the table or the fixed layout"),
+        Format("sleap", (".slp",), "a SLEAP project of one video, with the extra [sleap]"),
+        Format("sleap-hdf5", (".h5", ".hdf5"), "SLEAP's analysis HDF5", ending=".analysis.h5"),
+        Format("sleap-csv", (".csv", ".tsv", ".txt"), "SLEAP's analysis CSV", ending=".analysis.csv"),
+        Format("openpose", (".json", "/"), "OpenPose's folder with a JSON file for each frame", writable=False),
+        Format("mmpose", (".json",), "MMPose's JSON, of a picture or a video", writable=False),
+        Format("alphapose", (".json",), "AlphaPose's JSON", writable=False),
+        Format("coco", (".json",), "COCO keypoints: labels or results, PoseTrack too"),
     )
 }
 SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix in entry.suffixes))
@@ -69,7 +78,8 @@ def output_format(path: PathLike, keypoints: Keypoints | None = None, format: st
         suffixes = " or ".join(dict.fromkeys(entry.suffixes[0] for entry in allowed))
         raise InputError(f"Can't write {format or 'keypoints'} to {path}. End its name in {suffixes}.")
     own = keypoints.origin.format if keypoints and keypoints.origin else None
-    return next((entry for entry in fitting if entry.name == own), fitting[0])
+    named = [entry for entry in fitting if entry.ending and str(path).lower().endswith(entry.ending)]
+    return (named or [entry for entry in fitting if entry.name == own] or fitting)[0]
 
 
 def is_folder_of_files(path: Path) -> bool:

@@ -1,0 +1,25 @@
+"""`pgmtrack convert`: keypoints from one format to another."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import pgmtrack as pg
+
+
+def command(
+    source: Annotated[Path, Argument(metavar="IN", help="A keypoint file, or OpenPose's folder.")],
+    output: Annotated[Path, Argument(metavar="OUT", help=".csv, .h5, .slp, .analysis.h5, .analysis.csv or .json.")],
+    format: Annotated[str | None, Option(help="One of `pgmtrack list formats`, if OUT's name does not say.")] = None,
+) -> None:
+    """Write a keypoint file in another format."""
+    from pgmtrack.io.atomic import refuse_overwrite
+    from pgmtrack.io.formats.registry import output_format
+
+    refuse_overwrite([output], [source])
+    name = output_format(output, format=format).name
+    keypoints = pg.read_keypoints(source)
+    pg.write_keypoints(output, keypoints, name)
+    frames, individuals, joints = keypoints.likelihood.shape
+    print(f"Wrote {output} as {name}. Frames: {frames}, individuals: {individuals}, joints: {joints}.")

@@ -1,0 +1,23 @@
+"""AlphaPose's results: a list of poses, each with the name of its picture."""
+
+from pathlib import Path
+
+from pgmtrack.io.formats.instances import Instance, assemble, triples
+from pgmtrack.io.formats.joint_names import COCO, HALPE, joint_names
+from pgmtrack.io.formats.json_file import load, mentions
+from pgmtrack.io.keypoints import Keypoints, picture_numbers
+
+
+def recognises(path: Path) -> bool:
+    return mentions(path, rb'\A[^{]*\[\s*\{[^}]*"image_id"\s*:\s*"') and mentions(path, rb'"keypoints"')
+
+
+def read(path: Path) -> tuple[Keypoints, None]:
+    records = load(path)
+    images = list(dict.fromkeys(record["image_id"] for record in records))
+    frames = dict(zip(images, picture_numbers(images).tolist(), strict=True))
+    instances = []
+    for record in records:
+        track = str(record["idx"]) if isinstance(record.get("idx"), int) else None  # untracked, it is a list or a float
+        instances.append(Instance(frames[record["image_id"]], track, triples(record["keypoints"])))
+    return assemble(joint_names([pose.points for pose in instances], (COCO, HALPE)), instances).keypoints, None

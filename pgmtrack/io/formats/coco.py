@@ -1,0 +1,126 @@
+"""COCO keypoints: a whole file of images and annotations, or a bare list of results. A frame is an image's id."""
+
+import json
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.atomic import atomic
+from pgmtrack.io.formats.instances import Instance, Listing, assemble, changed_instances, triples
+from pgmtrack.io.formats.joint_names import COCO, HALPE, joint_names
+from pgmtrack.io.formats.json_file import load, mentions
+from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.skeleton import Skeleton
+
+Record = dict[str, Any]
+
+OCCLUDED, VISIBLE = 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    document: Record | list[Record]
+    listing: Listing | None
+    flags: bool  # a point's third number is 0, 1 or 2 for its visibility, and not a score
+    category: int
+
+
+def recognises(path: Path) -> bool:
+    return mentions(path, rb'"keypoints"') and mentions(path, rb'"image_id"|"annotations"')
+
+
+def read(path: Path) -> tuple[Keypoints, Contents]:
+    document = load(path)
+    whole = document if isinstance(document, dict) else {}
+    records = {index: record for index, record in enumerate(_annotations(document)) if record.get("keypoints")}
+    flags = all(third in (0, OCCLUDED, VISIBLE) for record in records.values() for third in record["keypoints"][2::3])
+    instances = [_instance(index, record, flags) for index, record in records.items()]
+    category = _category(whole.get("categories", []), {record.get("category_id", 1) for record in records.values()})
+    joints = category.get("keypoints") or joint_names([instance.points for instance in instances], (COCO, HALPE))
+    images = {int(image["id"]): image.get("file_name", "") for image in whole.get("images", [])}
+    listing = assemble(joints, instances, images)
+    names = tuple(images.get(frame, "") for frame in listing.keypoints.frames.tolist())
+    keypoints = replace(listing.keypoints, images=names if all(names) else None, skeleton=_skeleton(category, joints))
+    return keypoints, Contents(document, listing, flags, category["id"])
+
+
+def write(path: Path, keypoints: Keypoints, contents: object) -> None:
+    original = contents if isinstance(contents, Contents) else _empty(keypoints)
+    document = deepcopy(original.document)
+    annotations = _annotations(document)
+    last_id = max((record.get("id", 0) for record in annotations), default=0)
+    for instance in changed_instances(keypoints, original.listing):
+        if instance.record is None:
+            last_id += 1
+            annotations.append(_new_record(instance, last_id, original.category, keypoints.individuals))
+        _fill(annotations[-1 if instance.record is None else instance.record], instance.points, original.flags)
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(document), encoding="utf-8")
+
+
+def _annotations(document: Record | list[Record]) -> list[Record]:
+    return document["annotations"] if isinstance(document, dict) else document
+
+
+def _instance(index: int, record: Record, flags: bool) -> Instance:
+    points = triples(record["keypoints"])
+    if flags:
+        points[points[:, 2] == 0] = np.nan
+        points[:, 2] = 1
+    track = record.get("track_name", record.get("track_id"))
+    return Instance(int(record["image_id"]), None if track is None else str(track), points, index)
+
+
+def _category(categories: list[Record], used: set[int]) -> Record:
+    posed = [entry for entry in categories if entry.get("keypoints") and (entry["id"] in used or not used)]
+    if any(entry["keypoints"] != posed[0]["keypoints"] for entry in posed):
+        names = ", ".join(str(entry.get("name")) for entry in posed)
+        raise InputError(f"Its categories ({names}) have different joints. Split it into a file for each.")
+    return posed[0] if posed else {"id": min(used, default=1)}
+
+
+def _skeleton(category: Record, joints: Sequence[str]) -> Skeleton | None:
+    edges = category.get("skeleton")
+    if not edges:
+        return None
+    first = min(1, *map(min, edges))  # COCO counts these from 1, and some exporters from 0
+    return Skeleton.from_edges([(joints[a - first], joints[b - first]) for a, b in edges], joints)
+
+
+def _empty(keypoints: Keypoints) -> Contents:
+    frames = keypoints.frames.tolist()
+    names = keypoints.images or [f"{frame:06d}.png" for frame in frames]
+    edges = [(keypoints.indices(edge) + 1).tolist() for edge in keypoints.limbs]
+    document = {
+        "images": [{"id": frame, "file_name": name} for frame, name in zip(frames, names, strict=True)],
+        "categories": [{"id": 1, "name": "individual", "keypoints": keypoints.joints, "skeleton": edges}],
+        "annotations": [],
+    }
+    return Contents(document, None, bool((keypoints.likelihood[keypoints.seen] == 1).all()), 1)
+
+
+def _new_record(instance: Instance, number: int, category: int, individuals: Sequence[str]) -> Record:
+    low, high = np.nanmin(instance.points[:, :2], axis=0), np.nanmax(instance.points[:, :2], axis=0)
+    record: Record = {"id": number, "image_id": instance.frame, "category_id": category, "iscrowd": 0}
+    record |= {"bbox": [*low.tolist(), *(high - low).tolist()], "area": float(np.prod(high - low)), "num_keypoints": 0}
+    record["score"] = float(instance.points[:, 2].mean())
+    if instance.track is not None and instance.track.isdecimal():
+        record["track_id"] = int(instance.track)
+    elif instance.track is not None:
+        record |= {"track_id": individuals.index(instance.track), "track_name": instance.track}
+    return record
+
+
+def _fill(record: Record, points: np.ndarray, flags: bool) -> None:
+    before = record.get("keypoints", [VISIBLE] * points.size)[2::3]
+    record["keypoints"] = []
+    for (x, y, likelihood), flag in zip(points.tolist(), before, strict=True):
+        third = ((likelihood > 0 and flag) or OCCLUDED) if flags else likelihood
+        record["keypoints"] += [0, 0, 0] if np.isnan(x) else [x, y, third]
+    if "num_keypoints" in record:
+        record["num_keypoints"] = int(np.isfinite(points[:, 0]).sum())

@@ -1,0 +1,109 @@
+"""SLEAP's projects (.slp), through sleap-io. Where a person corrected a prediction, the correction is what is read."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.atomic import atomic
+from pgmtrack.io.formats.instances import Instance, Listing, assemble, changed_instances
+from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    labels: Any  # sleap_io.Labels
+    listing: Listing  # a record is a pose's place among the instances of its frame
+
+
+def recognises(path: Path) -> bool:
+    return path.stat().st_size > 0
+
+
+def read(path: Path) -> tuple[Keypoints, Contents]:
+    labels = _load(path)
+    videos = {id(frame.video) for frame in labels.labeled_frames}
+    if len(videos) > 1:
+        raise InputError(f"It has poses for {len(videos)} videos. Export each from SLEAP, as an analysis file.")
+    skeleton = _skeleton(labels.skeletons)
+    instances = [instance for frame in labels.labeled_frames for instance in _instances(frame)]
+    frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
+    listing = assemble(skeleton.joints, instances, frames, [track.name for track in labels.tracks])
+    corrected = np.zeros(listing.keypoints.xy.shape[:2], bool)
+    if any(frame.predicted_instances for frame in frames.values()):
+        for (row, column), place in listing.records.items():
+            corrected[row, column] = not _is_predicted(frames[listing.keypoints.frames[row]].instances[place])
+    return replace(listing.keypoints, skeleton=skeleton, corrected=corrected), Contents(labels, listing)
+
+
+def read_skeleton(path: Path) -> Skeleton:
+    """From a project, or from the JSON that SLEAP saves a skeleton as."""
+    loaded = _load(path).skeletons if path.suffix.lower() == ".slp" else _sleap_io().load_skeleton(path.resolve())
+    return _skeleton(loaded if isinstance(loaded, list) else [loaded])
+
+
+def write(path: Path, keypoints: Keypoints, contents: object) -> None:
+    sio = _sleap_io()
+    listing = contents.listing if isinstance(contents, Contents) else None
+    labels = contents.labels.copy(open_videos=False) if isinstance(contents, Contents) else _empty(path, keypoints)
+    frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
+    tracks = {track.name: track for track in labels.tracks}
+    for pose in changed_instances(keypoints, listing):
+        instances = frames[pose.frame].instances
+        if pose.record is None:
+            track = None if pose.track is None else tracks.setdefault(pose.track, sio.Track(pose.track))
+            score = float(pose.points[:, 2].mean())
+            instances.append(sio.PredictedInstance.empty(labels.skeletons[0], score=score, track=track))
+        instance = instances[-1 if pose.record is None else pose.record]
+        instance.points["xy"], instance.points["visible"] = pose.points[:, :2], ~np.isnan(pose.points[:, 0])
+        if _is_predicted(instance):
+            instance.points["score"] = pose.points[:, 2]
+    labels.tracks += [track for track in tracks.values() if track not in labels.tracks]
+    with atomic(path) as temporary:
+        sio.save_slp(labels, str(temporary), verbose=False)
+
+
+def _sleap_io() -> Any:
+    try:
+        import sleap_io
+    except ImportError:
+        raise InputError('SLEAP projects need the package sleap-io. Run: pip install "pgmtrack[sleap]"') from None
+    return sleap_io
+
+
+def _load(path: Path) -> Any:
+    return _sleap_io().load_slp(str(path.resolve()), open_videos=False)
+
+
+def _is_predicted(instance: Any) -> bool:
+    return "score" in instance.points.dtype.names
+
+
+def _instances(frame: Any) -> list[Instance]:
+    shown = set(map(id, frame.user_instances + frame.unused_predictions if frame.user_instances else frame.instances))
+    found = []
+    for place, instance in enumerate(frame.instances):
+        if id(instance) in shown:
+            scores = instance.points["score"] if _is_predicted(instance) else np.ones(len(instance.points))
+            track = instance.track.name if instance.track else None
+            found.append(Instance(frame.frame_idx, track, np.column_stack([instance.numpy(), scores]), place))
+    return found
+
+
+def _skeleton(skeletons: list[Any]) -> Skeleton:
+    if len({tuple(skeleton.node_names) for skeleton in skeletons}) != 1:
+        raise InputError(f"It has {len(skeletons)} skeletons, and exactly one is needed.")
+    skeleton = skeletons[0]
+    return Skeleton.from_edges(skeleton.edge_names, skeleton.node_names, skeleton.symmetry_names)
+
+
+def _empty(path: Path, keypoints: Keypoints) -> Any:
+    """A project whose video is named like the file. SLEAP asks for the video if it is not there."""
+    sio = _sleap_io()
+    video = sio.Video(path.with_suffix(".mp4").name, open_backend=False)
+    frames = [sio.LabeledFrame(video, frame) for frame in keypoints.frames.tolist()]
+    tracks = [sio.Track(name) for name in keypoints.tracks]
+    return sio.Labels(frames, [video], [sio.Skeleton(list(keypoints.joints), list(keypoints.limbs))], tracks)
