@@ -1,9 +1,13 @@
 from .anatomy import guess_skeleton as guess_skeleton
 from .formats.registry import read_keypoints as read_keypoints
 from .formats.registry import write_keypoints as write_keypoints
+from .frame import Frame as Frame
 from .keypoints import Keypoints as Keypoints
 from .skeleton import Skeleton as Skeleton
 from .skeleton_file import read_skeleton as read_skeleton
 from .video import Video as Video
 from .video import open_video as open_video
 from .video import write_video as write_video
+from .weights import Weights as Weights
+from .weights import read_weights as read_weights
+from .weights import write_weights as write_weights
