@@ -1,5 +1,6 @@
 """The errors that users are meant to see. Each message names the cause and a way on."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -33,3 +34,10 @@ def unknown(what: str, name: object, known: Iterable[object], shown: int = 20) -
     hint = f' Did you mean "{near[0]}"?' if near else ""
     listed = ", ".join(choices[:shown]) + (", ..." if len(choices) > shown else "")
     return f'There is no {what} "{name}".{hint}' + (f" Choose from: {listed}." if choices else "")
+
+
+def failure(what: str, error: Exception) -> ModelError:
+    """An exception in a user's own code, as a message with the line that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = frames[min(1, len(frames) - 1)]  # the first is ours, which called theirs
+    return ModelError(f"{what} failed at {place.filename}, line {place.lineno}: {type(error).__name__}: {error}")

@@ -18,7 +18,9 @@ Kind = Literal["feature", "solver", "model"]
 def _loaders(kind: Kind) -> dict[str, Callable[[], Any]]:
     loaders: dict[str, Callable[[], Any]] = {}
     # Ours come last, so that installing a package can't change what a built-in name means.
-    for entry in sorted(entry_points(group=f"pgmtrack.{kind}s"), key=lambda e: getattr(e.dist, "name", "") == "pgmtrack"):
+    for entry in sorted(
+        entry_points(group=f"pgmtrack.{kind}s"), key=lambda e: getattr(e.dist, "name", "") == "pgmtrack"
+    ):
         if entry.attr == "__all__":
             module = import_module(entry.module)
             loaders |= {name: partial(getattr, module, name) for name in module.__all__}

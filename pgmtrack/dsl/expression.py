@@ -11,7 +11,7 @@ from pgmtrack.dsl.node import Literal, Node, later, make
 from pgmtrack.dsl.operators import ELEMENTWISE
 from pgmtrack.errors import ModelError
 
-_SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean", "per_frame"}
+_SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean"}
 _NUMPY_ALIASES = {"matmul": "dot", "bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 
 
@@ -83,7 +83,9 @@ class Expr:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Expr":
         op = _NUMPY_ALIASES.get(ufunc.__name__, ufunc.__name__)
         if method != "__call__" or options or (op not in ELEMENTWISE and op != "dot"):
-            raise ModelError(f"np.{ufunc.__name__} can't be applied to {self}. Write it as a @pg.feature or a @pg.kernel.")
+            raise ModelError(
+                f"np.{ufunc.__name__} can't be applied to {self}. Write it as a @pg.feature or a @pg.kernel."
+            )
         return apply(op, *inputs)
 
     def __getitem__(self, key: Any) -> "Expr":
@@ -157,7 +159,9 @@ def operand(value: Any) -> Node:
         return apply("vector", *value).node
     array = np.asarray(value if isinstance(value, Real | np.generic | np.ndarray | tuple | list) else None)
     if array.dtype.kind not in "biuf":
-        raise ModelError(f"{value!r} is neither a number, an array of numbers nor an expression, so a term can't use it.")
+        raise ModelError(
+            f"{value!r} is neither a number, an array of numbers nor an expression, so a term can't use it."
+        )
     return make("constant", (), Literal.of(array if array.ndim else array.item()))
 
 

@@ -78,7 +78,9 @@ def _bind(signature: inspect.Signature, function: Any, args: Any, options: Any) 
     try:
         return signature.bind(*args, **options)
     except TypeError as error:
-        raise ModelError(f"{function.__name__}({', '.join(signature.parameters)}) is called wrongly: {error}.") from None
+        raise ModelError(
+            f"{function.__name__}({', '.join(signature.parameters)}) is called wrongly: {error}."
+        ) from None
 
 
 def _has_expression(value: Any) -> bool:

@@ -40,6 +40,7 @@ class Node:
     args: tuple["Node", ...]
     data: Any
     scope: tuple[Member, ...] = ()  # the variables that it depends on, in order of appearance
+    variable: "Node | None" = None  # the first of them
     varying: bool = False  # has a value per state or frame, rather than just one
     timed: bool = False  # differs from frame to frame, outside any path operator
     span: int = 0  # how many frames it looks ahead
@@ -66,12 +67,13 @@ def _derived(op: str, args: tuple[Node, ...], data: Any) -> dict[str, Any]:
         name: any(getattr(arg, name) for arg in args) for name in ("varying", "timed", "on_paths", "weighted", "tuned")
     }
     traits["scope"] = tuple(dict.fromkeys(member for arg in args for member in arg.scope))
+    traits["variable"] = next((arg if arg.op == "variable" else arg.variable for arg in args if arg.scope), None)
     traits["span"] = max((arg.span for arg in args), default=0)
     if op == "variable":
         traits |= {"scope": (Member(data.name),), "varying": True, "timed": True, "span": 0, "on_paths": data.path}
     elif op == "weight":
         traits |= {"weighted": data.optimised, "tuned": True}
-    elif op in ("per_frame", "slot"):
+    elif op == "per_frame":
         traits |= {"varying": True, "timed": True}
     elif op in PATH_OPS:
         traits |= {"varying": True, "timed": False, "span": 0}
@@ -146,9 +148,9 @@ def substitute(root: Node, replace: Callable[[Node], Node | None]) -> Node:
 
 
 def later(node: Node) -> Node:
-    """The same expression one frame on. "next" nodes wrap at most one variable, so NumPy can shift them."""
+    """The same expression one frame on. A "next" node wraps at most one variable, and no weight."""
     if not node.timed:
         return node
-    if len(node.scope) > 1 and not node.on_paths:
+    if len(node.scope) > 1 or node.weighted:
         return make(node.op, map(later, node.args), node.data)
     return make("next", [node])

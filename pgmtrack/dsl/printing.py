@@ -20,7 +20,9 @@ def key_text(key: Hashable) -> str:
 
 def _value_text(value: Any) -> str:
     if isinstance(value, slice):
-        return ":".join("" if part is None else str(part) for part in (value.start, value.stop, value.step)).removesuffix(":")
+        return ":".join(
+            "" if part is None else str(part) for part in (value.start, value.stop, value.step)
+        ).removesuffix(":")
     if isinstance(value, np.ndarray):
         return str(value.tolist()) if value.size <= 4 else f"array{list(value.shape)}"
     text = f"{value:g}" if isinstance(value, float) else "..." if value is Ellipsis else str(value)
@@ -55,7 +57,10 @@ class Printer:
         needs = notation.needs if notation else (ATOM,) if node.op in ("select", "gather", "attribute") else ()
         if self.latex and node.op == "divide":
             needs = ()
-        args = [self._bracket(text) if i < len(needs) and binds < needs[i] else text for i, (text, binds) in enumerate(parts)]
+        args = [
+            self._bracket(text) if i < len(needs) and binds < needs[i] else text
+            for i, (text, binds) in enumerate(parts)
+        ]
         if notation:
             return (notation.latex if self.latex else notation.text).format(*args), notation.binds
         text = self._special(node, args)

@@ -127,7 +127,9 @@ class Variable(Expr):
         if labels is None:
             raise ModelError(f'Variable "{self.name}" is not a number. Use one of its columns, such as {self}.xy.')
         if not _are_numbers(labels):
-            raise ModelError(f'The labels of "{self.name}" are not numbers. Compare it with ==, or index a table by it.')
+            raise ModelError(
+                f'The labels of "{self.name}" are not numbers. Compare it with ==, or index a table by it.'
+            )
         return self["label"].node
 
     def _equals(self, other: Any) -> Expr:

@@ -45,7 +45,9 @@ class Weight:
         return self.declared.value[0] is not None
 
 
-def weight(key: Key, shape: int | tuple[int, ...] = (), initial: Any = None, lower: Any = None, upper: Any = None) -> Expr:
+def weight(
+    key: Key, shape: int | tuple[int, ...] = (), initial: Any = None, lower: Any = None, upper: Any = None
+) -> Expr:
     """A number or array that learning optimises. A model is linear in these.
 
     It starts at `initial`: by default 1 for a number and zeros for an array. `lower` and `upper` bound it in learning;
@@ -61,7 +63,9 @@ def fitted(key: Key, shape: int | tuple[int, ...] = (), initial: Any = None) -> 
 
 def _declare(key: Hashable, shape: Any, optimised: bool, values: tuple[Any, Any, Any]) -> Expr:
     if not isinstance(key, str | tuple) or not all(isinstance(part, str | int) for part in key):
-        raise ModelError(f'A weight\'s key is a string or a tuple of strings and integers, like ("look", name), not {key!r}.')
+        raise ModelError(
+            f'A weight\'s key is a string or a tuple of strings and integers, like ("look", name), not {key!r}.'
+        )
     sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
         raise ModelError(f'The shape of weight "{key_text(key)}" is {shape!r}. For a starting value, write initial=...')

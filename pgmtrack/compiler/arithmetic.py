@@ -1,0 +1,211 @@
+"""The operators in NumPy.
+
+A node that varies has a *field* as its value: an array (frames, types, places, *item), where any of the three leading
+axes may be 1 and broadcast. So `w[part.type]` costs a row per type, not one per state. Other nodes have plain values.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.node import Node
+from pgmtrack.dsl.operators import ELEMENTWISE, TRUTH_VALUED
+from pgmtrack.errors import ModelError, PgmtrackError
+
+LEAD = 3  # axes of a field before its item's
+
+
+def item_shape(node: Node, value: Any) -> tuple[int, ...]:
+    """The shape that the user sees: that of one state's value in one frame."""
+    return value.shape[LEAD:] if node.varying else np.shape(value)
+
+
+def as_field(node: Node, value: Any) -> np.ndarray:
+    """Any node's numbers, with the leading axes of a field."""
+    return value if node.varying else np.asarray(value)[None, None, None]
+
+
+def by_state(field: np.ndarray, lead: tuple[int, int]) -> np.ndarray:
+    """A field as (frames, states, *item), for a variable with `lead` (types, places)."""
+    if field.shape[1:LEAD] != lead:
+        field = np.broadcast_to(field, (len(field), *lead, *field.shape[LEAD:]))
+    return field.reshape(len(field), lead[0] * lead[1], *field.shape[LEAD:])
+
+
+def numeric(node: Node, value: Any) -> Any:
+    """A value as a Python number or an array, for arithmetic."""
+    if isinstance(value, float | int):
+        return value
+    array = np.asarray(value) if isinstance(value, np.ndarray | np.generic | list | tuple) else None
+    if array is None or array.dtype.kind not in "biuf":
+        found = type(value).__name__ if array is None else f"array of {array.dtype}"
+        raise ModelError(f"{printing.text(node)} is a {found}, where a term needs numbers. Pass it through a feature.")
+    return array
+
+
+def compute(node: Node, values: Sequence[Any], frames: int) -> Any:
+    """An operator's value from those of its arguments."""
+    try:
+        if node.op in ("select", "attribute") and not node.varying:
+            return values[0][node.data.value] if node.op == "select" else getattr(values[0], node.data)
+        numbers = [numeric(arg, value) for arg, value in zip(node.args, values, strict=True)]
+        result = _OPERATORS.get(node.op, _elementwise)(node, numbers, frames)
+    except ModelError:
+        raise
+    except (LookupError, AttributeError, TypeError, ValueError, PgmtrackError) as error:
+        raise ModelError(f"Can't compute {printing.text(node)}: {_reason(node, values, error)}") from None
+    # A Python number, unlike NumPy's, leaves a float32 array in float32.
+    return result if result.ndim else result.item()
+
+
+def _reason(node: Node, values: Sequence[Any], error: Exception) -> str:
+    if node.op in ("select", "attribute") and not isinstance(values[0], np.ndarray):
+        return f"{type(error).__name__}: {error}"
+    shapes = [f"{printing.text(a)} has shape {item_shape(a, v)}" for a, v in zip(node.args, values, strict=True)]
+    if node.op == "gather":
+        return f"{shapes[0]}, and {error}."
+    return " and ".join(shapes) + (", which that index does not fit." if node.op == "select" else ", which don't fit.")
+
+
+def _real(value: Any) -> Any:
+    """Floating point, in which unsigned colours don't wrap and truth values add up."""
+    return float(value) if isinstance(value, int | float) else value if value.dtype.kind == "f" else value.astype(float)
+
+
+def aligned(args: Sequence[Node], values: Sequence[Any]) -> Sequence[Any]:
+    """The values, shaped so that their items broadcast from the right and their leading axes from the left."""
+    ranks = [getattr(value, "ndim", 0) - LEAD * arg.varying for arg, value in zip(args, values, strict=True)]
+    rank = max(ranks)
+    return [
+        value[(slice(None),) * LEAD + (None,) * (rank - own)] if arg.varying and own < rank else value
+        for arg, value, own in zip(args, values, ranks, strict=True)
+    ]
+
+
+def _item_axes(node: Node, array: np.ndarray) -> tuple[int, ...]:
+    return tuple(range(LEAD * node.varying, array.ndim))
+
+
+def _elementwise(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    assert node.op in ELEMENTWISE, node.op
+    operands = values if node.op in TRUTH_VALUED else [_real(value) for value in values]
+    return getattr(np, node.op)(*aligned(node.args, operands))
+
+
+def _where(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    return np.where(*aligned(node.args, values))
+
+
+def _require(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    holds = np.asarray(values[0])
+    return np.where(holds.all(axis=_item_axes(node, holds)), np.float32(0), np.float32(-np.inf))
+
+
+def _sum(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    array = np.asarray(_real(values[0]))
+    return array.sum(axis=_item_axes(node, array))
+
+
+def _inner(node: Node, left: Any, right: Any) -> np.ndarray:
+    axes = "abcdefgh"[: max(np.ndim(left), np.ndim(right)) - LEAD * node.varying]
+    return np.einsum(f"...{axes},...{axes}->...", _real(left), _real(right))
+
+
+def _norm(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    return np.sqrt(_inner(node, values[0], values[0]))
+
+
+def _dot(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    if item_shape(node.args[0], values[0]) != item_shape(node.args[1], values[1]):
+        raise ValueError
+    return _inner(node, *values)
+
+
+def _vector(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(*aligned(node.args, values)), axis=LEAD * node.varying)
+
+
+def positions(shape: tuple[int, ...], key: Any) -> np.ndarray:
+    """Where in a flattened item of this shape each entry of `item[key]` comes from."""
+    return np.asarray(np.arange(np.prod(shape, dtype=int)).reshape(shape)[key])
+
+
+def _select(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    field, key = values[0], node.data.value
+    if isinstance(key, int):
+        return field[:, :, :, key]
+    return field.reshape(*field.shape[:LEAD], -1)[..., positions(field.shape[LEAD:], key)]
+
+
+def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
+    """The index into the first argument's field that a "gather" node stands for."""
+    base = as_field(node.args[0], values[0])
+    index = list(np.indices(base.shape[:LEAD], sparse=True))
+    if len(values) - 1 > base.ndim - LEAD:
+        raise IndexError(f"it is given {len(values) - 1} indices")
+    for arg, value, size in zip(node.args[1:], values[1:], base.shape[LEAD:], strict=False):
+        given = as_field(arg, value)
+        whole = given.astype(np.intp)
+        if given.ndim > LEAD or (given.dtype.kind == "f" and (whole != given).any()):
+            raise IndexError(f"{printing.text(arg)} must be one whole number")
+        if whole.size and not 0 <= whole.min() <= whole.max() < size:
+            raise IndexError(f"{printing.text(arg)} runs from {whole.min()} to {whole.max()}")
+        index.append(whole)
+    return tuple(index)
+
+
+def _gather(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    gathered = as_field(node.args[0], values[0])[gather_index(node, values)]
+    return gathered if node.varying else gathered[0, 0, 0]
+
+
+def _per_frame(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    return np.asarray(values[0])[:, None, None]
+
+
+def _next(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    # The last frame repeats. No term counts there, but every field keeps its length.
+    return np.concatenate([values[0][1:], values[0][-1:]])
+
+
+def _reach(path: np.ndarray) -> np.ndarray:
+    points = path.reshape(*path.shape[:LEAD], -1)
+    furthest = np.zeros(points.shape[1:LEAD], points.dtype)
+    for gap in range(1, len(points)):
+        steps = points[gap:] - points[:-gap]
+        np.maximum(furthest, np.einsum("...a,...a->...", steps, steps).max(axis=0), out=furthest)
+    return np.sqrt(furthest)
+
+
+_ALONG_PATHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "path_sum": lambda path: path.sum(axis=0),
+    "path_mean": lambda path: path.sum(axis=0) / max(len(path), 1),
+    "path_max": lambda path: path.max(axis=0, initial=-np.inf),
+    "path_var": lambda path: path.var(axis=0).reshape(*path.shape[1:LEAD], -1).sum(axis=-1),
+    "path_reach": _reach,
+}
+
+
+def _along_path(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    field = as_field(node.args[0], _real(values[0]))
+    count = max(frames - node.data, node.op == "path_var")
+    path = field[:count] if len(field) > 1 else np.broadcast_to(field, (count, *field.shape[1:]))
+    return _ALONG_PATHS[node.op](path)[None]
+
+
+_OPERATORS: dict[str, Callable[[Node, Sequence[Any], int], np.ndarray]] = {
+    "where": _where,
+    "require": _require,
+    "sum": _sum,
+    "norm": _norm,
+    "dot": _dot,
+    "vector": _vector,
+    "select": _select,
+    "gather": _gather,
+    "offset": lambda node, values, frames: values[1] - values[0],
+    "per_frame": _per_frame,
+    "next": _next,
+    **dict.fromkeys(_ALONG_PATHS, _along_path),
+}

@@ -1,0 +1,63 @@
+"""Domains at bind: building them from what was declared, and reading their columns."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.node import Node
+from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.grid import Grid, Pyramid
+from pgmtrack.graph.states import States
+
+
+def label_states(labels: tuple[Hashable, ...]) -> States:
+    numbers = all(isinstance(label, int | float | np.number) for label in labels)
+    return States(label=np.array([labels]) if numbers else np.fromiter(labels, object)[None])
+
+
+def grid_states(node: Node, maps: Any) -> Grid:
+    """The grid on a pyramid, or on a plain map with cells of one pixel."""
+    if not isinstance(maps, Pyramid):
+        array = np.asarray(maps)
+        if array.ndim not in (2, 3) or array.dtype.kind not in "biuf":
+            raise ModelError(
+                f"pg.grid needs a Pyramid, or an array (rows, columns) or (rows, columns, channels), and "
+                f"{printing.text(node.args[0])} is a {type(maps).__name__} of shape {array.shape}."
+            )
+        level = np.atleast_3d(array)[None].astype(np.result_type(array, np.float32), copy=False)
+        maps = Pyramid((level,), np.zeros((1, 2)), np.ones((1, 2)))
+    return Grid(maps, node.data)
+
+
+def checked_states(variable: Node, domain: Any) -> States:
+    if not isinstance(domain, States):
+        raise ModelError(
+            f'The domain of "{variable.data.name}", {printing.text(variable.args[0])}, is a {type(domain).__name__}. '
+            "Give pg.States(xy=points), with points shaped (frames, states, 2), or declare it with pg.grid."
+        )
+    return domain
+
+
+def column_field(variable: Node, domain: States, name: str) -> np.ndarray:
+    """A column for all states."""
+    if name in domain:
+        return domain[name][:, None]
+    if name == "type":
+        return np.arange(variable.data.types)[None, :, None]
+    if name == "state":
+        return np.arange(domain.count)[None, None]
+    raise ModelError(unknown(f'column of "{variable.data.name}" called', name, [*domain, "state", "type"]))
+
+
+def cells(grid: Grid, xy: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Pixels as (column, row) of a grid's places on the given levels."""
+    level = np.minimum(level, len(grid.origins) - 1)
+    # Rounded, so that a whole number of cells is exactly that in a comparison.
+    return np.round((xy - grid.origins[level]) / grid.pyramid.steps[level], 6)
+
+
+def precision(domain: States) -> np.dtype | None:
+    """That of a grid's feature maps. Its coordinates have no say."""
+    return domain.pyramid.maps[0].dtype if isinstance(domain, Grid) and domain.pyramid.maps else None

@@ -1,0 +1,206 @@
+"""The values of nodes, each computed once: for all states of one variable, or for chosen states of many."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler import domains
+from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric
+from pgmtrack.compiler.forms import call_form
+from pgmtrack.compiler.generated import Filled, slot_array
+from pgmtrack.compiler.plan import Template
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.node import Member, Node, outside_domains, walk
+from pgmtrack.dsl.weights import Key
+from pgmtrack.errors import ModelError, PgmtrackError, failure
+from pgmtrack.graph.grid import Grid
+from pgmtrack.graph.states import States
+
+_call_form = lru_cache(4096)(call_form)
+
+
+@dataclass(eq=False)
+class Evaluator:
+    """Fields over all states, for nodes of at most one variable.
+
+    What no weight affects goes in `kept`, which evaluators with the same inputs share.
+    """
+
+    inputs: Mapping[str, Any]
+    weights: Mapping[Key, np.ndarray]
+    templates: Mapping[Node, Template]
+    kept: dict[Any, Any]
+    frames: int = 1
+    _tuned: dict[Any, Any] = field(default_factory=dict)
+
+    def memo(self, node: Node) -> dict[Any, Any]:
+        return self._tuned if node.tuned else self.kept
+
+    def value(self, node: Node) -> Any:
+        memo = self._tuned if node.tuned else self.kept
+        if node not in memo:
+            memo[node] = self._compute(node)
+        return memo[node]
+
+    def field(self, node: Node) -> np.ndarray:
+        """A node's numbers, with the leading axes of a field even if it does not vary."""
+        return as_field(node, numeric(node, self.value(node)))
+
+    def domain(self, variable: Node) -> States:
+        return domains.checked_states(variable, self._as_given(variable.args[0]))
+
+    def lead(self, variable: Node) -> tuple[int, int]:
+        """A variable's numbers of types and places."""
+        return variable.data.types, self.domain(variable).count
+
+    def _compute(self, node: Node) -> Any:
+        match node.op:
+            case "constant":
+                return node.data.value
+            case "input":
+                return self.inputs[node.data]
+            case "weight":
+                value = self.weights[node.data.key]
+                return value if value.ndim else float(value)
+            case "labels":
+                return domains.label_states(node.data.value)
+            case "grid":
+                return domains.grid_states(node, self.value(node.args[0]))
+            case "column":
+                return domains.column_field(node.args[0], self.domain(node.args[0]), node.data)
+            case "cells":
+                domain = self.domain(node.args[0])
+                return domains.cells(self.value(node.args[1]), domain["xy"], domain["level"])[:, None]
+            case "patch":
+                grid = self.grid(node.args[0])
+                return grid.patches(np.arange(grid.count)[None])[:, None]
+            case "feature":
+                return self._feature_field(node) if node.varying else self._run(node)
+            case "kernel":
+                return apply_kernel(node, [self.field(arg) for arg in node.args])
+            case "dot" if node in self.templates:
+                return self._responses(node)
+        return compute(node, [self.value(arg) for arg in node.args], self.frames)
+
+    def grid(self, variable: Node) -> Grid:
+        domain = self.domain(variable)
+        if not isinstance(domain, Grid):
+            raise ModelError(f'pg.patch needs a grid, and "{variable.data.name}" has been collapsed to paths.')
+        return domain
+
+    def _responses(self, node: Node) -> np.ndarray:
+        """Apply all the templates of this one's grid together, which costs far less than one by one."""
+        variable = self.templates[node].variable
+        grid = self.grid(variable)
+        window = (*grid.size, grid.pyramid.maps[0].shape[-1])
+        banks = {}
+        for other, template in self.templates.items():
+            if template.variable.args[0] is variable.args[0] and other not in self.memo(other):
+                banks[other] = self.field(template.weights)[0, :, 0]
+                if banks[other].shape[1:] != window:
+                    raise ModelError(
+                        f"In {printing.text(other)}, the template has shape {banks[other].shape[1:]} and the patch "
+                        f"{window}. Give it that shape: (rows, columns, channels)."
+                    )
+        responses = grid.responses(np.concatenate(list(banks.values())))
+        ends = np.cumsum([len(bank) for bank in banks.values()])
+        for other, own in zip(banks, np.split(responses, ends[:-1]), strict=True):
+            self.memo(other)[other] = own.swapaxes(0, 1)
+        return self.memo(node)[node]
+
+    def _as_given(self, node: Node) -> Any:
+        """A value as Python code gives or gets it."""
+        if node.op == "feature" and node.varying:
+            memo, key = self.memo(node), (node, "as given")
+            if key not in memo:
+                memo[key] = self._run(node)
+            return memo[key]
+        return self.domain(node) if node.op == "variable" else self.value(node)
+
+    def _feature_lead(self, node: Node) -> tuple[int, int]:
+        """The types and places that a feature has a value for. Types count only if it reads them."""
+        if node.variable is None:
+            return 1, 1
+        types, places = self.lead(node.variable)
+        reads_type = types > 1 and any((n.op, n.data) == ("column", "type") for n in walk([node], outside_domains))
+        return types if reads_type else 1, places
+
+    def _run(self, node: Node) -> Any:
+        values = [self._as_given(arg) for arg in node.args]
+        for at, arg in enumerate(node.args):
+            if arg.varying and arg.op not in ("variable", "feature"):
+                values[at] = by_state(values[at], self._feature_lead(node))
+        function, keywords = node.data.function, node.data.keywords
+        named = len(values) - len(keywords)
+        try:
+            return function(*values[:named], **dict(zip(keywords, values[named:], strict=True)))
+        except PgmtrackError:
+            raise
+        except Exception as error:
+            raise failure(f"The feature {printing.text(node)}", error) from error
+
+    def _feature_field(self, node: Node) -> np.ndarray:
+        result, (types, places) = np.asarray(self._as_given(node)), self._feature_lead(node)
+        if result.ndim < 2 or result.shape[1] != types * places:
+            raise ModelError(
+                f"The feature {printing.text(node)} gave shape {result.shape}. It must give a value for each frame and "
+                f"state: (frames, {types * places}, ...), where a still is one frame."
+            )
+        return result.reshape(len(result), types, places, *result.shape[2:])
+
+
+def apply_kernel(call: Node, fields: list[np.ndarray]) -> np.ndarray:
+    """A kernel's field, from those of its arguments."""
+    form, of = _call_form(call), dict(zip(call.args, fields, strict=True))
+    frames, types, places = np.broadcast_shapes(*(values.shape[:LEAD] for values in fields))
+    floats = [of[arg].dtype for arg in call.args if arg.scope and of[arg].dtype.kind == "f"]
+    dtype = np.result_type(np.float32, *floats or [np.float64])
+    slots = tuple(
+        slot_array(slot, of[filler], (1, 1) if slot.axis is None else (types, places), dtype)
+        for slot, filler in zip(form.slots, form.fillers, strict=True)
+    )
+    return Filled(form, slots, (types * places,), 1, dtype).tables(frames, check=False).reshape(frames, types, places)
+
+
+@dataclass(eq=False)
+class Selection:
+    """Fields (frames, 1, n, *item) for n joint choices of states, for nodes of any number of variables."""
+
+    whole: Evaluator
+    states: Mapping[Member, np.ndarray]  # each (frames or 1, n)
+    _memo: dict[Node, Any] = field(default_factory=dict)
+
+    def value(self, node: Node) -> Any:
+        if not node.scope:
+            return self.whole.value(node)
+        if node not in self._memo:
+            self._memo[node] = self._compute(node)
+        return self._memo[node]
+
+    def field(self, node: Node) -> np.ndarray:
+        return as_field(node, numeric(node, self.value(node)))
+
+    def shape(self, node: Node) -> tuple[int, ...]:
+        return item_shape(node, self.value(node))
+
+    def _compute(self, node: Node) -> np.ndarray:
+        if node.op == "kernel":
+            return apply_kernel(node, [self.field(arg) for arg in node.args])
+        if node.op not in ("column", "cells", "patch", "feature", "next"):
+            return compute(node, [self.value(arg) for arg in node.args], self.whole.frames)
+        assert node.variable is not None
+        domain = self.whole.domain(node.variable)
+        types, places = np.divmod(self.states[node.scope[0]], domain.count)
+        # A grid has too many states to compute these for all and keep a few.
+        if node.op == "patch":
+            return self.whole.grid(node.variable).patches(places)[:, None]
+        if node.op == "cells":
+            grid = self.whole.value(node.args[1])
+            return domains.cells(grid, domain.take("xy", places), domain.take("level", places))[:, None]
+        if node.op == "column" and node.data in domain:
+            return domain.take(node.data, places)[:, None]
+        full = self.whole.value(node)
+        return full[np.arange(len(full))[:, None], types % full.shape[1], places % full.shape[2]][:, None]

@@ -1,0 +1,165 @@
+"""A form with its slots filled: the factor kind whose entries are computed when asked for, never stored."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError
+
+from pgmtrack.compiler.arithmetic import by_state
+from pgmtrack.compiler.forms import LONGEST_TUPLE, Form, Shape, Slot, is_tuple
+from pgmtrack.compiler.kernel_cache import compiled
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.node import Node
+from pgmtrack.errors import ModelError
+from pgmtrack.graph.factor import Factor
+from pgmtrack.kernels.threads import in_chunks
+
+_ENTRIES_AT_ONCE = 1024  # keeps a row's accumulators in cache
+
+
+def slot_array(slot: Slot, field: np.ndarray, lead: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """A field in the layout that generated code reads, with a value for each of `lead` (types, places)."""
+    flat = by_state(field, lead)
+    if not slot.whole:
+        flat = flat.transpose(0, *range(2, flat.ndim), 1)
+    elif field.dtype.kind != "f" or not is_tuple(flat.shape[2:]):
+        dtype = field.dtype  # a kernel gets its images and indices as they are
+    return np.ascontiguousarray(flat, dtype)
+
+
+def _item(slot: Slot, array: np.ndarray) -> Shape:
+    """What the code depends on. Of an array that a kernel takes whole, that is the number of axes."""
+    if not slot.whole:
+        return array.shape[1:-1]
+    return array.shape[2:] if is_tuple(array.shape[2:]) else (LONGEST_TUPLE + 1,) * (array.ndim - 2)
+
+
+def invalid_score(term: Node) -> ModelError:
+    return ModelError(
+        f"The term {printing.text(term)} is NaN or +inf for some states, or an index in it is out of range. "
+        "Check its inputs for missing values, and guard a division, root or logarithm with pg.where or pg.maximum."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """A form, ready to run on `sizes` states of its variables in any of `frames` frames."""
+
+    form: Form
+    slots: tuple[np.ndarray, ...]
+    sizes: tuple[int, ...]
+    frames: int
+    dtype: np.dtype
+    spring: bool = False
+
+    @property
+    def module(self) -> ModuleType:
+        return compiled(self.form, tuple(map(_item, self.form.slots, self.slots)), self.dtype, self.spring)
+
+    @property
+    def cost(self) -> float:
+        """The time of one entry."""
+        return self.form.cost * (self.frames if self.form.term.on_paths else 1)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether every frame has the same table."""
+        return not self.form.term.timed or all(len(slot) == 1 for slot in self.slots)
+
+    def runner(self, name: str, first: int, check: bool = True) -> Callable[[np.ndarray, int, int, Any], None]:
+        """A function of (out, start, stop, given) that runs one of the module's on some rows."""
+        function = getattr(self.module, name)
+
+        def run(out: np.ndarray, start: int, stop: int, given: Any) -> None:
+            try:
+                valid = function(out, start, stop, first, self.frames, self.sizes, given, *self.slots)
+            except NumbaError as error:
+                raise ModelError(f"numba can't compile a kernel in {printing.text(self.form.term)}:\n{error}") from None
+            if check and not valid:
+                raise invalid_score(self.form.term)
+
+        return run
+
+    def tables(self, count: int, first: int = 0, check: bool = True) -> np.ndarray:
+        """The tables of `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
+        rows = count * math.prod(self.sizes[:-1])
+        out = np.empty((5 if self.spring else 1, rows, self.sizes[-1]), self.dtype)
+        run = self.runner("table", first, check)
+        in_chunks(lambda start, stop: run(out, start, stop, 0), rows, out.size * self.cost)
+        return out.reshape((5,) * self.spring + (count, *self.sizes))
+
+
+@dataclass(frozen=True, eq=False)
+class Generated(Factor):
+    """A filled form in one frame. `ceiling` is an upper bound on its entries, or +inf if none is known."""
+
+    variables: tuple[int, ...]
+    filled: Filled
+    frame: int
+    ceiling: float
+
+    @property
+    def scope(self) -> tuple[int, ...]:
+        return self.variables
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.filled.sizes
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.filled.dtype
+
+    @property
+    def kind(self) -> str:
+        return "generated"
+
+    @property
+    def cost(self) -> float:
+        return math.prod(self.shape) * self.filled.cost
+
+    @cached_property
+    def _entries(self) -> Callable[[np.ndarray, int, int, Any], None]:
+        return self.filled.runner("entries", self.frame)
+
+    def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:
+        given = np.empty((len(states), *np.broadcast(*states).shape), np.int64)
+        for axis, chosen in enumerate(states):
+            given[axis] = chosen
+        out = np.empty(given.shape[1:], self.dtype)
+        flat, given = out.reshape(-1), given.reshape(len(states), out.size)
+
+        def fill(start: int, stop: int) -> None:
+            for at in range(start, stop, _ENTRIES_AT_ONCE):
+                piece = slice(at, min(at + _ENTRIES_AT_ONCE, stop))
+                self._entries(flat[piece], 0, 1, tuple(given[:, piece]))
+
+        in_chunks(fill, out.size, out.size * self.filled.cost)
+        if out.size and out.max() > self.ceiling:
+            raise ModelError(f"A kernel in {printing.text(self.filled.form.term)} left its declared range. Widen it.")
+        return out
+
+    def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
+        unused = np.empty(0, self.dtype)
+        given = tuple(unused if i == axis else np.array(scores, self.dtype) for i, scores in enumerate(incoming))
+        run = self.filled.runner(f"message{axis}", self.frame)
+
+        def best_of(start: int, stop: int) -> np.ndarray:
+            out = np.full(self.shape[axis], -np.inf, self.dtype)
+            run(out, start, stop, given)
+            return out
+
+        return np.maximum.reduce(in_chunks(best_of, math.prod(self.shape) // self.shape[axis], self.cost))
+
+    def table(self) -> np.ndarray:
+        return self.filled.tables(1, self.frame)[0]
+
+    def bound(self) -> float:
+        if self.ceiling < np.inf:
+            return self.ceiling
+        return float(self.message(0, [np.zeros(size, self.dtype) for size in self.shape]).max())

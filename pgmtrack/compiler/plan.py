@@ -1,0 +1,134 @@
+"""All that can be worked out from a model without data, once: which terms share a factor, and their forms."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pgmtrack.compiler.forms import Form, SpringForm, depends_on_place, spring_form, term_form
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.addends import addends
+from pgmtrack.dsl.model import Model
+from pgmtrack.dsl.node import PATH_OPS, Member, Node, make, outside_domains, walk
+from pgmtrack.errors import ModelError
+
+
+class Template(NamedTuple):
+    """`weights @ patch(variable)`, where the weights depend on nothing but the variable's type: a correlation."""
+
+    variable: Node
+    weights: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The addends over one scope. They make one factor in each frame that has `span` more after it."""
+
+    scope: tuple[Member, ...]
+    span: int
+    addends: tuple[Node, ...]
+    on_grids: bool
+
+    @cached_property
+    def _same_levels(self) -> list[Node]:
+        """The constraints that offsets imply."""
+        offsets = [node for node in walk(self.addends, outside_domains) if node.op == "offset"]
+        rules = [make("require", [make("equal", offset.args[2:])]) for offset in offsets]
+        return [make("path_sum", [rule], rule.span) if rule.on_paths else rule for rule in rules]
+
+    @cached_property
+    def parts(self) -> tuple[Node, ...]:
+        """Everything that adds up to the factor."""
+        return (*self.addends, *self._same_levels)
+
+    @cached_property
+    def spring(self) -> SpringForm | None:
+        return spring_form(_total(list(self.addends))) if self.on_grids and len(self.scope) == 2 else None
+
+    @cached_property
+    def cheap(self) -> Form | None:
+        """The parts that are plain arithmetic."""
+        return self._form([part for part in self.parts if not _is_costly(part)])
+
+    @cached_property
+    def costly(self) -> Form | None:
+        """The parts that call a kernel for each entry."""
+        return self._form([part for part in self.parts if _is_costly(part)])
+
+    def _form(self, parts: list[Node]) -> Form | None:
+        return term_form(_total(parts), self.scope) if parts else None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    groups: tuple[Group, ...]
+    templates: dict[Node, Template]
+    sources: tuple[Node, ...]  # the nodes that bring data in, which settle the number of frames and the precision
+
+
+_plans: WeakKeyDictionary[Model, Plan] = WeakKeyDictionary()
+
+
+def plan(model: Model) -> Plan:
+    if model not in _plans:
+        nodes = list(walk(model.roots, outside_domains))
+        _check_time(model, nodes)
+        templates = {node: template for node in nodes if (template := _template(node))}
+        _plans[model] = Plan(_groups(model), templates, _sources(model))
+    return _plans[model]
+
+
+def _check_time(model: Model, nodes: list[Node]) -> None:
+    for node in nodes:
+        if node.op == "next" and model.time == "frame":
+            raise ModelError(
+                f"{printing.text(node)} needs a model over time. Use pg.over_time(model, terms with .next)."
+            )
+        if node.op in PATH_OPS and model.time != "paths":
+            raise ModelError(f"{printing.text(node)} needs whole paths. Add it to the result of pg.collapse.")
+
+
+def _groups(model: Model) -> tuple[Group, ...]:
+    order = {name: position for position, name in enumerate(model.variables)}
+    found: dict[tuple[tuple[Member, ...], int], list[Node]] = defaultdict(list)
+    for term in model.terms:
+        for part in addends(term):
+            scope = tuple(sorted(part.scope, key=lambda member: (member.lag, order[member.name])))
+            found[scope, term.span].append(part)
+    return tuple(
+        Group(scope, span, tuple(parts), all(model.variables[name].args[0].op == "grid" for name, _ in scope))
+        for (scope, span), parts in found.items()
+    )
+
+
+def _sources(model: Model) -> tuple[Node, ...]:
+    def brings_data(node: Node) -> bool:
+        if node.op == "column":
+            return node.args[0].args[0].op != "grid"
+        return node.op == "per_frame" or (node.op == "feature" and node.varying and not _needs_paths(node))
+
+    # What only a feature reads is the feature's business.
+    nodes = walk(model.terms, lambda node: outside_domains(node) and node.op != "feature")
+    return tuple(filter(brings_data, nodes))
+
+
+def _needs_paths(node: Node) -> bool:
+    return any(inner.op in PATH_OPS for inner in walk([node], outside_domains))
+
+
+def _template(node: Node) -> Template | None:
+    if node.op == "dot" and len(node.scope) == 1:
+        for patch, weights in (node.args, node.args[::-1]):
+            steady = all(inner.op != "per_frame" for inner in walk([weights], outside_domains))
+            if patch.op == "patch" and steady and not depends_on_place(weights):
+                return Template(patch.args[0], weights)
+    return None
+
+
+def _is_costly(part: Node) -> bool:
+    return any(node.op == "kernel" and len(node.scope) > 1 for node in walk([part], outside_domains))
+
+
+def _total(parts: list[Node]) -> Node:
+    return reduce(lambda total, part: make("add", [total, part]), parts)
