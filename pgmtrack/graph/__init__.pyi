@@ -6,3 +6,4 @@ from .solution import Solution as Solution
 from .states import States as States
 from .building import from_tables as from_tables
 from .scoring import score as score
+from .clamping import clamp as clamp

@@ -1,9 +1,12 @@
 """What a solver may ask of a factor. A new kind that fills this protocol works in every solver."""
 
 from collections.abc import Sequence
+from math import inf, prod
 from typing import Protocol
 
 import numpy as np
+
+COSTLY = 100  # a factor whose entries take this many times as long as a dense table's is evaluated sparingly
 
 
 class Factor(Protocol):
@@ -52,3 +55,8 @@ class Factor(Protocol):
         scores = self.entries(states) + sum(incoming[i][states[i]] for i in range(len(states)) if i != axis)
         best = np.unravel_index(scores.argmax(), scores.shape)
         return tuple(state if i == axis else int(s) for i, s in enumerate(best))
+
+
+def is_costly(factor: Factor) -> bool:
+    """Whether it is worth ruling entries out by the factor's bound, before they are evaluated."""
+    return len(factor.scope) > 1 and factor.cost >= COSTLY * prod(factor.shape) and factor.bound() < inf

@@ -11,7 +11,7 @@ from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
-from pgmtrack.kernels.packed import Packed
+from pgmtrack.kernels.packed import Packed, count_cells
 
 
 class Source(Protocol):
@@ -53,6 +53,11 @@ class FactorGraph:
         ends = starts[-1] + np.cumsum([len(factor.scope) for factor in self.factors])
         more = np.array([variable for factor in self.factors for variable in factor.scope], np.int64)
         return np.concatenate([starts, ends]), np.concatenate([variables, more])
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The number of entries of the tables and then the factors."""
+        return count_cells(self.variables.sizes, *self.scopes)
 
     def factor(self, index: int) -> Factor:
         """A table or a factor, numbered as in `scopes`."""

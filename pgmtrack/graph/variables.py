@@ -20,6 +20,7 @@ class Variables:
     names: Sequence[Hashable]
     sizes: np.ndarray  # (variables,), int64
     series: Mapping[Hashable, np.ndarray] = field(default_factory=dict)
+    labels: Mapping[int, Sequence[str]] = field(default_factory=dict)  # the names of states, where a file gave them
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -34,6 +35,17 @@ class Variables:
     def span(self, index: int) -> slice:
         """One variable's part of an array of all states."""
         return slice(self.starts[index], self.starts[index + 1])
+
+    def count(self, chosen: np.ndarray) -> np.ndarray:
+        """How many states of each variable a mask of all states chooses."""
+        return np.add.reduceat(chosen, self.starts[:-1], dtype=np.int64)
+
+    def totals(self, scores: np.ndarray, summing: bool = False) -> np.ndarray:
+        """Each variable's largest score or, if summing, its log-sum-exp; from the scores of all states, in float64."""
+        tops = np.maximum.reduceat(scores, self.starts[:-1]).astype(np.float64)
+        if not summing or not np.isfinite(tops).all():
+            return tops
+        return tops + np.log(np.add.reduceat(np.exp(scores - tops.repeat(self.sizes)), self.starts[:-1]))
 
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:

@@ -5,14 +5,26 @@ Both take four rows at a time, which lets LLVM vectorise them. No argmax table i
 argmax that the way back needs.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from pgmtrack.kernels.jit import fast_jit
 
 
-@fast_jit
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
+@intrinsic
+def _larger(typing: Any, a: Any, b: Any) -> Any:
+    """`max` as LLVM's own operation. Written as a comparison, a running maximum is not vectorised."""
+    kind = typing.unify_pairs(a, b)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        llvm = arguments[0].type
+        maximum = builder.module.declare_intrinsic("llvm.maxnum", [llvm], ir.FunctionType(llvm, [llvm, llvm]))
+        return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
+
+    return kind(kind, kind), generate
 
 
 @fast_jit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmtrack.kernels.jit import jit
+from pgmtrack.kernels.jit import fast_jit, jit
 
 
 class Packed(NamedTuple):
@@ -60,3 +60,32 @@ def count_cells(sizes: np.ndarray, starts: np.ndarray, variables: np.ndarray) ->
         for slot in range(starts[table], starts[table + 1]):
             cells[table] *= sizes[variables[slot]]
     return cells
+
+
+@fast_jit
+def with_guests(packed: Packed, guests: np.ndarray, host: int, merged: np.ndarray) -> np.ndarray:
+    """The host's flat table plus those of its guests, whose scopes lie inside its own. A sum goes in `merged`."""
+    sizes, _, starts, variables, offsets, values = packed
+    cells = 1
+    for slot in range(starts[host], starts[host + 1]):
+        cells *= sizes[variables[slot]]
+    table, guest = values[offsets[host] : offsets[host] + cells], guests[host]
+    while guest >= 0:
+        arity = starts[host + 1] - starts[host]
+        strides, stride = np.empty(arity, np.int64), 1  # the guest's, along the host's axes
+        strides[:] = 0
+        for slot in range(starts[guest + 1] - 1, starts[guest] - 1, -1):
+            for axis in range(arity):
+                strides[axis] += stride * (variables[starts[host] + axis] == variables[slot])
+            stride *= sizes[variables[slot]]
+        columns, step = sizes[variables[starts[host + 1] - 1]], strides[arity - 1]
+        for row in range(cells // columns):
+            at, rest = offsets[guest], row
+            for axis in range(arity - 2, -1, -1):
+                rest, state = divmod(rest, sizes[variables[starts[host] + axis]])
+                at += state * strides[axis]
+            source, added, target = table[row * columns :], values[at:], merged[row * columns :]
+            for j in range(columns):
+                target[j] = source[j] + (added[j] if step == 1 else added[j * step])
+        table, guest = merged[:cells], guests[guest]
+    return table

@@ -8,40 +8,11 @@ import numpy as np
 
 from pgmtrack.kernels.jit import fast_jit
 from pgmtrack.kernels.max_plus import choose, largest, max_message, outer_sum
-from pgmtrack.kernels.packed import Packed
+from pgmtrack.kernels.packed import Packed, with_guests
 from pgmtrack.kernels.sum_product import exponentiate, sum_message
 
 WORK_ROWS = 5  # the rows of `work`, each as long as the largest table:
 _MERGED, _BEFORE, _AFTER, _PARTIAL, _OUT = range(WORK_ROWS)
-
-
-@fast_jit
-def _table(packed: Packed, guests: np.ndarray, host: int, merged: np.ndarray) -> np.ndarray:
-    """The host's flat table plus those of its guests."""
-    sizes, _, starts, variables, offsets, values = packed
-    cells = 1
-    for slot in range(starts[host], starts[host + 1]):
-        cells *= sizes[variables[slot]]
-    table, guest = values[offsets[host] : offsets[host] + cells], guests[host]
-    while guest >= 0:
-        arity = starts[host + 1] - starts[host]
-        strides, stride = np.empty(arity, np.int64), 1  # the guest's, along the host's axes
-        strides[:] = 0
-        for slot in range(starts[guest + 1] - 1, starts[guest] - 1, -1):
-            for axis in range(arity):
-                strides[axis] += stride * (variables[starts[host] + axis] == variables[slot])
-            stride *= sizes[variables[slot]]
-        columns, step = sizes[variables[starts[host + 1] - 1]], strides[arity - 1]
-        for row in range(cells // columns):
-            at, rest = offsets[guest], row
-            for axis in range(arity - 2, -1, -1):
-                rest, state = divmod(rest, sizes[variables[starts[host] + axis]])
-                at += state * strides[axis]
-            source, added, target = table[row * columns :], values[at:], merged[row * columns :]
-            for j in range(columns):
-                target[j] = source[j] + (added[j] if step == 1 else added[j * step])
-        table, guest = merged[:cells], guests[guest]
-    return table
 
 
 @fast_jit
@@ -77,7 +48,7 @@ def send(
         host, axis = sends[index, 0], sends[index, 1]
         slot = packed.starts[host] + axis
         variable = packed.variables[slot]
-        table, out = _table(packed, guests, host, work[_MERGED]), work[_OUT][: packed.sizes[variable]]
+        table, out = with_guests(packed, guests, host, work[_MERGED]), work[_OUT][: packed.sizes[variable]]
         before, after = _sides(packed, host, axis, beliefs, work)
         if kept is not None:
             _take_out(packed, packed.starts[host], slot, kept, work[_PARTIAL], before)
@@ -125,7 +96,7 @@ def trace(
     for index in range(len(steps)):
         host, axis = steps[index, 0], steps[index, 1]
         parent = packed.variables[packed.starts[host] + axis]
-        table = _table(packed, guests, host, work[_MERGED])
+        table = with_guests(packed, guests, host, work[_MERGED])
         before, after = _sides(packed, host, axis, beliefs, work)
         for row in range(len(states)):
             rest = choose(table, before, after, packed.sizes[parent], states[row, parent], rng)

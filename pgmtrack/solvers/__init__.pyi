@@ -5,3 +5,10 @@ from .registry import find_solver as find_solver
 from .registry import solver as solver
 from .registry import solver_names as solver_names
 from .solving import solve as solve
+from .explanation import Plan as Plan
+from .explanation import explain as explain
+from .inference import Marginals as Marginals
+from .inference import log_z as log_z
+from .inference import marginals as marginals
+from .inference import max_marginals as max_marginals
+from .inference import sample as sample

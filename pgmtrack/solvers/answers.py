@@ -1,5 +1,7 @@
 """How solvers wrap up: the score comes from the assignment, and `optimal` from a bound that meets it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from math import inf
 
 import numpy as np
@@ -30,3 +32,48 @@ def answer(graph: FactorGraph, states: ArrayLike, bound: float | None = inf) -> 
     if optimal and value == -inf:
         raise infeasible()
     return Solution(graph, np.asarray(states, np.int64), value, value if optimal else float(bound or 0.0), optimal)
+
+
+@dataclass(eq=False)
+class Incumbent:
+    """A search's best assignment and lowest bound so far. Given a `score`, it takes only assignments that beat it."""
+
+    graph: FactorGraph
+    score: float = -inf
+    bound: float = inf  # on the assignments that beat `score`
+    states: np.ndarray | None = None
+
+    @property
+    def floor(self) -> float:
+        """What a bound has to exceed, for anything under it to be worth a look."""
+        return self.score + tolerance(self.score)
+
+    @property
+    def closed(self) -> bool:
+        return self.bound <= self.floor
+
+    @property
+    def gap(self) -> float:
+        return 0.0 if self.closed else self.bound - self.score
+
+    def offer(self, states: np.ndarray) -> None:
+        value = score(self.graph, states)
+        if value > self.score:
+            self.score, self.states = value, states.copy()
+
+    def tighten(self, bound: float) -> None:
+        self.bound = min(self.bound, bound)
+
+    def close(self) -> None:
+        """Record a proof that nothing is better."""
+        self.bound = -inf
+
+    def adopt(self, inner: "Incumbent", lift: Callable[[np.ndarray], np.ndarray], rest: float = -inf) -> None:
+        """Take over the result of a search of part of the assignments. `rest` bounds the other assignments."""
+        if inner.states is not None:
+            self.offer(lift(inner.states))
+        self.tighten(rest if inner.closed else max(rest, inner.bound))
+
+    def solution(self) -> Solution:
+        states = np.zeros(len(self.graph.variables), np.int64) if self.states is None else self.states
+        return answer(self.graph, states, None if self.closed else self.bound)

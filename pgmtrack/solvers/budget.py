@@ -9,11 +9,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
-MEMORY_LIMIT = 4 * 2**30  # bytes
+MEMORY_LIMIT = 4e9  # bytes
 SECONDS_PER_STEP = 1e-9  # a step is about one table entry read; this is only for predictions
+SLICE_STEPS = 2**25  # the most that compiled code does before it returns
 _REPORT_SECONDS = 2.0
 
 Progress = Callable[[float, float, int], None]  # seconds so far, the gap, the number of variables being searched
+
+
+def in_bytes(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
 
 
 def print_progress(seconds: float, gap: float, variables: int) -> None:

@@ -14,7 +14,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.summed import add_up
 from pgmtrack.kernels import tree_passes
 from pgmtrack.kernels.forest import plan_forest
-from pgmtrack.kernels.packed import add_unaries, count_cells
+from pgmtrack.kernels.packed import add_unaries
 
 
 class Forest(NamedTuple):
@@ -31,13 +31,39 @@ class Forest(NamedTuple):
             yield host
             host = int(self.guests[host])
 
+    def hosts(self, graph: FactorGraph) -> np.ndarray:
+        """Every factor of two or more variables that is no guest, whether in the forest or left out."""
+        is_host = np.diff(graph.scopes[0]) > 1
+        is_host[self.guests[self.guests >= 0]] = False
+        return is_host.nonzero()[0]
+
+    def left_out(self, graph: FactorGraph) -> np.ndarray:
+        return np.setdiff1d(self.hosts(graph), self.steps[:, 0], assume_unique=True)
+
 
 def span(graph: FactorGraph) -> Forest:
     return Forest(*plan_forest(len(graph.variables), *graph.scopes))
 
 
+def message_steps(graph: FactorGraph) -> float:
+    """The work of one message across every factor."""
+    return float(graph.cells[: len(graph.tables)].sum()) + sum(factor.cost for factor in graph.factors)
+
+
+def unary_scores(graph: FactorGraph) -> tuple[np.ndarray, float]:
+    """The sum of the factors of one variable, for every state; and the sum of the factors of none."""
+    scores = np.zeros(graph.packed.places[-1], graph.dtype)
+    constant = add_unaries(graph.packed, scores)
+    for factor in graph.factors:
+        if len(factor.scope) == 1:
+            scores[graph.variables.span(factor.scope[0])] += factor.table()
+        elif not factor.scope:
+            constant += float(factor.table())
+    return scores, constant
+
+
 class TreeMessages:
-    """The way up a forest, after which `trace` gives an assignment or, if it is `two_way`, `descend` the marginals.
+    """The way up a forest, after which `trace` gives an assignment or, if it is `two_way`, `marginals` the way down.
 
     To be `summing`, the graph must be packed, in float64.
     """
@@ -45,14 +71,9 @@ class TreeMessages:
     def __init__(self, graph: FactorGraph, forest: Forest, summing: bool = False, two_way: bool = False) -> None:
         self.graph, self.forest = graph, forest
         packed, dtype = graph.packed, graph.dtype
-        self.beliefs = np.zeros(packed.places[-1], dtype)  # per state, up to a constant per variable
-        self.shift = add_unaries(packed, self.beliefs)  # what the roots' beliefs lack of the total
-        for factor in graph.factors:
-            if len(factor.scope) == 1:
-                self.belief(factor.scope[0])[:] += factor.table()
-            elif not factor.scope:
-                self.shift += float(factor.table())
-        room = count_cells(packed.sizes, packed.starts, packed.variables).max(initial=1)
+        # Beliefs are right up to a constant per variable. The shift is what the roots' beliefs lack of the total.
+        self.beliefs, self.shift = unary_scores(graph)
+        room = graph.cells[: len(graph.tables)].max(initial=1)
         self._work = np.empty((tree_passes.WORK_ROWS, room), dtype)
         self._exps = np.empty(room) if summing else None
         self._kept = None
@@ -61,6 +82,12 @@ class TreeMessages:
             self._kept = (np.zeros(lengths.sum(), dtype), lengths.cumsum() - lengths)
         self.unpacked = self._unpacked_hosts() if graph.factors else {}
         self.shift += self._send(forest.steps[::-1].copy())
+        self._summing = summing
+
+    def total(self) -> float:
+        """The best score or, if summing, the log of the partition function."""
+        variables = self.graph.variables
+        return self.shift + float(variables.totals(self.beliefs, self._summing)[self.forest.roots].sum())
 
     def belief(self, variable: int) -> np.ndarray:
         return self.beliefs[self.graph.variables.span(variable)]
@@ -92,12 +119,15 @@ class TreeMessages:
                 states[:, factor.scope] = factor.argmax(axis, state, self.incoming(host, factor.scope))
         return states
 
-    def descend(self) -> None:
-        """Send the messages from parents to children, which makes `beliefs` the marginals."""
+    def marginals(self) -> np.ndarray:
+        """For every state, its probability if summing, and otherwise how far its best assignment is below the best."""
         hosts, parents = self.forest.steps.T
         children = np.diff(self.graph.scopes[0])[hosts] - 1
         axes = np.arange(children.sum()) - np.repeat(children.cumsum() - children, children)
         self._send(np.stack([np.repeat(hosts, children), axes + (axes >= np.repeat(parents, children))], axis=1))
+        variables = self.graph.variables
+        below = self.beliefs - variables.totals(self.beliefs, self._summing).repeat(variables.sizes)
+        return np.exp(below) if self._summing else below
 
     def _unpacked_hosts(self) -> dict[int, Factor]:
         """The hosts that compiled code can't take, each with its guests added."""

@@ -8,10 +8,12 @@ from typing import Any
 from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
-from pgmtrack.solvers.answers import infeasible, tolerance
+from pgmtrack.solvers.answers import Incumbent, answer, infeasible, tolerance
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, print_progress
+from pgmtrack.solvers.costly import has_costly
+from pgmtrack.solvers.planner import auto
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
-from pgmtrack.solvers.tree import tree as auto
+from pgmtrack.solvers.shortlists import solve_shortlists
 
 
 def solve(
@@ -70,7 +72,23 @@ def _run(graph: FactorGraph, solver: Solver, budget: Budget, options: dict[str, 
     require_states(graph)
     if "budget" in solver.options:
         options = options | {"budget": budget}
-    return solver(graph, **options)
+    if not len(graph.variables):
+        return answer(graph, [], bound=None)
+    if not (solver.exact and solver.lazy and has_costly(graph)):
+        return solver(graph, **options)
+
+    def solve_shortlist(shortlist: FactorGraph, floor: float) -> Incumbent:
+        best = Incumbent(shortlist, floor)
+        try:
+            solution = solver(shortlist, **options)
+        except InfeasibleError:
+            best.close()
+        else:
+            best.offer(solution.states)
+            best.tighten(solution.bound)
+        return best
+
+    return solve_shortlists(graph, solve_shortlist, budget).solution()
 
 
 def _best_alternative(graphs: Alternatives, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:

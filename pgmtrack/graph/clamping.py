@@ -1,0 +1,46 @@
+"""Evidence: holding variables to a state, or to a set of states."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.graph.building import PACKED_CELLS
+from pgmtrack.graph.dense import Dense
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.tables import Tables
+from pgmtrack.graph.variables import Variables
+
+
+def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph:
+    """The graph with every other state of these variables forbidden. Variables and states keep their indices.
+
+    Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
+    in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`.
+    """
+    masks = [_mask(graph.variables, key, states) for key, states in allowed.items()]
+    unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
+    if len(graph.tables.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
+        return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
+    added = Tables.stack([(np.array([[index]]), scores[None]) for index, scores in unaries], graph.dtype)
+    return replace(graph, tables=Tables.join([graph.tables, added], graph.dtype))
+
+
+def _mask(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.ndarray]:
+    try:
+        index = variables.find(key)
+    except KeyError as error:
+        raise InputError(error.args[0]) from None
+    if not isinstance(index, int):
+        raise InputError(f"Variable {key!r} has a state in every frame. Clamp one frame of it, as (name, frame).")
+    size, labels = variables.sizes[index], variables.labels.get(index, ())
+    listed = [states] if np.isscalar(states) else list(states)
+    chosen = np.array([labels.index(state) if state in labels else state for state in listed])
+    if chosen.dtype == bool and chosen.shape == (size,):
+        return index, chosen
+    if len(chosen) and (chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= size):
+        known = ", ".join(labels) or f"0 to {size - 1}"
+        raise InputError(f"Variable {key!r} can't be clamped to {states!r}. Its states are {known}.")
+    return index, np.isin(np.arange(size), chosen)

@@ -1,0 +1,115 @@
+"""The dual of a packed graph, lowered by sequential tree-reweighted message passing (Kolmogorov 2006, 2015).
+
+A pass costs one message per table. It gives a bound, rules out states that can't beat the incumbent, and leaves an
+equivalent graph in which most variables have one clear favourite.
+"""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.tables import Tables
+from pgmtrack.kernels import sweeps
+from pgmtrack.kernels.packed import table_scores
+from pgmtrack.solvers.answers import Incumbent, tolerance
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.forest import unary_scores
+from pgmtrack.solvers.reductions import require_memory, subgraph
+
+_STEPS_PER_SLOT = 40  # the fixed work of a visit, in the time of table entries
+
+
+class Ascent:
+    """The loans between a graph's variables and its tables of two or more variables."""
+
+    def __init__(self, graph: FactorGraph) -> None:
+        unary, self.constant = unary_scores(graph)
+        tables = graph.tables.take((graph.tables.arities > 1).nonzero()[0])
+        self.graph = graph = replace(graph, tables=tables)
+        count, variables, owners = len(graph.variables), tables.variables, tables.owners
+        shapes, self._degrees = graph.variables.sizes[variables], np.bincount(variables, minlength=count)
+        firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
+        lent = np.zeros(shapes.sum())
+        self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, lent, unary, unary.copy())
+        self.steps = float(graph.cells @ (tables.arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary))
+        self.bound = np.inf
+        self._work = np.empty((sweeps.WORK_ROWS, max(graph.cells.max(initial=1), graph.variables.sizes.max())))
+
+        # A variable takes from the tables that a pass has already met, and hands out to those that it will meet again.
+        met = variables > np.minimum.reduceat(variables, tables.starts[:-1])[owners]
+        ahead = variables < np.maximum.reduceat(variables, tables.starts[:-1])[owners]
+        self._passes = []
+        for order, takes, gives in ((np.arange(count), met, ahead), (np.arange(count)[::-1].copy(), ahead, met)):
+            taken, given = np.bincount(variables, takes, count), np.bincount(variables, gives, count)
+            self._passes.append((order, takes, gives / np.maximum(np.maximum(taken, given), 1)[variables]))
+
+    def ascend(self, best: Incumbent, budget: Budget, pairs: int = 1) -> None:
+        """Pass forward and back, `pairs` times or until the budget ends; then offer an assignment."""
+        for _ in range(pairs):
+            for order, takes, shares in self._passes:
+                if self.bound > -np.inf:
+                    self.bound = self.constant + self.sweep(order, takes, shares, self._margin(best))
+            best.tighten(self.bound)
+            budget.spend(2 * self.steps)
+            budget.report(best.gap, len(self.graph.variables))
+            if best.closed or budget.over:
+                break
+        if not best.closed:
+            best.offer(self.decode())
+
+    def decode(self) -> np.ndarray:
+        return sweeps.decode(self.graph.packed, self.loans, self._passes[0][0], self._work)
+
+    def sweep(self, order: np.ndarray, takes: np.ndarray, shares: np.ndarray, margin: float = np.inf) -> float:
+        return sweeps.sweep(self.graph.packed, self.loans, order, takes, shares, margin, self._work)
+
+    def spread(self, budget: Budget) -> bool:
+        """Share each variable's preferences evenly between it and its tables. False, if nothing is feasible."""
+        variables = self.graph.tables.variables
+        budget.spend(2 * self.steps)
+        return (
+            self.sweep(self._passes[0][0], np.ones(len(variables), bool), 1 / (1 + self._degrees[variables])) > -np.inf
+        )
+
+    def fork(self) -> "Ascent":
+        """A copy whose loans can change without changing these."""
+        other, loans = copy(self), self.loans
+        other.loans = loans._replace(lent=loans.lent.copy(), unary=loans.unary.copy(), kept=loans.kept.copy())
+        return other
+
+    def peaks(self) -> np.ndarray:
+        """The maximum of each table plus its loans."""
+        peaks = np.empty(len(self.graph.tables))
+        sweeps.add_loans(self.graph.packed, self.loans, np.arange(len(peaks)), self._work[0], True, peaks)
+        return peaks
+
+    def scores(self, states: np.ndarray) -> np.ndarray:
+        """The entry of each table plus its loans, under an assignment."""
+        tables, loans = self.graph.tables, self.loans
+        lent = np.add.reduceat(loans.lent[loans.places + states[tables.variables]], tables.starts[:-1])
+        return table_scores(self.graph.packed, states) + lent
+
+    def part(self, variables: np.ndarray, tables: np.ndarray, budget: Budget, constant: float = 0.0) -> FactorGraph:
+        """The graph of some variables and of tables among them, with the loans made part of the scores."""
+        sizes, starts = self.graph.variables.sizes, self.graph.variables.starts
+        cells = np.concatenate([self.graph.cells[tables], sizes[variables], [1]])
+        offsets = cells.cumsum() - cells
+        require_memory(cells.sum(), budget)
+        values = np.empty(cells.sum())
+        sweeps.add_loans(self.graph.packed, self.loans, tables, values, False, np.empty(len(tables)))
+        own = np.arange(offsets[len(tables)], len(values) - 1)
+        values[own] = self.loans.kept[own + (starts[variables] - offsets[len(tables) : -1]).repeat(sizes[variables])]
+        values[-1] = constant
+        taken = self.graph.tables.take(tables)
+        ends = taken.starts[-1] + np.append(np.arange(len(variables)) + 1, len(variables))
+        scopes = np.concatenate([taken.starts, ends]), np.concatenate([taken.variables, variables])
+        return subgraph(sizes, variables, Tables(*scopes, offsets, values))
+
+    def whole(self, budget: Budget) -> FactorGraph:
+        """The equivalent graph. It differs from the original only in states that can't beat the incumbent."""
+        return self.part(np.arange(len(self.graph.variables)), np.arange(len(self.graph.tables)), budget, self.constant)
+
+    def _margin(self, best: Incumbent) -> float:
+        return np.inf if best.score == -np.inf else max(self.bound - best.score, 0) + 100 * tolerance(best.score)

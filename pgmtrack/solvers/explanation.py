@@ -1,0 +1,81 @@
+"""What `solve` would do with a graph, and at what cost, without doing it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from pgmtrack.errors import InfeasibleError
+from pgmtrack.graph.factor import is_costly
+from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, in_bytes
+from pgmtrack.solvers.forest import span
+from pgmtrack.solvers.planner import choose
+from pgmtrack.solvers.reductions import slice_evidence
+from pgmtrack.solvers.solving import require_states
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """The solver that "auto" chooses, and why. Print it for the whole account."""
+
+    solver: str
+    reason: str
+    seconds: float  # predicted; for a search, the least to expect
+    memory: float  # bytes
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_LIMIT) -> Plan:
+    """The graph's factors by kind, the solver that "auto" would use and why, and the predicted time and memory."""
+    if isinstance(graph, Alternatives):
+        plans = [explain(member, memory_limit=memory_limit) for member in graph.graphs]
+        slowest = max(plans, key=lambda plan: plan.seconds)
+        text = "\n\n".join(f"Alternative {index}\n{plan}" for index, plan in enumerate(plans))
+        seconds, memory = sum(plan.seconds for plan in plans), max(plan.memory for plan in plans)
+        return Plan(slowest.solver, slowest.reason, seconds, memory, text)
+    try:
+        require_states(graph)
+        fixed = slice_evidence(graph).graph if span(graph).loops else graph
+    except InfeasibleError as error:
+        return Plan("none", str(error), 0.0, 0.0, "\n".join([*_contents(graph), f"Solver: none. {error}"]))
+    choice, lines = choose(fixed, Budget(memory=memory_limit)), _contents(graph)
+    if count := int((fixed.variables.sizes == 1).sum()) * (fixed is not graph):
+        lines.append(f"Evidence: {count:,} variables have one possible state, and are sliced out.")
+    steps, memory = choice.steps, choice.memory
+    if costly := [factor for factor in fixed.factors if is_costly(factor)]:
+        full = sum(factor.cost for factor in costly) * SECONDS_PER_STEP
+        lines.append(
+            f"Costly factors: {len(costly)}, which would take {_in_seconds(full)} in full. "
+            "They are evaluated only for the entries that their bounds can't rule out."
+        )
+        steps, memory = 10 * fixed.cells.sum(dtype=float), memory + (fixed.dtype.itemsize + 1) * fixed.cells.sum()
+    seconds = steps * SECONDS_PER_STEP
+    certain = choice.solver in ("tree", "junction_tree") and not costly
+    time = f"about {_in_seconds(seconds)}" if certain else f"{_in_seconds(seconds)} or more, depending on the scores,"
+    lines += [
+        f"Solver: {choice.solver}, because {choice.reason}.",
+        f"Predicted: {time} and {in_bytes(memory)} of memory.",
+    ]
+    return Plan(choice.solver, choice.reason, seconds, memory, "\n".join(lines))
+
+
+def _contents(graph: FactorGraph) -> list[str]:
+    sizes = graph.variables.sizes
+    kinds = [("table", arity) for arity in graph.tables.arities.tolist()]
+    kinds += [(factor.kind, len(factor.scope)) for factor in graph.factors]
+    counts, cells = Counter(kinds), Counter[tuple[str, int]]()
+    for kind, size in zip(kinds, graph.cells.tolist(), strict=True):
+        cells[kind] += size
+    rows = [("Factor kind", "Variables", "Count", "Entries")]
+    rows += [
+        (kind, str(arity), f"{counts[kind, arity]:,}", f"{cells[kind, arity]:,}") for kind, arity in sorted(counts)
+    ]
+    width = max(len(row[0]) for row in rows)
+    heading = f"{len(sizes):,} variables of up to {sizes.max(initial=0):,} states, {graph.dtype}"
+    return [heading, *(f"  {kind:<{width}} {arity:>10} {count:>9} {size:>17}" for kind, arity, count, size in rows)]
+
+
+def _in_seconds(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{max(seconds, 1e-4) * 1000:.3g} ms"

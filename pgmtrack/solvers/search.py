@@ -1,0 +1,133 @@
+"""Exact MAP on any packed graph, in rounds of growing effort.
+
+A round eliminates exactly if that is cheap enough. Otherwise it lowers the dual, builds mini-buckets on what the dual
+leaves, and conditions depth first under their bounds. Effort triples, so the rounds that fail cost less than the one
+that succeeds, and no method takes much longer than the best of them would have alone.
+"""
+
+from math import inf
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.restriction import restrict
+from pgmtrack.kernels.branching import branch
+from pgmtrack.kernels.packed import count_cells
+from pgmtrack.kernels.slicing import label_components
+from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.ascent import Ascent
+from pgmtrack.solvers.budget import SLICE_STEPS, Budget
+from pgmtrack.solvers.elimination import Elimination, Order, find_order, ordering_steps
+from pgmtrack.solvers.reductions import absorb_guests, group_by, subgraph
+
+# A round's steps go to the dual, to buckets and to branching as 1 : 3 : 2. The first round takes about as long as the
+# Python around it. Set on generated grids, pose graphs and networks, and not sensitive.
+FIRST_EFFORT = 150_000
+_GROWTH, _BUCKET_SHARE, _BRANCH_SHARE = 3, 3, 2
+_EXACT_SHARE = 1 + _BUCKET_SHARE + _BRANCH_SHARE
+_MINI_BUCKET_BYTES = 2**28  # larger tables no longer repay their cache misses
+
+
+def eliminates_at_once(order: Order, budget: Budget, effort: float = FIRST_EFFORT) -> bool:
+    return order.steps <= _EXACT_SHARE * effort and order.memory <= budget.memory
+
+
+def eliminate_exactly(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget) -> None:
+    """Close the search, unless the budget ends first."""
+    elimination = Elimination(graph, order)
+    total = elimination.ascend(budget, best.gap)
+    if total is not None:
+        if total > -inf:
+            best.offer(elimination.trace()[0])
+        best.close()
+
+
+def search(
+    graph: FactorGraph, budget: Budget, floor: float = -inf, order: Order | None = None, effort: float = FIRST_EFFORT
+) -> Incumbent:
+    """The best assignment that beats `floor`. However small the budget, there is a bound and a try at an assignment."""
+    best, order = Incumbent(graph, floor), order or find_order(graph)
+    if eliminates_at_once(order, budget, effort):
+        eliminate_exactly(best, graph, order, budget)
+        if best.closed:
+            return best
+    if _search_components(best, order, budget, effort):
+        return best
+    ascent, attempts = Ascent(absorb_guests(graph)), 1
+    effort = max(effort, 4 * ascent.steps)
+    while True:
+        ascent.ascend(best, budget, int(effort / (2 * ascent.steps)))
+        if best.closed or budget.over:
+            return best
+        equivalent, alive = ascent.whole(budget), ascent.loans.unary > -inf
+        cells = count_cells(graph.variables.count(alive), *equivalent.scopes)
+        if 2 * cells.sum() < equivalent.cells.sum():
+            rest = restrict(equivalent, alive)
+            del equivalent, ascent
+            best.adopt(search(rest.graph, budget, best.score, effort=max(FIRST_EFFORT, effort / _GROWTH)), rest.lift)
+            return best
+        while not order.hopeless and attempts * ordering_steps(graph) < effort / 2 and attempts < 64:
+            order, attempts = min(order, find_order(graph, attempts), key=lambda order: order.steps), attempts + 1
+            budget.spend(ordering_steps(graph))
+        _branch_and_bound(best, equivalent, order, budget, effort)
+        effort *= _GROWTH
+        if not best.closed and not budget.over and eliminates_at_once(order, budget, effort):
+            eliminate_exactly(best, graph, order, budget)
+        if best.closed or budget.over:
+            return best
+
+
+def _branch_and_bound(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget, effort: float) -> None:
+    memory = min(budget.memory, _MINI_BUCKET_BYTES + 8 * len(graph.tables.values))
+    limit = min(effort, memory) / 4
+    buckets = Elimination(graph, order, limit)
+    while limit > 1 and (buckets.steps > _BUCKET_SHARE * effort or buckets.memory > memory):
+        limit /= max(2, buckets.steps / (_BUCKET_SHARE * effort))
+        buckets = Elimination(graph, order, limit)
+    bound = buckets.ascend(budget, best.gap)
+    if bound is None:
+        return
+    best.tighten(bound)
+    count = len(graph.variables)
+    stage, steps = count + 1, _BRANCH_SHARE * effort
+    states, untried = np.zeros(count, np.int64), np.empty(graph.packed.places[-1])
+    while steps > 0 and not best.closed and not budget.over:
+        allowed = int(min(steps, SLICE_STEPS, budget.steps)) + 1
+        stage, taken = branch(buckets.pool, buckets.buckets, stage, states, untried, bound, best.floor, allowed)
+        steps -= taken
+        budget.spend(taken)
+        budget.report(best.gap, count)
+        if stage < 0:
+            best.offer(states)
+        elif stage == count:
+            best.close()
+
+
+def _search_components(best: Incumbent, order: Order, budget: Budget, effort: float) -> bool:
+    """Search each hard component alone and the easy ones together, or return False if that leaves one piece."""
+    graph, tables = best.graph, best.graph.tables
+    labels = label_components(len(graph.variables), tables.owners, tables.variables)
+    cells = np.bincount(labels, order.cliques)
+    labels[cells[labels] < FIRST_EFFORT] = -1
+    pieces = sorted(np.unique(labels).tolist(), key=lambda label: cells[label] if label >= 0 else 0)
+    if len(pieces) == 1:
+        return False
+    table_labels = np.full(len(tables), pieces[0])  # constants go with the first
+    table_labels[tables.owners] = labels[tables.variables]
+    states, results = np.zeros(len(labels), np.int64), list[Incumbent]()
+    wanted = np.array(pieces)
+    for variables, members in zip(group_by(labels, wanted), group_by(table_labels, wanted), strict=True):
+        last = len(results) == len(pieces) - 1 and all(result.closed for result in results)
+        floor = best.score - sum(result.score for result in results) if last else -inf
+        result = search(subgraph(graph.variables.sizes, variables, tables.take(members)), budget, floor, effort=effort)
+        results.append(result)
+        if result.states is not None:
+            states[variables] = result.states
+        elif result.closed:
+            best.close()
+            return True
+    best.offer(states)
+    best.tighten(sum(result.score if result.closed else result.bound for result in results))
+    if all(result.closed for result in results):
+        best.close()
+    return True
