@@ -4,7 +4,7 @@ A node that varies has a *field* as its value: an array (frames, types, places, 
 axes may be 1 and broadcast. So `w[part.type]` costs a row per type, not one per state. Other nodes have plain values.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,12 @@ def by_state(field: np.ndarray, lead: tuple[int, int]) -> np.ndarray:
     if field.shape[1:LEAD] != lead:
         field = np.broadcast_to(field, (len(field), *lead, *field.shape[LEAD:]))
     return field.reshape(len(field), lead[0] * lead[1], *field.shape[LEAD:])
+
+
+def precision(dtypes: Iterable[np.dtype]) -> np.dtype:
+    """float32 if that holds all the floating-point data and there is some, else float64."""
+    floats = {dtype for dtype in dtypes if dtype.kind == "f"}
+    return np.result_type(np.float32, *floats) if floats else np.dtype(np.float64)
 
 
 def numeric(node: Node, value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from pgmtrack.compiler import domains
+from pgmtrack.compiler.arithmetic import precision
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.evaluation import Evaluator
 from pgmtrack.compiler.factors import FactorBuilder
@@ -17,6 +17,7 @@ from pgmtrack.dsl import printing
 from pgmtrack.dsl.model import AnyModel, Model, OneOf
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
@@ -99,9 +100,9 @@ def _frames_and_precision(model: Model, planned: Plan, evaluator: Evaluator) -> 
     for node, length in lengths.items():
         if longest and (length not in (1, frames) or not length):
             raise ModelError(f"{printing.text(node)} has {length} frames, but {printing.text(longest)} has {frames}.")
-    dtypes = [*map(domains.precision, states.values()), *(values.dtype for values in fields.values())]
-    floats = {dtype for dtype in dtypes if dtype is not None and dtype.kind == "f"}
-    return frames, np.result_type(np.float32, *floats or [np.float64])
+    # Of a grid, only the maps have a say, not the coordinates.
+    maps = [domain.pyramid.maps[0] for domain in states.values() if isinstance(domain, Grid)]
+    return frames, precision(values.dtype for values in (*maps, *fields.values()))
 
 
 def _variables(model: Model, sizes: np.ndarray, frames: int) -> Variables:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.dsl.model import Model
-from pgmtrack.dsl.node import Member, make
+from pgmtrack.dsl.node import Member, Node, make
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.solution import Solution
 
@@ -48,7 +48,7 @@ class Bound:
         return Selection(self.evaluator, chosen)
 
     def columns(self, key: Hashable, states: np.ndarray) -> Choice:
-        name = getattr(key, "name", key)
+        name = str(getattr(key, "name", key))
         if name not in self.model.variables:
             raise KeyError(unknown("variable", name, self.model.variables))
         domain = self.evaluator.domain(self.model.variables[name])
@@ -60,7 +60,7 @@ class Bound:
         selection = self.selection(states[None])
         return {name: self._per_frame(selection.field(node)[:, 0, 0]) for name, node in self.output_nodes().items()}
 
-    def output_nodes(self) -> dict[str, Any]:
+    def output_nodes(self) -> dict[str, Node]:
         placed = {name: v for name, v in self.model.variables.items() if "xy" in self.evaluator.domain(v)}
         return dict(self.model.outputs) or {name: make("column", [v], "xy") for name, v in placed.items()}
 

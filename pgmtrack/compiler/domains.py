@@ -56,8 +56,3 @@ def cells(grid: Grid, xy: np.ndarray, level: np.ndarray) -> np.ndarray:
     level = np.minimum(level, len(grid.origins) - 1)
     # Rounded, so that a whole number of cells is exactly that in a comparison.
     return np.round((xy - grid.origins[level]) / grid.pyramid.steps[level], 6)
-
-
-def precision(domain: States) -> np.dtype | None:
-    """That of a grid's feature maps. Its coordinates have no say."""
-    return domain.pyramid.maps[0].dtype if isinstance(domain, Grid) and domain.pyramid.maps else None

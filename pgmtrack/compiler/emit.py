@@ -23,7 +23,7 @@ import numpy as np
 from numba import njit
 
 real = np.{dtype}
-minus_inf, nan = real(-np.inf), real(np.nan)
+minus_inf, plus_inf, nan = real(-np.inf), real(np.inf), real(np.nan)
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={{"contract"}})
 """
 
@@ -165,10 +165,7 @@ def _indented(lines: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Module:
-    """Functions of (out, start, stop, first, frames, sizes, given, *slots), which do some rows from frame `first` on.
-
-    Each returns whether all that it computed was a valid score.
-    """
+    """Functions of (out, start, stop, first, frames, sizes, given, *slots). They do some rows from frame `first`."""
 
     values: Sequence[sp.Expr]
     arity: int
@@ -180,18 +177,13 @@ class _Module:
         states = {state_symbol(axis) for axis in range(self.arity)}
         prelude = [f"{state_symbol(axis)} = {code}" for axis, code in along.items()]
         function = _Function({_ENTRY, *map(state_symbol, along)}, prelude)
-
-        def checked_store(results: list[str]) -> list[str]:
-            return [*(f"valid &= {result} < np.inf" for result in results), *store(results)]
-
-        body = function.row(self.values, checked_store, {FRAME, FRAMES, *states, MINUS_INF, NAN})
+        body = function.row(self.values, store, {FRAME, FRAMES, *states, MINUS_INF, NAN})
         slots = "".join(f", slot{number}" for number in range(self.slots))
         lines = [
-            f"n, valid = {length}, True",
+            f"n = {length}",
             *(f"{a} = np.empty(n, {'np.float64' if a.startswith('wide') else 'real'})" for a in function.accumulators),
             "for row in range(start, stop):",
             *_indented([*row, *body]),
-            "return valid",
         ]
         head = f"\n\n@kernel\ndef {name}(out, start, stop, first, frames, sizes, given{slots}):\n"
         return head + "\n".join(_indented(lines)) + "\n"
@@ -225,7 +217,11 @@ class _Module:
             f"sizes[{axis}]",
             [*self._unravel(axis), f"incoming = {incoming}", "if incoming == minus_inf:", "    continue"],
             {axis: "j"},
-            lambda results: [f"score = incoming + {results[0]}", "out[j] = score if score > out[j] else out[j]"],
+            lambda results: [
+                f"score = incoming + {results[0]}",
+                "score = score if score < plus_inf else plus_inf",  # a maximum would lose a NaN, but keeps +inf
+                "out[j] = score if score > out[j] else out[j]",
+            ],
         )
 
     def entries(self) -> str:
@@ -237,7 +233,7 @@ class _Module:
 
 
 def source(values: Sequence[sp.Expr], arity: int, slots: int, dtype: str) -> str:
-    """A module with `table`, and for a single score over several variables also `entries` and `message0`, `message1`, ..."""
+    """A module with `table`, and for a single score over several variables also `entries` and `message0` on."""
     module = _Module(values, arity, slots)
     functions = [module.table()] if values else []
     if len(values) == 1 and arity > 1:

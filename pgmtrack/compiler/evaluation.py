@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler import domains
-from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric
+from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric, precision
 from pgmtrack.compiler.forms import call_form
 from pgmtrack.compiler.generated import Filled, slot_array
 from pgmtrack.compiler.plan import Template
@@ -156,13 +156,12 @@ def apply_kernel(call: Node, fields: list[np.ndarray]) -> np.ndarray:
     """A kernel's field, from those of its arguments."""
     form, of = _call_form(call), dict(zip(call.args, fields, strict=True))
     frames, types, places = np.broadcast_shapes(*(values.shape[:LEAD] for values in fields))
-    floats = [of[arg].dtype for arg in call.args if arg.scope and of[arg].dtype.kind == "f"]
-    dtype = np.result_type(np.float32, *floats or [np.float64])
+    dtype = precision(of[arg].dtype for arg in call.args if arg.scope)
     slots = tuple(
         slot_array(slot, of[filler], (1, 1) if slot.axis is None else (types, places), dtype)
         for slot, filler in zip(form.slots, form.fillers, strict=True)
     )
-    return Filled(form, slots, (types * places,), 1, dtype).tables(frames, check=False).reshape(frames, types, places)
+    return Filled(form, slots, (types * places,), 1, dtype).values(frames).reshape(frames, types, places)
 
 
 @dataclass(eq=False)

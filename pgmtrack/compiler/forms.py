@@ -48,7 +48,7 @@ class Form:
         return sum(_CELLS_PER_KERNEL if node.op == "kernel" else _CELLS_PER_OPERATOR for node, _ in self.origins)
 
     def shapes(self, items: Sequence[Shape]) -> dict[Node, Shape]:
-        """Every node's shape, given those of the slots. Found by computing the term on zeros, so errors name the term."""
+        """Every node's shape, given those of the slots. The term is computed on zeros, so errors name it."""
         values: dict[Node, np.ndarray] = {}
         shapes = {}
         for node, origin in self.origins:

@@ -71,27 +71,37 @@ class Filled:
         """Whether every frame has the same table."""
         return not self.form.term.timed or all(len(slot) == 1 for slot in self.slots)
 
-    def runner(self, name: str, first: int, check: bool = True) -> Callable[[np.ndarray, int, int, Any], None]:
+    def runner(self, name: str, first: int) -> Callable[[np.ndarray, int, int, Any], None]:
         """A function of (out, start, stop, given) that runs one of the module's on some rows."""
         function = getattr(self.module, name)
 
         def run(out: np.ndarray, start: int, stop: int, given: Any) -> None:
             try:
-                valid = function(out, start, stop, first, self.frames, self.sizes, given, *self.slots)
+                function(out, start, stop, first, self.frames, self.sizes, given, *self.slots)
             except NumbaError as error:
                 raise ModelError(f"numba can't compile a kernel in {printing.text(self.form.term)}:\n{error}") from None
-            if check and not valid:
-                raise invalid_score(self.form.term)
 
         return run
 
-    def tables(self, count: int, first: int = 0, check: bool = True) -> np.ndarray:
-        """The tables of `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
+    def values(self, count: int, first: int = 0) -> np.ndarray:
+        """Every entry in `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
         rows = count * math.prod(self.sizes[:-1])
         out = np.empty((5 if self.spring else 1, rows, self.sizes[-1]), self.dtype)
-        run = self.runner("table", first, check)
+        run = self.runner("table", first)
         in_chunks(lambda start, stop: run(out, start, stop, 0), rows, out.size * self.cost)
         return out.reshape((5,) * self.spring + (count, *self.sizes))
+
+    def tables(self, count: int, first: int = 0) -> np.ndarray:
+        """The `values`, which must be scores."""
+        return self.checked(self.values(count, first))
+
+    def checked(self, scores: np.ndarray, ceiling: float = math.inf) -> np.ndarray:
+        top = scores.max(initial=-np.inf)
+        if not top < np.inf:
+            raise invalid_score(self.form.term)
+        if top > ceiling:
+            raise ModelError(f"A kernel in {printing.text(self.form.term)} left its declared range. Widen it.")
+        return scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +150,7 @@ class Generated(Factor):
                 self._entries(flat[piece], 0, 1, tuple(given[:, piece]))
 
         in_chunks(fill, out.size, out.size * self.filled.cost)
-        if out.size and out.max() > self.ceiling:
-            raise ModelError(f"A kernel in {printing.text(self.filled.form.term)} left its declared range. Widen it.")
-        return out
+        return self.filled.checked(out, self.ceiling)
 
     def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
         unused = np.empty(0, self.dtype)
@@ -154,7 +162,8 @@ class Generated(Factor):
             run(out, start, stop, given)
             return out
 
-        return np.maximum.reduce(in_chunks(best_of, math.prod(self.shape) // self.shape[axis], self.cost))
+        parts = in_chunks(best_of, math.prod(self.shape) // self.shape[axis], self.cost)
+        return self.filled.checked(np.maximum.reduce(parts))
 
     def table(self) -> np.ndarray:
         return self.filled.tables(1, self.frame)[0]

@@ -99,8 +99,7 @@ def _passed_on(selection: Selection, node: Node, at: int, multiplier: np.ndarray
             return _scaled(multiplier, _counted(frames, count, 1) / (max(count, 1) if node.op == "path_mean" else 1.0))
         case "select":
             spread = np.zeros((*lead, int(np.prod(shape))), multiplier.dtype)
-            np.add.at(spread, (..., positions(shape, node.data.value)), multiplier)
-            return spread.reshape(*lead, *shape)
+            return _added_at(spread, (..., positions(shape, node.data.value)), multiplier).reshape(*lead, *shape)
         case "gather":
             return _scattered(selection, node, multiplier)
     return multiplier  # "add" and "sum"
@@ -109,11 +108,15 @@ def _passed_on(selection: Selection, node: Node, at: int, multiplier: np.ndarray
 def _scattered(selection: Selection, gather: Node, multiplier: np.ndarray) -> np.ndarray:
     base = gather.args[0]
     values: list[Any] = [selection.value(arg) for arg in gather.args]
-    frame, _, choice = np.indices(multiplier.shape[:LEAD], sparse=True)
+    frame, choice = np.arange(len(multiplier))[:, None, None], np.arange(multiplier.shape[2])
     spread = np.zeros((len(multiplier) if base.timed else 1, 1, choice.size, *selection.shape(base)), multiplier.dtype)
     index = (frame * base.timed, 0, choice, *gather_index(gather, values)[LEAD:])
-    if len(spread) == len(multiplier):  # nothing coincides, and assignment is much the faster
-        spread[index] = multiplier
-    else:
-        np.add.at(spread, index, multiplier)
+    if len(spread) < len(multiplier):
+        return _added_at(spread, index, multiplier)
+    spread[index] = multiplier  # nothing coincides, and assignment is much the faster
     return spread
+
+
+def _added_at(array: np.ndarray, index: Any, values: np.ndarray) -> np.ndarray:
+    np.add.at(array, index, values)
+    return array

@@ -51,11 +51,14 @@ class Pruned(Factor):
         """For each target state, the best score and the source state that gives it."""
         table = np.ascontiguousarray(self.cheap.T) if axis else self.cheap
         scores = np.array(incoming[1 - axis], self.dtype)
-        order = slice(None, None, -1 if axis else 1)
+
+        def costly(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+            return self.costly.entries((other, own) if axis else (own, other))
+
         sources, best = favourites(table, scores, targets)
-        best += self.costly.entries((targets, sources)[order])
+        best += costly(targets, sources)
         rows, rivals, partial = survivors(table, scores, targets, sources, best - self.dtype.type(self.costly.bound()))
-        raise_to(best, sources, rows, rivals, partial + self.costly.entries((targets[rows], rivals)[order]))
+        raise_to(best, sources, rows, rivals, partial + costly(targets[rows], rivals))
         return best, sources
 
     def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:

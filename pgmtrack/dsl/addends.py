@@ -6,7 +6,7 @@ _COMMUTE_WITH_SUMS = ("negative", "path_sum", "path_mean")
 
 
 def addends(term: Node) -> list[Node]:
-    """Parts that add up to the term. `w * (f(a, b) + g(b, c))` gives two pairwise parts, not one over three variables."""
+    """Parts that add up to the term. `w * (f(a, b) + g(b, c))` gives two pairs, not a factor of three variables."""
     parts, stack = [], [term]
     while stack:  # a loop, because Python's `sum` nests as deep as it is long
         node = stack.pop()

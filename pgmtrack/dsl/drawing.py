@@ -33,6 +33,6 @@ def _draw_one(axes: Axes, names: list[str], terms: Sequence[Node]) -> None:
     nx.draw_networkx_nodes(graph, places, members, 900, [_LATER if m.lag else _NOW for m in members], ax=axes)
     nx.draw_networkx_nodes(graph, places, squares, 120, _SPATIAL, node_shape="s", ax=axes)
     for member in members:
-        label = member.name + "'" * member.lag
-        axes.text(*places[member], label, ha="center", va="center", size=8, parse_math=False)
+        (x, y), label = places[member], member.name + "'" * member.lag
+        axes.text(x, y, label, ha="center", va="center", size=8, parse_math=False)
     axes.set_axis_off()

@@ -6,7 +6,7 @@ LOGIC, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(7)
 
 
 class Notation(NamedTuple):
-    """Templates over the arguments `{0}`, `{1}`, ... An argument that binds less tightly than it `needs` is bracketed."""
+    """Templates over the arguments `{0}`, `{1}`, ... One that binds less tightly than it `needs` is bracketed."""
 
     text: str
     latex: str

@@ -62,7 +62,11 @@ class Printer:
             for i, (text, binds) in enumerate(parts)
         ]
         if notation:
-            return (notation.latex if self.latex else notation.text).format(*args), notation.binds
+            template = notation.latex if self.latex else notation.text
+            ending = "." + self.name("xy")
+            if node.op == "next" and args[0].endswith(ending):  # as it was written: wrist.next.xy
+                return template.format(args[0].removesuffix(ending)) + ending, ATOM
+            return template.format(*args), notation.binds
         text = self._special(node, args)
         return text, SIGN if node.op == "constant" and "-" in text else ATOM
 

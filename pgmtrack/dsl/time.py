@@ -63,7 +63,7 @@ def path_states(declared: Declaration, domain: States, hypotheses: Any) -> State
     fits = states.ndim == 2 and states.dtype.kind in "iu" and domain.frames in (1, len(states))
     if not fits or ((states < 0) | (states >= count)).any():
         raise ModelError(
-            f'The hypotheses for "{declared.name}" must be pg.States, or integers (frames, paths) from 0 to {count - 1}.'
+            f'The hypotheses for "{declared.name}" must be pg.States, or integers (frames, paths) below {count}.'
         )
     types, places = np.divmod(states, domain.count)
     return States(**{"state": places, "type": types} | {name: domain.take(name, places) for name in domain})

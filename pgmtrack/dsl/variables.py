@@ -65,7 +65,7 @@ class Variable(Expr):
     The domain's columns are attributes: `wrist.xy`, `wrist.score`. There are always `state` and `type`.
     """
 
-    __slots__ = ("_lag", "_declared")
+    __slots__ = ("_declared", "_lag")
 
     def __init__(self, name: str, domain: Any, types: int = 1) -> None:
         if not isinstance(name, str):
@@ -189,13 +189,13 @@ def _on_grid(function: str, variable: Any) -> Node:
 
 
 def patch(variable: Variable) -> Expr:
-    """The window of features at a grid variable's place, (rows, columns, channels). `weights @ patch` is a correlation."""
+    """The window (rows, columns, channels) at a grid variable's place. `weights @ patch` is a correlation."""
     _on_grid("patch", variable)
     return Expr(variable._derive("patch"))
 
 
 def offset(a: Variable, b: Variable) -> Expr:
-    """The vector (x, y) from a to b. On grids it counts in b's cells, and a term that has it pairs equal levels only."""
+    """The vector (x, y) from a to b. On grids it counts in b's cells, and its term pairs equal levels only."""
     if not any(isinstance(v, Variable) and v._declared.args[0].op == "grid" for v in (a, b)):
         return point(b) - point(a)
     _on_grid("offset", a)
