@@ -142,9 +142,12 @@ class Spring:
         return view.message(scores.reshape(view.coefficients.shape[1], self.grids[1 - axis].count)).reshape(-1)
 
     def argmax(self, axis: int, state: int, incoming: Sequence[np.ndarray]) -> tuple[int, ...]:
-        scores = np.ascontiguousarray(incoming[1 - axis], self.dtype)
-        partner = springs.best_partner(state, scores, *self._view(axis).arrays)
+        partner = int(self.partners(axis, np.array([state]), incoming[1 - axis])[0])
         return (partner, state) if axis else (state, partner)
+
+    def partners(self, axis: int, states: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """`argmax` for many states at `axis`: the other variable's best states, given its `scores`."""
+        return springs.best_partners(states, np.ascontiguousarray(scores, self.dtype), *self._view(axis).arrays)
 
     def bound(self) -> float:
         view = self._from_a

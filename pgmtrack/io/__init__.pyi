@@ -11,3 +11,8 @@ from .video import write_video as write_video
 from .weights import Weights as Weights
 from .weights import read_weights as read_weights
 from .weights import write_weights as write_weights
+from .detections import Detections as Detections
+from .images import read_image as read_image
+from .subdivision import part_tree as part_tree
+from .graph_files import read_graph as read_graph
+from .graph_files import write_graph as write_graph

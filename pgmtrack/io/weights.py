@@ -12,6 +12,7 @@ import numpy as np
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike, atomic
+from pgmtrack.io.yang_ramanan import read_yang_ramanan
 
 FORMAT, VERSION = "pgmtrack weights", 1
 MOST_BYTES = 2**31
@@ -43,9 +44,11 @@ def write_weights(path: PathLike, weights: Mapping[Any, Any]) -> None:
 
 
 def read_weights(path: PathLike) -> Weights:
-    """Load what `write_weights` or `pgmtrack train` saved."""
+    """Load what `write_weights` or `pgmtrack train` saved, or Yang and Ramanan's `PARSE_model.mat`."""
     if not Path(path).is_file():
         raise InputError(f"There is no weights file {path}. Check the path, or make one with `pgmtrack train`.")
+    if Path(path).suffix.lower() == ".mat":
+        return Weights(*read_yang_ramanan(path))
     try:
         with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
             if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:

@@ -62,38 +62,54 @@ def entries(
 
 
 @fast_jit
-def best_partner(
-    state: int,
+def best_partners(
+    states: np.ndarray,
     incoming: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
     lattices: np.ndarray,
     coefficients: np.ndarray,
-) -> int:
-    """The state of b that scores best with `incoming` and this state of a. The other arguments are as in `entries`."""
+) -> np.ndarray:
+    """For states of a, the states of b that score best with `incoming`. The other arguments are as in `entries`."""
     width = lanes(incoming)
     nothing = splat(incoming.dtype.type(-np.inf))
-    s, level, row_a, column_a = _locate(state, starts[0], shapes[0])
-    rows, columns = shapes[1, level, 0], shapes[1, level, 1]
-    across = np.zeros(columns + width, incoming.dtype)
-    middle = min(max(int(-lattices[1, level, 1] / lattices[1, level, 2] * row_a), 0), rows)
-    best, partner = -np.inf, 0
-    for t in range(coefficients.shape[1]):
-        for column in range(columns):
-            dx = lattices[0, level, 0] + lattices[0, level, 1] * column_a + lattices[0, level, 2] * column
-            across[column] = (coefficients[s, t, 1] + coefficients[s, t, 2] * dx) * dx
-        for step in range(rows):
-            # Outwards from a's own row, so that few rows improve on the best and have to be read cell by cell.
-            row = middle + step if middle + step < rows else rows - 1 - step
-            dy = lattices[1, level, 0] + lattices[1, level, 1] * row_a + lattices[1, level, 2] * row
-            down = coefficients[s, t, 0] + (coefficients[s, t, 3] + coefficients[s, t, 4] * dy) * dy
-            first = t * starts[1, -1] + starts[1, level] + row * columns
-            top = nothing
-            for at in range(0, columns, width):
-                top = max(top, load_first(incoming, first + at, columns - at, nothing) + load(across, at))
-            if down > -np.inf and any_greater(top, splat(incoming.dtype.type(best - down))):
-                for column in range(columns):
-                    score = incoming[first + column] + across[column] + down
-                    if score > best:
-                        best, partner = score, first + column
-    return partner
+    ceilings = np.full((coefficients.shape[1], shapes.shape[1]), np.inf)  # of `incoming`, once a level is visited
+    across = np.zeros(shapes[1, :, 1].max() + width, incoming.dtype)
+    partners = np.zeros(len(states), np.int64)
+    for n in range(len(states)):
+        s, level, row_a, column_a = _locate(states[n], starts[0], shapes[0])
+        rows, columns = shapes[1, level, 0], shapes[1, level, 1]
+        middle = min(max(int(-lattices[1, level, 1] / lattices[1, level, 2] * row_a), 0), rows)
+        best = -np.inf
+        for t in range(coefficients.shape[1]):
+            corner = t * starts[1, -1] + starts[1, level]
+            if ceilings[t, level] == np.inf:
+                ceilings[t, level] = _largest(incoming[corner : corner + rows * columns])
+            for column in range(columns):
+                dx = lattices[0, level, 0] + lattices[0, level, 1] * column_a + lattices[0, level, 2] * column
+                across[column] = (coefficients[s, t, 1] + coefficients[s, t, 2] * dx) * dx
+            ceiling = ceilings[t, level] + _largest(across[:columns])
+            for step in range(rows):
+                # Outwards from a's own row, so that few rows can improve on the best and have to be read.
+                row = middle + step if middle + step < rows else rows - 1 - step
+                dy = lattices[1, level, 0] + lattices[1, level, 1] * row_a + lattices[1, level, 2] * row
+                down = coefficients[s, t, 0] + (coefficients[s, t, 3] + coefficients[s, t, 4] * dy) * dy
+                if ceiling + down <= best:
+                    continue
+                first, top = corner + row * columns, nothing
+                for at in range(0, columns, width):
+                    top = max(top, load_first(incoming, first + at, columns - at, nothing) + load(across, at))
+                if any_greater(top, splat(incoming.dtype.type(best - down))):
+                    for column in range(columns):
+                        score = incoming[first + column] + across[column] + down
+                        if score > best:
+                            best, partners[n] = score, first + column
+    return partners
+
+
+@fast_jit
+def _largest(values: np.ndarray) -> float:
+    largest = values.dtype.type(-np.inf)
+    for index in range(len(values)):
+        largest = values[index] if values[index] > largest else largest
+    return largest

@@ -1,0 +1,3 @@
+from .detection import Detector as Detector
+from .detection import detect as detect
+from .detection import load_detector as load_detector

@@ -1,0 +1,60 @@
+"""A tree of small parts, each of several types (Yang and Ramanan 2011)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+
+CELL, SIZE = 4, 5  # pixels in a cell, and cells across a part
+BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
+ANGLES = (-15, -7.5, 0, 7.5, 15)  # degrees by which examples are turned, as in the paper's release
+SPACING = 2.6  # cells between parts along a limb, which gives people about the paper's 26
+SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
+
+
+def model(skeleton: pg.Skeleton, types: int = 6, between: Sequence[int] = (), zoom: float = 1.0) -> pg.Model:
+    """`between` has the number of extra parts along each limb. A larger `zoom` finds smaller instances."""
+    tree = pg.part_tree(skeleton, between)
+    hog = ft.hog_pyramid(pg.Input("video"), cell=CELL, zoom=zoom)
+    part = {name: pg.Variable(name, pg.grid(hog, size=(SIZE, SIZE), types=types)) for name in tree.parts}
+    terms = [pg.weight(("look", name), (types, SIZE, SIZE, 32))[p.type] @ pg.patch(p) for name, p in part.items()]
+    for parent, child in tree.edges:
+        a, b = part[parent], part[child]
+        d = pg.offset(a, b) - pg.fitted(("anchor", child), (types, 2))[b.type]
+        spring = pg.weight(("spring", child), (types, 4), lower=(0.01, None, 0.01, None))[b.type]
+        pair = pg.weight(("pair", child), (types, types))[a.type, b.type]
+        terms += [pair - spring @ pg.vector(d.x**2, d.x, d.y**2, d.y)]
+    bias = BIAS_UNIT * pg.weight("bias", initial=0)
+    return pg.Model(*terms, bias, outputs={joint: part[joint] for joint in skeleton.joints})
+
+
+def initialise(
+    examples: Sequence[pg.Example], skeleton: pg.Skeleton, types: int = 6, extent: float = 28, **options: Any
+) -> pg.Start:
+    """Size the parts so that a usual pose is `extent` cells long, and cluster each one's offset from its parent."""
+    positives = pg.augment(examples, skeleton, ANGLES)
+    joints = {j: np.array([example.truth[j] for example in positives if example.truth]) for j in skeleton.joints}
+    limbs = np.stack([np.linalg.norm(joints[a] - joints[b], axis=1) for a, b in skeleton.edges], axis=1)
+    sizes, xy = pg.pose_sizes(limbs), np.stack(list(joints.values()))
+    cells = sizes * np.median((np.nanmax(xy, axis=0) - np.nanmin(xy, axis=0)).max(axis=1) / sizes) / extent  # pixels
+    lengths = np.ma.median(np.ma.masked_invalid(limbs / cells[:, None]), axis=0).filled(0)
+    between = options.get("between", [max(0, round(length / SPACING) - 1) for length in lengths.tolist()])
+    zoom = options.get("zoom", round(CELL / float(np.quantile(cells, SMALLEST)), 2))
+
+    tree = pg.part_tree(skeleton, between)
+    points, weights, kinds = tree.locate(joints), {}, {}
+    for parent, child in tree.edges:
+        weights["anchor", child], kinds[child] = pg.cluster_types(
+            (points[child] - points[parent]) / cells[:, None], types
+        )
+    kinds[tree.parts[0]] = kinds[tree.parts[1]]  # the root has no parent
+    for index, example in enumerate(positives):
+        half = SIZE * cells[index] / 2
+        windows = {name: np.concatenate([own[index] - half, own[index] + half]) for name, own in points.items()}
+        fixed = {name: int(own[index]) for name, own in kinds.items() if own[index] >= 0}
+        positives[index] = pg.Example(example.inputs, windows, fixed)
+    negatives = [example for example in examples if example.truth is None]
+    return pg.Start(weights, positives + negatives, {"types": types, "between": between, "zoom": zoom})

@@ -1,0 +1,59 @@
+"""Labelled inputs for training, and copies of them that are turned or mirrored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from pgmtrack.io.frame import Frame
+from pgmtrack.io.skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A model's inputs with what is known of the answer. Whatever is not known is latent.
+
+    `truth` gives outputs or variables a point (x, y) or a box (left, top, right, bottom), in pixels; NaN is unknown.
+    It is None for a negative: inputs that hold no instance. `types` fixes the types of variables.
+    """
+
+    inputs: Mapping[str, Any] = field(repr=False)
+    truth: Mapping[str, np.ndarray] | None = None
+    types: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What a model file's `initialise` returns: starting `weights`, the `examples` to fit, and the model's `options`."""
+
+    weights: Mapping[Any, Any]
+    examples: Sequence[Example]
+    options: Mapping[str, Any]
+
+
+def augment(examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[float] = (0,)) -> list[Example]:
+    """Each positive, which has joints, and its mirror image, at each angle in degrees. Pictures are warped when read."""
+    other_side = {a: b for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
+    copies = []
+    for example in examples:
+        if example.truth is None:
+            continue
+        frame = example.inputs["video"][0]
+        for mirrored in (False, True):
+            for angle in angles:
+                matrix = cv2.getRotationMatrix2D(((frame.width - 1) / 2, (frame.height - 1) / 2), angle, 1)
+                if mirrored:
+                    matrix[0] = (0, 0, frame.width - 1) - matrix[0]
+                names = other_side if mirrored else {}
+                truth = {names.get(j, j): matrix @ (*example.truth[j], 1) for j in skeleton.joints}
+                warped = Frame(0, frame.width, frame.height, partial(_warped, frame, matrix))
+                copies.append(replace(example, inputs={"video": [warped]}, truth=truth))
+    return copies
+
+
+def _warped(frame: Frame, matrix: np.ndarray) -> np.ndarray:
+    size = frame.width, frame.height
+    return cv2.warpAffine(frame.rgb(), matrix, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,219 @@
+"""Latent SVM with hard-negative mining (Felzenszwalb et al. 2010), for any model of one picture.
+
+A positive's best assignment among those that agree with its truth should score over 1, and beat every other by a margin
+that grows with the other's error. Everything in a negative should score under -1. Each round visits the examples,
+chooses those best assignments anew, and caches the constraints that the current weights break.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.gradient import many_statistics
+from pgmtrack.compiler.weight_values import weight_values
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InfeasibleError, InputError
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.scoring import score
+from pgmtrack.graph.solution import Solution
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.learning.checkpoint import Checkpoint
+from pgmtrack.learning.examples import Example
+from pgmtrack.learning.layout import Layout
+from pgmtrack.learning.svm import Svm
+from pgmtrack.learning.targets import agreements
+from pgmtrack.solvers.solving import solve
+from pgmtrack.tracking.peaks import feasible_graphs, peaks, source, with_unaries
+
+RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
+POSITIVE_COST = 2  # times that of a negative, as in the paper
+NEGATIVES_PER_PICTURE = 16
+MISTAKES_PER_PICTURE = 2
+PULL, FIRST_PULL = (
+    0.1,
+    1.0,
+)  # the score per unit of agreement in choosing an assignment; at first nothing else guides it
+LOOSE, TIGHT = 0.1, 0.01  # relative duality gaps: within a round, and at its end
+NEARLY_ACTIVE = -0.05  # a constraint with more room than this is forgotten at the end of a round
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults were chosen on held-out training pictures of Image Parse and INRIA Person."""
+
+    cost: float = 0.002  # the SVM's C; less regularises more
+    margin: float = 2.0  # that an assignment with every variable wrong must lose by
+    agreement: float = 0.65  # the least with which a state counts as true
+    rounds: int = 4
+    memory: float = 2e9  # bytes, for the cached constraints
+
+    def __post_init__(self) -> None:
+        if not (self.cost > 0 and self.margin >= 0 and RIGHT <= self.agreement <= 1 and self.rounds > 0 < self.memory):
+            raise InputError(f"Training needs positive settings, and an agreement from {RIGHT} to 1, not {self}.")
+
+
+def fit_latent(
+    model: AnyModel,
+    examples: Sequence[Example],
+    weights: Mapping[Any, Any] | None = None,
+    settings: Settings = Settings(),
+    checkpoint: PathLike | None = None,
+    progress: Callable[[float, float], None] | None = None,
+) -> dict[Any, np.ndarray]:
+    """Weights fitted to the examples. The given `weights` choose the first assignments, and supply the `fitted` values.
+
+    The file `checkpoint` is written after each round, and the same call goes on from it. `progress` is told the share
+    of the work that is done, and the objective.
+    """
+    learner = _Learner(model, weight_values(model.weights, weights), settings)
+    positives = [index for index, example in enumerate(examples) if example.truth is not None]
+    negatives = [index for index, example in enumerate(examples) if example.truth is None]
+    if not positives:
+        raise InputError("Training needs at least one labelled instance, and there are only negatives or nothing.")
+    saved = Checkpoint(checkpoint, learner.start, examples, (settings.cost, settings.margin, settings.agreement))
+    schedule = _schedule(positives, negatives, settings.rounds)
+    total = sum(map(len, schedule))
+    for number in range(saved.resume(learner.svm), settings.rounds):
+        for done, index in enumerate(schedule[number], start=1 + sum(map(len, schedule[:number]))):
+            learner.visit(index, examples[index], first=number == 0)
+            if progress:
+                progress(done / total, learner.objective)
+        learner.end_round()
+        saved.save(number + 1, learner.svm)
+    return learner.current()
+
+
+def _schedule(positives: list[int], negatives: list[int], rounds: int) -> list[list[int]]:
+    """The examples of each round. The last round has all the negatives, and the others divide them up."""
+    rng = np.random.default_rng(0)
+    shuffled = rng.permutation(negatives).tolist()
+    shares = [*(shuffled[number :: max(rounds - 1, 2)] for number in range(rounds - 1)), shuffled]
+    return [positives + shares[0], *(rng.permutation(positives + share).tolist() for share in shares[1:])]
+
+
+def complete(
+    model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None, agreement: float = Settings.agreement
+) -> Solution | None:
+    """The best solution that agrees with a positive example, or None if none does."""
+    graphs = feasible_graphs(bind(model, weights, **example.inputs))
+    return _best_true([(graph, agreements(source(graph), example)) for graph in graphs], example, agreement, FIRST_PULL)
+
+
+def _best_true(
+    graphs: list[tuple[FactorGraph, dict[str, np.ndarray]]], example: Example, least: float, pull: float
+) -> Solution | None:
+    solutions = []
+    for graph, agreeing in graphs:
+        scores = {name: np.where(values >= least, pull * values, -np.inf) for name, values in agreeing.items()}
+        for name, kind in example.types.items():
+            others = np.arange(source(graph).model.variables[name].data.types) != kind
+            scores[name] = np.where(others[:, None], -np.inf, scores.get(name, 0))
+        with suppress(InfeasibleError):
+            solutions.append((solve(_with_scores(graph, scores)), graph))
+    if not solutions:
+        return None
+    best, graph = max(solutions, key=lambda pair: pair[0].score)
+    return Solution(graph, best.states, score(graph, best.states), np.inf, False)
+
+
+def _with_scores(graph: FactorGraph, scores: Mapping[str, np.ndarray]) -> FactorGraph:
+    """Add arrays (types or 1, places or 1) to the variables of those names."""
+    bound = source(graph)
+    leads = {
+        name: (index, bound.evaluator.lead(node)) for index, (name, node) in enumerate(bound.model.variables.items())
+    }
+    typed = {name: values.astype(graph.dtype) for name, values in scores.items()}
+    return with_unaries(graph, {leads[name][0]: np.broadcast_to(own, leads[name][1]) for name, own in typed.items()})
+
+
+class _Learner:
+    """Turns examples into constraints. Example i has the slack groups -2i - 1, for its score, and -2i - 2, for mistakes."""
+
+    def __init__(self, model: AnyModel, start: dict[Any, np.ndarray], settings: Settings) -> None:
+        self.model, self.start, self.settings = model, start, settings
+        self.layout = layout = Layout(model.weights)
+        self.svm = Svm(layout.initial, layout.lower, layout.upper, settings.memory)
+        self.objective = self.pending = 0.0  # the latter is the loss of the constraints added since
+
+    def current(self) -> dict[Any, np.ndarray]:
+        return self.start | self.layout.unflatten(self.svm.weights)
+
+    def visit(self, index: int, example: Example, first: bool) -> None:
+        guessing = first and example.truth is not None
+        weights = self.start if guessing else self.current()
+        graphs = feasible_graphs(bind(self.model, weights, **example.inputs))
+        vector = self.layout.flatten(weights).astype(np.float32)
+        if example.truth is None:
+            self._add_negative(index, graphs, vector)
+        else:
+            self._add_positive(index, example, graphs, vector, guessing)
+        if not guessing and self.pending > LOOSE * self.objective:
+            self.objective, self.pending = self.svm.optimise(LOOSE), 0.0
+
+    def end_round(self) -> None:
+        """Forget each positive's earlier assignment, and the constraints that are far from binding."""
+        table = self.svm.constraints
+        if not table["pinned"].any():
+            raise InputError(
+                "The model has no assignment that agrees with any example. If the instances are smaller than the "
+                "model, raise its zoom."
+            )
+        pinned = np.flatnonzero(table["pinned"])[::-1]
+        kept = ~table["pinned"]
+        kept[pinned[np.unique(table["group"][pinned], return_index=True)[1]]] = True
+        self.svm.keep(kept)
+        self.svm.optimise(TIGHT)
+        table = self.svm.constraints
+        self.svm.keep(table["pinned"] | (table["dual"] > 0) | (table["violation"] > NEARLY_ACTIVE))
+        self.objective = self.pending = 0.0  # as after resuming
+
+    def _rows(self, graph: FactorGraph, states: np.ndarray) -> np.ndarray:
+        return self.layout.rows(many_statistics(source(graph), states) if len(states) else {}, len(states))
+
+    def _add(self, row: np.ndarray, vector: np.ndarray, violation: float, group: int, cost: float) -> None:
+        """A constraint, from how far `vector` breaks it. That leaves room for terms that have no weight."""
+        self.svm.add(row, violation + float(row @ vector), group, cost)
+        self.pending += cost * max(violation, 0)
+
+    def _add_negative(self, index: int, graphs: list[FactorGraph], vector: np.ndarray) -> None:
+        for alternative, graph in enumerate(graphs):
+            scores, states = peaks(graph, -1).best(-(-NEGATIVES_PER_PICTURE // len(graphs)))
+            for row, value, root in zip(self._rows(graph, states), scores, states[:, 0], strict=True):
+                place = hash((index, alternative, int(root))) % 2**62  # a peak that is found again shares its slack
+                self._add(-row, vector, 1 + value, place, self.settings.cost)
+
+    def _add_positive(
+        self, index: int, example: Example, graphs: list[FactorGraph], vector: np.ndarray, guessing: bool
+    ) -> None:
+        settings, cost = self.settings, POSITIVE_COST * self.settings.cost
+        agreeing = [(graph, agreements(source(graph), example)) for graph in graphs]
+        true = _best_true(agreeing, example, settings.agreement, FIRST_PULL if guessing else PULL)
+        if true is None:
+            return
+        mistakes = {
+            graph: _mistakes(graph, own, settings.margin, true.score) for graph, own in agreeing if not guessing
+        }
+        # Statistics cost more per call than per assignment, so the true one joins the mistakes of its own graph.
+        scores, states = mistakes.pop(true.graph, (np.empty(0), true.states[None][:0]))
+        true_row, *rows = self._rows(true.graph, np.vstack([true.states, states]))
+        wrong = list(zip(rows, scores, strict=True))
+        for graph, (scores, states) in mistakes.items():
+            wrong += zip(self._rows(graph, states), scores, strict=True)
+        self.svm.add(true_row, 1 - true.score + float(true_row @ vector), -2 * index - 1, cost, pinned=True)
+        for row, value in wrong:
+            self._add(true_row - row, vector, value - true.score, -2 * index - 2, cost)
+        if guessing:
+            self.pending += cost
+
+
+def _mistakes(
+    graph: FactorGraph, agreeing: Mapping[str, np.ndarray], margin: float, true_score: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The assignments that the true one beats by too little, with their scores plus the margin that they call for."""
+    errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
+    augmented = _with_scores(graph, {name: margin / len(errors) * error for name, error in errors.items()})
+    return peaks(augmented, true_score).best(MISTAKES_PER_PICTURE if margin else 0)

@@ -1,0 +1,143 @@
+"""Every instance of a model in a picture: its peaks above a threshold, less those that overlap a better one."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.model_files import ModelFile, load_model
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InputError, ModelError, PgmtrackError
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.detections import Detections
+from pgmtrack.io.frame import Frame
+from pgmtrack.io.images import read_image
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.weights import Weights, read_weights
+from pgmtrack.kernels.boxes import suppress
+from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
+
+THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
+OVERLAP = 0.5
+GROWTH = 8  # of the number of peaks traced, while too few survive suppression
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """A model of one picture, which it reads as the input "video", with its weights.
+
+    Its outputs are joints, a "box", or both. Without a box, an instance's box is that around its joints.
+    """
+
+    model: AnyModel = field(repr=False)
+    weights: Mapping[Any, Any] | None = field(default=None, repr=False)
+    skeleton: Skeleton = Skeleton(())
+
+    def __post_init__(self) -> None:
+        if self.model.temporal or self.model.inputs != ("video",):
+            raise ModelError(
+                'To detect, a model must be of one frame and read only the input "video". This one '
+                f"{'is over time and ' * self.model.temporal}reads {', '.join(self.model.inputs) or 'nothing'}. "
+                "For tracking, use `pgmtrack track`."
+            )
+
+    def __call__(
+        self,
+        picture: Frame | np.ndarray | PathLike,
+        threshold: float = THRESHOLD,
+        top: int | None = None,
+        overlap: float = OVERLAP,
+        solver: str = "auto",
+    ) -> Detections:
+        """The instances that score above `threshold`, or the `top` best whatever their score.
+
+        An instance is dropped if its box and a better one's share more than `overlap` of the smaller.
+        """
+        if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
+            raise InputError(
+                f"top must be 1 or more, overlap from 0 to 1, and threshold a number, not {top}, {overlap} and {threshold}."
+            )
+        graphs = feasible_graphs(bind(self.model, self.weights, video=[_frame(picture)]))
+        searches = [peaks(graph, -np.inf if top else threshold, solver) for graph in graphs]
+        count = top or sys.maxsize
+        while True:
+            found = [search.best(count) for search in searches]
+            # Below this score, some alternative may hold a peak that has not been traced.
+            complete = max((scores[-1] for scores, _ in found if len(scores) == count), default=-np.inf)
+            merged = self._merged([(graph, *own) for graph, own in zip(graphs, found, strict=True) if len(own[0])])
+            order = np.argsort(-merged.scores, kind="stable")[: np.count_nonzero(merged.scores >= complete)]
+            kept = order[suppress(merged.boxes[order], float(overlap))][:top]
+            if len(kept) == top or complete == -np.inf:
+                return Detections(merged.scores[kept], merged.boxes[kept], merged.xy[kept], merged.joints)
+            count *= GROWTH
+
+    def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
+        """The peaks of all the alternatives, in no order."""
+        first = self.model.alternatives[0]
+        joints = tuple(name for name in first.outputs or first.variables if name != "box")
+        parts = [(np.empty(0), np.empty((0, 4)), np.empty((0, len(joints), 2)))]
+        parts += [(scores, *_boxes_and_joints(graph, states, joints)) for graph, scores, states in found]
+        scores, boxes, xy = map(np.concatenate, zip(*parts, strict=True))
+        return Detections(scores, boxes, xy, joints)
+
+
+def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    bound = source(graph)
+    selection = bound.selection(states)
+    outputs = {name: selection.field(node)[0, 0] for name, node in bound.output_nodes().items()}
+    for name in {*joints, *outputs}:
+        if name not in outputs or outputs[name].shape[1:] != (4 if name == "box" else 2,):
+            raise ModelError(
+                f'To detect, every alternative needs the same outputs: joints (x, y), and perhaps a "box" (left, top, '
+                f'right, bottom). "{name}" does not fit. Set them with pg.Model(..., outputs=...).'
+            )
+    xy = np.empty((len(states), len(joints), 2))
+    for index, joint in enumerate(joints):
+        xy[:, index] = outputs[joint]
+    return outputs["box"] if "box" in outputs else np.hstack([xy.min(axis=1) - 0.5, xy.max(axis=1) + 0.5]), xy
+
+
+def _frame(picture: Frame | np.ndarray | PathLike) -> Frame:
+    if isinstance(picture, np.ndarray):
+        if picture.shape[2:] != (3,):
+            raise InputError(f"A picture is an RGB array (height, width, 3), and this one is shaped {picture.shape}.")
+        return Frame.of(picture)
+    return picture if isinstance(picture, Frame) else read_image(picture)
+
+
+def load_detector(
+    model: PathLike | ModelFile = "star", weights: Weights | PathLike | None = None, **options: Any
+) -> Detector:
+    """A model, by name or file, with the skeleton and options that its weights were trained with.
+
+    The weights are by default those beside the model. `options`, such as `zoom`, replace the stored ones.
+    """
+    file = load_model(model)
+    fitted = file.weights if weights is None else weights if isinstance(weights, Weights) else read_weights(weights)
+    about = fitted.about if fitted is not None else {}
+    skeleton = Skeleton(**about.get("skeleton", {"joints": ()}))
+    try:
+        declared = file.model(skeleton, **about.get("options", {}) | options)
+    except PgmtrackError as error:
+        if about.get("model", file.name) == file.name:
+            raise
+        raise ModelError(f'These weights are for the model "{about["model"]}", not "{file.name}". {error}') from None
+    if fitted is None and not all(weight.has_initial for weight in declared.weights.values()):
+        raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
+    return Detector(declared, fitted, skeleton)
+
+
+def detect(
+    picture: Frame | np.ndarray | PathLike,
+    model: PathLike | ModelFile = "star",
+    weights: Weights | PathLike | None = None,
+    threshold: float = THRESHOLD,
+    top: int | None = None,
+    **options: Any,
+) -> Detections:
+    """The instances in one picture. For many pictures, call `load_detector` once, and then its result on each."""
+    return load_detector(model, weights, **options)(picture, threshold, top)
