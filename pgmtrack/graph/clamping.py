@@ -20,7 +20,7 @@ def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph:
     Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
     in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`.
     """
-    masks = [_mask(graph.variables, key, states) for key, states in allowed.items()]
+    masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
     if len(graph.tables.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
         return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
@@ -28,7 +28,8 @@ def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph:
     return replace(graph, tables=Tables.join([graph.tables, added], graph.dtype))
 
 
-def _mask(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.ndarray]:
+def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.ndarray]:
+    """A variable's index, and the mask of the states that a value of `clamp` allows."""
     try:
         index = variables.find(key)
     except KeyError as error:
@@ -36,11 +37,13 @@ def _mask(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.nda
     if not isinstance(index, int):
         raise InputError(f"Variable {key!r} has a state in every frame. Clamp one frame of it, as (name, frame).")
     size, labels = variables.sizes[index], variables.labels.get(index, ())
-    listed = [states] if np.isscalar(states) else list(states)
+    listed = [states] if np.isscalar(states) or states is None else list(states)
     chosen = np.array([labels.index(state) if state in labels else state for state in listed])
     if chosen.dtype == bool and chosen.shape == (size,):
         return index, chosen
     if len(chosen) and (chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= size):
         known = ", ".join(labels) or f"0 to {size - 1}"
         raise InputError(f"Variable {key!r} can't be clamped to {states!r}. Its states are {known}.")
-    return index, np.isin(np.arange(size), chosen)
+    mask = np.zeros(size, bool)
+    mask[chosen.astype(np.int64)] = True
+    return index, mask

@@ -1,4 +1,4 @@
-"""New packed tables from old ones: some states only, or with guests added; and the connected components."""
+"""Parts of packed tables: some states only, hosts with their guests, connected components, a spanning forest."""
 
 import numpy as np
 
@@ -53,3 +53,20 @@ def label_components(count: int, groups: np.ndarray, variables: np.ndarray) -> n
     for variable in range(count):
         leader[variable] = leader[leader[variable]]
     return leader
+
+
+@jit
+def greedy_forest(count: int, starts: np.ndarray, variables: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Which of the factors in `order` close no cycle with those taken before them (Kruskal)."""
+    leader, seen, taken = np.arange(count), np.full(count, -1), np.ones(len(order), np.bool_)
+    for index, factor in enumerate(order):
+        roots = variables[starts[factor] : starts[factor + 1]].copy()
+        for axis, root in enumerate(roots):
+            while leader[root] != root:
+                leader[root] = leader[leader[root]]
+                root = leader[root]
+            taken[index] &= seen[root] != index
+            roots[axis], seen[root] = root, index
+        for root in roots if taken[index] else roots[:0]:
+            leader[root] = roots[0]
+    return taken

@@ -43,7 +43,11 @@ class Budget:
 
     @property
     def over(self) -> bool:
-        return self.steps <= 0 or time.perf_counter() - self._start >= self.seconds
+        return self.steps <= 0 or self.seconds_left <= 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self.seconds - (time.perf_counter() - self._start)
 
     def spend(self, steps: float) -> None:
         self.steps -= steps

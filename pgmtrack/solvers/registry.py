@@ -26,17 +26,15 @@ class Solver:
     forbidden: bool = True  # it takes scores of -inf
     lazy: bool = True  # if exact, it is spared the entries of costly factors that bounds rule out
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "__doc__", self.function.__doc__ or self.name)
+
     def __call__(self, graph: FactorGraph, **options: Any) -> Solution:
         return self.function(graph, **options)
 
     @cached_property
     def options(self) -> tuple[str, ...]:
         return tuple(inspect.signature(self.function).parameters)[1:]
-
-    @property
-    def summary(self) -> str:
-        """The first line of its docstring."""
-        return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
 
 _declared: dict[str, Solver] = {}

@@ -1,0 +1,61 @@
+"""Approximate MAP by an ensemble of trees (Sapp, Weiss and Taskar 2011), which Tokola et al. compare with.
+
+Spanning trees are drawn until every factor is in one. Over time, each holds every frame's skeleton and one joint's
+track. Each is solved exactly, and they agree one variable at a time, on the state with the largest sum of max-marginals.
+The cost is two messages per factor and tree. Nothing makes the result optimal, and it may even be forbidden.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.solution import Solution
+from pgmtrack.kernels.slicing import greedy_forest
+from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.forest import TreeMessages, message_steps, span
+from pgmtrack.solvers.registry import solver
+
+
+@solver(exact=False)
+def tree_ensemble(graph: FactorGraph, budget: Budget | None = None) -> Solution:
+    """Approximate: an ensemble of spanning trees that agree by their max-marginals."""
+    budget, best, variables = budget or Budget(), Incumbent(graph), graph.variables
+    votes, peaks = np.zeros(variables.starts[-1]), np.array([factor.bound() for factor in graph])
+    for members in _trees(graph):
+        tables, factors = members[: len(graph.tables)], members[len(graph.tables) :]
+        kept = tuple(factor for factor, member in zip(graph.factors, factors, strict=True) if member)
+        tree = replace(graph, tables=graph.tables.take(tables.nonzero()[0]), factors=kept)
+        messages = TreeMessages(tree, span(tree), two_way=True)
+        best.tighten(messages.total() + peaks[~members].sum())
+        best.offer(messages.trace()[0])  # where the trees' votes don't fit together, one tree's own choice may
+        if best.closed:
+            break
+        votes += messages.marginals()
+        budget.spend(2 * message_steps(tree))
+        if budget.over:
+            break
+    best.offer(np.array([votes[variables.span(index)].argmax() for index in range(len(variables))]))
+    return best.solution()
+
+
+def _trees(graph: FactorGraph) -> Iterator[np.ndarray]:
+    """For each tree, which of the graph's factors it holds."""
+    forest, (starts, variables) = span(graph), graph.scopes
+    hosts, frames = forest.hosts(graph), np.zeros(len(graph.variables), np.int64)
+    for series in graph.variables.series.values():
+        frames[series] = np.arange(len(series))
+    temporal = frames[variables[starts[hosts]]] != frames[variables[starts[hosts + 1] - 1]]
+    uses = np.zeros(len(hosts), np.int64)
+    while True:
+        first = np.arange(len(hosts)) == (uses.argmin() if len(hosts) else 0)  # so that every tree adds a factor
+        order = np.lexsort((uses, temporal, ~first))
+        taken = greedy_forest(len(frames), starts, variables, hosts[order])
+        uses[order[taken]] += 1
+        members = np.ones(len(starts) - 1, bool)
+        members[[member for host in hosts[order[~taken]].tolist() for member in forest.members(host)]] = False
+        yield members
+        if uses.all():
+            return
