@@ -47,7 +47,7 @@ def write_mot(path: PathLike, pictures: Iterable[Searched]) -> None:
                 file.write(f"{frame},-1,{x + 1:.2f},{y + 1:.2f},{width:.2f},{height:.2f},{score:.5f},-1,-1,-1\n")
 
 
-def write_coco(path: PathLike, pictures: Iterable[Searched], category: str, skeleton: Skeleton) -> None:
+def write_coco(path: PathLike, pictures: Iterable[Searched], skeleton: Skeleton) -> None:
     """One whole COCO file, with scores. Annotations are written as they come, so that a long video needs no memory."""
     images: list[dict[str, Any]] = []
 
@@ -57,7 +57,7 @@ def write_coco(path: PathLike, pictures: Iterable[Searched], category: str, skel
             images.append(image if picture.frame is None else image | {"frame_id": picture.frame})
             yield from _annotations(picture.found, number)
 
-    described: dict[str, Any] = {"id": 1, "name": category}
+    described: dict[str, Any] = {"id": 1, "name": "instance"}
     if skeleton.joints:
         limbs = [[skeleton.joints.index(joint) + 1 for joint in edge] for edge in skeleton.edges]
         described |= {"keypoints": skeleton.joints, "skeleton": limbs}

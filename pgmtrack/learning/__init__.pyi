@@ -1,9 +1,14 @@
 from .examples import Example as Example
 from .examples import Start as Start
 from .examples import augment as augment
+from .examples import boxed as boxed
 from .initialising import cluster_types as cluster_types
 from .initialising import facing_direction as facing_direction
 from .initialising import place_parts as place_parts
 from .initialising import pose_sizes as pose_sizes
 from .latent import complete as complete
 from .latent import fit_latent as fit_latent
+from .fitting import fit as fit
+from .detectors import fit_detector as fit_detector
+from .detectors import train_detector as train_detector
+from .latent import Settings as Settings

@@ -27,7 +27,7 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What a model file's `initialise` returns: starting `weights`, the `examples` to fit, and the model's `options`."""
+    """What a model file's `initialise` returns: starting weights, the examples to fit, and the model's options."""
 
     weights: Mapping[Any, Any]
     examples: Sequence[Example]
@@ -35,7 +35,7 @@ class Start:
 
 
 def augment(examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[float] = (0,)) -> list[Example]:
-    """Each positive, which has joints, and its mirror image, at each angle in degrees. Pictures are warped when read."""
+    """Each positive's joints and their mirror image, at each angle in degrees. Pictures are warped when read."""
     other_side = {a: b for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
     copies = []
     for example in examples:
@@ -52,6 +52,14 @@ def augment(examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[fl
                 warped = Frame(0, frame.width, frame.height, partial(_warped, frame, matrix))
                 copies.append(replace(example, inputs={"video": [warped]}, truth=truth))
     return copies
+
+
+def boxed(example: Example) -> Example:
+    """The example with a "box" as its only truth: its own, or else the one around its joints."""
+    if example.truth is None:
+        return example
+    points = example.truth["box"].reshape(2, 2) if "box" in example.truth else np.array(list(example.truth.values()))
+    return Example(example.inputs, {"box": np.concatenate([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])})
 
 
 def _warped(frame: Frame, matrix: np.ndarray) -> np.ndarray:

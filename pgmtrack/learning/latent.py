@@ -30,6 +30,7 @@ from pgmtrack.solvers.solving import solve
 from pgmtrack.tracking.peaks import feasible_graphs, peaks, source, with_unaries
 
 RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
+NEAR = 0
 POSITIVE_COST = 2  # times that of a negative, as in the paper
 NEGATIVES_PER_PICTURE = 16
 MISTAKES_PER_PICTURE = 2
@@ -69,6 +70,7 @@ def fit_latent(
     The file `checkpoint` is written after each round, and the same call goes on from it. `progress` is told the share
     of the work that is done, and the objective.
     """
+    settings = settings or Settings()
     learner = _Learner(model, weight_values(model.weights, weights), settings)
     positives = [index for index, example in enumerate(examples) if example.truth is not None]
     negatives = [index for index, example in enumerate(examples) if example.truth is None]
@@ -215,5 +217,9 @@ def _mistakes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The assignments that the true one beats by too little, with their scores plus the margin that they call for."""
     errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
-    augmented = _with_scores(graph, {name: margin / len(errors) * error for name, error in errors.items()})
+    scores = {name: margin / len(errors) * error for name, error in errors.items()}
+    first = next(iter(source(graph).model.variables))
+    if NEAR and first in agreeing:
+        scores[first] = np.where(agreeing[first] >= NEAR, scores[first], -np.inf)
+    augmented = _with_scores(graph, scores)
     return peaks(augmented, true_score).best(MISTAKES_PER_PICTURE if margin else 0)

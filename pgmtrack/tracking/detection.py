@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.detections import Detections
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.images import read_image
-from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.skeleton import Pair, Skeleton
 from pgmtrack.io.weights import Weights, read_weights
 from pgmtrack.kernels.boxes import suppress
 from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
@@ -35,7 +36,7 @@ class Detector:
 
     model: AnyModel = field(repr=False)
     weights: Mapping[Any, Any] | None = field(default=None, repr=False)
-    skeleton: Skeleton = Skeleton(())
+    edges: tuple[Pair, ...] = ()  # between its joints, for drawing
 
     def __post_init__(self) -> None:
         if self.model.temporal or self.model.inputs != ("video",):
@@ -44,6 +45,13 @@ class Detector:
                 f"{'is over time and ' * self.model.temporal}reads {', '.join(self.model.inputs) or 'nothing'}. "
                 "For tracking, use `pgmtrack track`."
             )
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """The joints that it reports."""
+        first = self.model.alternatives[0]
+        joints = [name for name in first.outputs or first.variables if name != "box"]
+        return Skeleton.from_edges([edge for edge in self.edges if set(edge) <= set(joints)], joints)
 
     def __call__(
         self,
@@ -59,7 +67,8 @@ class Detector:
         """
         if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
             raise InputError(
-                f"top must be 1 or more, overlap from 0 to 1, and threshold a number, not {top}, {overlap} and {threshold}."
+                f"Detection needs a top of 1 or more, an overlap from 0 to 1 and a threshold that is a number, "
+                f"and got {top}, {overlap} and {threshold}."
             )
         graphs = feasible_graphs(bind(self.model, self.weights, video=[_frame(picture)]))
         searches = [peaks(graph, -np.inf if top else threshold, solver) for graph in graphs]
@@ -77,8 +86,7 @@ class Detector:
 
     def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
         """The peaks of all the alternatives, in no order."""
-        first = self.model.alternatives[0]
-        joints = tuple(name for name in first.outputs or first.variables if name != "box")
+        joints = self.skeleton.joints
         parts = [(np.empty(0), np.empty((0, 4)), np.empty((0, len(joints), 2)))]
         parts += [(scores, *_boxes_and_joints(graph, states, joints)) for graph, scores, states in found]
         scores, boxes, xy = map(np.concatenate, zip(*parts, strict=True))
@@ -128,7 +136,7 @@ def load_detector(
         raise ModelError(f'These weights are for the model "{about["model"]}", not "{file.name}". {error}') from None
     if fitted is None and not all(weight.has_initial for weight in declared.weights.values()):
         raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
-    return Detector(declared, fitted, skeleton)
+    return Detector(declared, fitted, skeleton.edges)
 
 
 def detect(

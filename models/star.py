@@ -1,0 +1,69 @@
+"""A root template with parts at twice its resolution, in components that face either way (Felzenszwalb et al. 2010)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+
+CELL, PART = 4, 6  # pixels in a part's cell, and cells across a part
+INTERVAL = 5  # levels to an octave, as in the paper's training
+MARGIN = 1  # cells of its surroundings that the root sees on each side of an instance
+BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
+SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
+
+
+def model(
+    skeleton: Any = None, boxes: Sequence[Sequence[int]] = ((12, 5),), parts: int = 8, zoom: float = 1.0
+) -> pg.OneOf:
+    """`boxes` has each component's rows and columns of cells. A larger `zoom` finds smaller instances."""
+    fine = ft.hog_pyramid(pg.Input("video"), cell=CELL, interval=INTERVAL, zoom=zoom, megapixels=8.3)
+    sides = [(index, box, mirrored) for index, box in enumerate(boxes) for mirrored in (False, True)]
+    return pg.one_of(*(_component(fine, parts, *side) for side in sides))
+
+
+def _component(fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:
+    def look(key: tuple[Any, ...], variable: pg.Variable, size: tuple[int, int]) -> Any:
+        template = pg.weight(key, (*size, 32))
+        return (ft.mirrored_hog(template) if mirrored else template) @ pg.patch(variable)
+
+    size = box[0] + 2 * MARGIN, box[1] + 2 * MARGIN
+    root = pg.Variable("root", pg.grid(ft.coarser(fine, INTERVAL), size))
+    terms = [look(("root", index), root, size), BIAS_UNIT * pg.weight(("bias", index), initial=0)]
+    for number in range(parts):
+        part = pg.Variable(f"part {number}", pg.grid(fine, (PART, PART)))
+        d = pg.offset(root, part) * (-1 if mirrored else 1, 1) - pg.fitted(("anchor", index, number), 2)
+        spring = pg.weight(("spring", index, number), 4, initial=(0.05, 0, 0.05, 0), lower=(0.01, None, 0.01, None))
+        terms += [look(("part", index, number), part, (PART, PART)), -spring @ pg.vector(d.x**2, d.x, d.y**2, d.y)]
+    margin = MARGIN * (root.box[3] - root.box[1]) / size[0]
+    return pg.Model(*terms, outputs={"box": root.box + margin * (1, 1, -1, -1)})
+
+
+def initialise(
+    examples: Sequence[pg.Example], skeleton: Any, components: int = 1, cells: int = 60, parts: int = 8, zoom: float = 0
+) -> pg.Start:
+    """Group the boxes by shape, train a root of about `cells` cells for each group, and place the parts on it."""
+    examples = [pg.boxed(example) for example in examples]
+    positives = [example for example in examples if example.truth]
+    widths, heights = np.array([e.truth["box"][2:] - e.truth["box"][:2] for e in positives if e.truth]).T
+    aspects, groups = pg.cluster_types(np.log(heights / widths)[:, None], components)
+    boxes = np.sqrt(cells * np.exp(aspects * (1, -1))).round().clip(1).astype(int).tolist()
+    zoom = zoom or round(2 * CELL / float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST)), 2)
+
+    weights = {}
+    for index, box in enumerate(boxes):
+        rigid = model(skeleton, [box], 0, zoom).alternatives[0]
+        solutions = (
+            pg.complete(rigid, example) for example, group in zip(positives, groups, strict=True) if group == index
+        )
+        windows = [pg.statistics(solution)["root", 0] for solution in solutions if solution]
+        if windows:  # a template that tells left from right, or else both sides would learn the same
+            weights["root", index] = pg.facing_direction(np.array(windows), np.array([*map(ft.mirrored_hog, windows)]))
+    weights = pg.fit_latent(model(skeleton, boxes, 0, zoom), examples, weights)
+    for index in range(len(boxes)):
+        templates, anchors = pg.place_parts(weights["root", index], parts, (PART, PART))
+        weights |= {("part", index, number): template for number, template in enumerate(templates)}
+        weights |= {("anchor", index, number): anchor for number, anchor in enumerate(anchors)}
+    return pg.Start(weights, examples, {"boxes": boxes, "parts": parts, "zoom": zoom})
