@@ -1,10 +1,15 @@
 """The errors that users are meant to see. Each message names the cause and a way on."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
 
 __all__ = ["InfeasibleError", "InputError", "ModelError", "PgmtrackError", "SolverError"]
+
+Result = TypeVar("Result")
+_PACKAGE = str(Path(__file__).parent)
 
 
 class PgmtrackError(Exception):
@@ -38,6 +43,17 @@ def unknown(what: str, name: object, known: Iterable[object], shown: int = 20) -
 
 def failure(what: str, error: Exception) -> ModelError:
     """An exception in a user's own code, as a message with the line that raised it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    place = frames[min(1, len(frames) - 1)]  # the first is ours, which called theirs
-    return ModelError(f"{what} failed at {place.filename}, line {place.lineno}: {type(error).__name__}: {error}")
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    place = next((frame for frame in frames if not frame.filename.startswith(_PACKAGE)), frames[-1] if frames else None)
+    where = f" at {place.filename}, line {place.lineno}" if place else ""
+    return ModelError(f"{what} failed{where}: {type(error).__name__}: {error}")
+
+
+def guarded(what: str, function: Callable[..., Result], /, *args: Any, **options: Any) -> Result:
+    """Call a user's function. If it fails, the error says that `what` did, and on which line."""
+    try:
+        return function(*args, **options)
+    except (PgmtrackError, MemoryError):
+        raise
+    except Exception as error:
+        raise failure(what, error) from error

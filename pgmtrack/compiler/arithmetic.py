@@ -11,10 +11,11 @@ import numpy as np
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Node
-from pgmtrack.dsl.operators import ELEMENTWISE, TRUTH_VALUED
+from pgmtrack.dsl.operators import TRUTH_VALUED
 from pgmtrack.errors import ModelError, PgmtrackError
 
 LEAD = 3  # axes of a field before its item's
+_NUMBERS, _ARRAYS = (float, int), (np.ndarray, np.generic, list, tuple)
 
 
 def item_shape(node: Node, value: Any) -> tuple[int, ...]:
@@ -42,9 +43,9 @@ def precision(dtypes: Iterable[np.dtype]) -> np.dtype:
 
 def numeric(node: Node, value: Any) -> Any:
     """A value as a Python number or an array, for arithmetic."""
-    if isinstance(value, float | int):
+    if isinstance(value, _NUMBERS):
         return value
-    array = np.asarray(value) if isinstance(value, np.ndarray | np.generic | list | tuple) else None
+    array = np.asarray(value) if isinstance(value, _ARRAYS) else None
     if array is None or array.dtype.kind not in "biuf":
         found = type(value).__name__ if array is None else f"array of {array.dtype}"
         raise ModelError(f"{printing.text(node)} is a {found}, where a term needs numbers. Pass it through a feature.")
@@ -77,13 +78,17 @@ def _reason(node: Node, values: Sequence[Any], error: Exception) -> str:
 
 def _real(value: Any) -> Any:
     """Floating point, in which unsigned colours don't wrap and truth values add up."""
-    return float(value) if isinstance(value, int | float) else value if value.dtype.kind == "f" else value.astype(float)
+    if isinstance(value, _NUMBERS):
+        return float(value)
+    return value if value.dtype.kind == "f" else value.astype(float)
 
 
 def aligned(args: Sequence[Node], values: Sequence[Any]) -> Sequence[Any]:
     """The values, shaped so that their items broadcast from the right and their leading axes from the left."""
     ranks = [getattr(value, "ndim", 0) - LEAD * arg.varying for arg, value in zip(args, values, strict=True)]
     rank = max(ranks)
+    if rank == min(ranks):
+        return values
     return [
         value[(slice(None),) * LEAD + (None,) * (rank - own)] if arg.varying and own < rank else value
         for arg, value, own in zip(args, values, ranks, strict=True)
@@ -95,7 +100,6 @@ def _item_axes(node: Node, array: np.ndarray) -> tuple[int, ...]:
 
 
 def _elementwise(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    assert node.op in ELEMENTWISE, node.op
     operands = values if node.op in TRUTH_VALUED else [_real(value) for value in values]
     return getattr(np, node.op)(*aligned(node.args, operands))
 
@@ -148,15 +152,15 @@ def _select(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
 def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
     """The index into the first argument's field that a "gather" node stands for."""
     base = as_field(node.args[0], values[0])
-    index = list(np.indices(base.shape[:LEAD], sparse=True))
+    index: list[Any] = list(np.indices(base.shape[:LEAD], sparse=True)) if node.args[0].varying else [0] * LEAD
     if len(values) - 1 > base.ndim - LEAD:
         raise IndexError(f"it is given {len(values) - 1} indices")
     for arg, value, size in zip(node.args[1:], values[1:], base.shape[LEAD:], strict=False):
         given = as_field(arg, value)
-        whole = given.astype(np.intp)
+        whole = given.astype(np.intp, copy=False)
         if given.ndim > LEAD or (given.dtype.kind == "f" and (whole != given).any()):
             raise IndexError(f"{printing.text(arg)} must be one whole number")
-        if whole.size and not 0 <= whole.min() <= whole.max() < size:
+        if whole.view(np.uintp).max(initial=0) >= size:  # unsigned, a negative index is too large as well
             raise IndexError(f"{printing.text(arg)} runs from {whole.min()} to {whole.max()}")
         index.append(whole)
     return tuple(index)

@@ -15,7 +15,7 @@ from pgmtrack.compiler.plan import Template
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Member, Node, outside_domains, walk
 from pgmtrack.dsl.weights import Key
-from pgmtrack.errors import ModelError, PgmtrackError, failure
+from pgmtrack.errors import ModelError, guarded
 from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.states import States
 
@@ -50,7 +50,7 @@ class Evaluator:
         return as_field(node, numeric(node, self.value(node)))
 
     def domain(self, variable: Node) -> States:
-        return domains.checked_states(variable, self._as_given(variable.args[0]))
+        return self.value(variable)
 
     def lead(self, variable: Node) -> tuple[int, int]:
         """A variable's numbers of types and places."""
@@ -65,6 +65,8 @@ class Evaluator:
             case "weight":
                 value = self.weights[node.data.key]
                 return value if value.ndim else float(value)
+            case "variable":
+                return domains.checked_states(node, self._as_given(node.args[0]))
             case "labels":
                 return domains.label_states(node.data.value)
             case "grid":
@@ -118,7 +120,7 @@ class Evaluator:
             if key not in memo:
                 memo[key] = self._run(node)
             return memo[key]
-        return self.domain(node) if node.op == "variable" else self.value(node)
+        return self.value(node)
 
     def _feature_lead(self, node: Node) -> tuple[int, int]:
         """The types and places that a feature has a value for. Types count only if it reads them."""
@@ -133,14 +135,10 @@ class Evaluator:
         for at, arg in enumerate(node.args):
             if arg.varying and arg.op not in ("variable", "feature"):
                 values[at] = by_state(values[at], self._feature_lead(node))
-        function, keywords = node.data.function, node.data.keywords
-        named = len(values) - len(keywords)
-        try:
-            return function(*values[:named], **dict(zip(keywords, values[named:], strict=True)))
-        except PgmtrackError:
-            raise
-        except Exception as error:
-            raise failure(f"The feature {printing.text(node)}", error) from error
+        plugin = node.data
+        named = len(values) - len(plugin.keywords)
+        options = dict(zip(plugin.keywords, values[named:], strict=True))
+        return guarded(f"The feature {plugin.name}", plugin.function, *values[:named], **options)
 
     def _feature_field(self, node: Node) -> np.ndarray:
         result, (types, places) = np.asarray(self._as_given(node)), self._feature_lead(node)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from pgmtrack.compiler.forms import Form, SpringForm, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
 from pgmtrack.compiler.intervals import ceiling
 from pgmtrack.compiler.plan import Group
-from pgmtrack.compiler.pruned import Pruned
 from pgmtrack.dsl.node import Member, Node
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
@@ -20,6 +20,7 @@ from pgmtrack.graph.spring import Spring
 
 INTERPRETED = 256  # entries in all that NumPy computes sooner than a kernel can be generated
 PACKED = 2**16  # entries of a table that is used once and still worth storing
+WORTH_BOUNDING = 2e7  # the cost of a table from which a solver gains by computing only some entries
 STORED = 2**26  # entries in all that are worth storing for a solver that reads them many times
 
 
@@ -95,10 +96,11 @@ class FactorBuilder:
         arrays = []
         for slot, filler in zip(form.slots, form.fillers, strict=True):
             lead = (1, 1) if slot.axis is None else leads[slot.axis]
-            memo, key = self.evaluator.memo(filler), (filler, slot.whole, lead, dtype)
-            if key not in memo:
-                memo[key] = slot_array(slot, self.evaluator.field(filler), lead, dtype)
-            arrays.append(memo[key])
+            memo, key = self.evaluator.memo(filler), (filler, slot.whole, lead, dtype.char)
+            array = memo.get(key)
+            if array is None:
+                array = memo[key] = slot_array(slot, self.evaluator.field(filler), lead, dtype)
+            arrays.append(array)
         return tuple(arrays)
 
     def _add_springs(self, spring: SpringForm, count: int) -> bool:
@@ -127,21 +129,16 @@ class FactorBuilder:
             for form in (group.cheap, group.costly)
         )
         cells = math.prod(sizes)
-        on_paths = group.parts[0].on_paths
-        # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
-        fits = cells * count <= STORED if count > 1 or on_paths else cells <= PACKED
-        limit = ceiling(costly) if costly and len(sizes) == 2 and count == 1 else math.inf
+        limit = ceiling(costly) if costly and count == 1 and cells * costly.cost > WORTH_BOUNDING else math.inf
         if costly and limit < math.inf:
-            lazy = Generated(self._scope_list(group.scope, 1)[0], costly, 0, limit)
-            if fits and not on_paths:
-                self.factors.append(Pruned(cheap.tables(1)[0] if cheap else np.zeros(sizes, self.dtype), lazy))
-                return
-            self.factors.append(lazy)
+            self.factors.append(Generated(self._scope_list(group.scope, 1)[0], costly, 0, limit))
             costly = None
         forms = [filled for filled in (cheap, costly) if filled]
-        if forms and (fits or (count > 1 and cells <= STORED and all(filled.is_steady for filled in forms))):
-            tables = [filled.tables(1 if filled.is_steady else count) for filled in forms]
-            self._store(group.scope, count, sum(tables[1:], tables[0]))
+        distinct = 1 if count == 1 or all(filled.is_steady for filled in forms) else count
+        # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
+        room = STORED if count > 1 or group.parts[0].on_paths else PACKED
+        if forms and cells * distinct <= room:
+            self._store(group.scope, count, reduce(np.add, (filled.tables(distinct) for filled in forms)))
         else:
             for t, scope in enumerate(self._scope_list(group.scope, count)):
                 self.factors += [Generated(scope, filled, t, math.inf) for filled in forms]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.core.errors import NumbaError
 
-from pgmtrack.compiler.arithmetic import by_state
+from pgmtrack.compiler.arithmetic import LEAD, by_state
 from pgmtrack.compiler.forms import LONGEST_TUPLE, Form, Shape, Slot, is_tuple
 from pgmtrack.compiler.kernel_cache import compiled
 from pgmtrack.dsl import printing
@@ -24,6 +24,8 @@ _ENTRIES_AT_ONCE = 1024  # keeps a row's accumulators in cache
 
 def slot_array(slot: Slot, field: np.ndarray, lead: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """A field in the layout that generated code reads, with a value for each of `lead` (types, places)."""
+    if slot.axis is None and field.ndim == LEAD and not slot.whole:  # a plain number, as most are
+        return field[:, 0].astype(dtype)
     flat = by_state(field, lead)
     if not slot.whole:
         flat = flat.transpose(0, *range(2, flat.ndim), 1)

@@ -59,6 +59,8 @@ def _with_rank(field: np.ndarray, rank: int) -> np.ndarray:
 
 def _fitted_to(multiplier: np.ndarray, shape: Sequence[int], timed: bool) -> np.ndarray:
     """Undo broadcasting: add up over the frames and the axes that a node's value was repeated along."""
+    if multiplier.shape[LEAD:] == shape and (timed or len(multiplier) == 1):
+        return multiplier
     multiplier = _with_rank(multiplier, max(len(shape), multiplier.ndim - LEAD))
     padded = (1,) * (multiplier.ndim - LEAD - len(shape)) + tuple(shape)
     axes = [LEAD + axis for axis, size in enumerate(padded) if size < multiplier.shape[LEAD + axis]]

@@ -12,7 +12,7 @@ from typing import Any
 
 from pgmtrack import plugins
 from pgmtrack.dsl.model import AnyModel
-from pgmtrack.errors import InputError, ModelError, PgmtrackError, failure, unknown
+from pgmtrack.errors import InputError, ModelError, guarded, unknown
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.weights import Weights, read_weights
 
@@ -37,18 +37,18 @@ class ModelFile:
         """The file's function from examples to starting weights, if it has one."""
         return getattr(self.module, "initialise", None)
 
+    @cached_property
+    def options(self) -> tuple[str, ...] | None:
+        """The names of the options that its `model` takes, or None if it takes any."""
+        parameters = list(inspect.signature(self.module.model).parameters.values())[1:]
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        return None if takes_any else tuple(parameter.name for parameter in parameters)
+
     def model(self, skeleton: Any = None, **options: Any) -> AnyModel:
         """Declare the model for a skeleton."""
-        parameters = list(inspect.signature(self.module.model).parameters.values())[1:]
-        if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
-            for option in options.keys() - {parameter.name for parameter in parameters}:
-                raise InputError(unknown(f'option of model "{self.name}" called', option, (p.name for p in parameters)))
-        try:
-            model = self.module.model(skeleton, **options)
-        except PgmtrackError:
-            raise
-        except Exception as error:
-            raise failure(f'The model "{self.name}"', error) from error
+        if self.options is not None and (stray := [option for option in options if option not in self.options]):
+            raise InputError(unknown(f'option of model "{self.name}" called', stray[0], self.options))
+        model = guarded(f'The model "{self.name}"', self.module.model, skeleton, **options)
         if not isinstance(model, AnyModel):
             raise ModelError(f"model() in {self.path} must return a pg.Model, and returned a {type(model).__name__}.")
         return model
@@ -74,11 +74,8 @@ def _run_file(path: Path) -> ModuleType:
     module.__file__ = str(path.resolve())
     try:
         # From the source: cached bytecode misses an edit that keeps the file's size within the same second.
-        exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
-    except PgmtrackError:
-        raise
-    except SyntaxError as error:
-        raise ModelError(f"{path}, line {error.lineno}, is not valid Python: {error.msg}.") from None
-    except Exception as error:
-        raise failure(f"The model file {path}", error) from error
+        code = compile(path.read_bytes(), module.__file__, "exec")
+    except (SyntaxError, ValueError) as error:
+        raise ModelError(f"{path} is not valid Python: {error}.") from None
+    guarded(f"The model file {path}", exec, code, vars(module))
     return module

@@ -12,3 +12,4 @@ from .fitting import fit as fit
 from .detectors import fit_detector as fit_detector
 from .detectors import train_detector as train_detector
 from .latent import Settings as Settings
+from .progress import plot_fit as plot_fit

@@ -88,7 +88,7 @@ def test_a_cut_off_weights_file_is_refused(tmp_path, keep):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def model(skeleton:\n", "line 1, is not valid Python"),
+        ("def model(skeleton:\n", r"not valid Python.*line 1"),
         ("x = 1\n", "defines no function model"),
         ("def model(skeleton):\n    return 1\n", "must return a pg.Model"),
         ("def model(skeleton):\n    return skeleton.bones\n", r"mine.py, line 2: AttributeError"),

@@ -95,9 +95,10 @@ def bend(m, a, b, c):
     return -((a.xy - b.xy) @ (c.xy - b.xy)) / (1 + m.distance(a, c)) + m.require(a.kind != c.kind)
 
 
-@pytest.mark.parametrize(("term", "sizes"), [(TERMS["kernel"], (19, 23)), (bend, (7, 8, 9))], ids=["pruned", "triple"])
+@pytest.mark.parametrize(("term", "sizes"), [(TERMS["kernel"], (19, 23)), (bend, (7, 8, 9))], ids=["kernel", "triple"])
 def test_unstored_factors_send_the_messages_of_their_tables(term, sizes, monkeypatch):
     monkeypatch.setattr(factors, "PACKED", 500)
+    monkeypatch.setattr(factors, "WORTH_BOUNDING", 0)
     rng = np.random.default_rng(1)
     domains = [columns(rng, size) for size in sizes]
     graph = bound(term, domains)
@@ -191,7 +192,8 @@ def test_a_kernel_of_one_variable_sees_each_frame_of_its_image():
     assert pg.solve(graph).assignment[a].tolist() == np.argmax(scores, axis=1).tolist()
 
 
-def test_a_kernel_that_leaves_its_range_is_reported():
+def test_a_kernel_that_leaves_its_range_is_reported(monkeypatch):
+    monkeypatch.setattr(factors, "WORTH_BOUNDING", 0)
     a, b = (pg.Variable(name, pg.States(**columns(np.random.default_rng(0), 20))) for name in "ab")
     liar = pg.kernel(plain_ridge, range=(0, 0.01))
     with pytest.raises(pg.ModelError, match=r"plain_ridge.*declared range"):

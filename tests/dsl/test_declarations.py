@@ -93,7 +93,7 @@ MISTAKES = {
     r"log\(elbow.x - 1\) is NaN or \+inf": lambda: bind(elbow.y, pg.log(elbow.x - 1)),
     r"1 / \|elbow.xy - left_wrist.xy\| is NaN or \+inf": lambda: bind(1 / pg.distance(elbow, wrist)),
     r"flat\(elbow\) gave shape \(3,\).*\(frames, 3, ...\)": lambda: bind(flat(elbow)),
-    r"broken\(elbow\) failed at .*test_declarations.py, line \d+: ZeroDivisionError": lambda: bind(broken(elbow)),
+    r"feature broken failed at .*test_declarations.py, line \d+: ZeroDivisionError": lambda: bind(broken(elbow)),
     r'needs the input video.*Did you mean "video"': lambda: bind(pg.Input("video"), vidoe=1),
     r"labels\[wrist\]: KeyError": lambda: bind(pg.Input("labels")["wrist"].sum(), labels={}),
     r'domain of "a", points, is a ndarray': lambda: bind(

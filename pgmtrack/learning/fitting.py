@@ -1,0 +1,88 @@
+"""`fit`: the weights of any model from examples, by the method that suits them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.weight_values import weight_values
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InputError, ModelError, unknown
+from pgmtrack.io.weights import Weights
+from pgmtrack.learning.examples import Example
+from pgmtrack.learning.grid_search import Grid, Values, axis_by_axis, full_grid
+from pgmtrack.learning.loss import mean_error, scored
+from pgmtrack.learning.structured import structured_svm
+
+METHODS = ("svm", "grid")
+ROUNDS, COST = 20, 100.0
+
+
+def fit(
+    model: AnyModel,
+    examples: Sequence[Example] = (),
+    weights: Mapping[Any, Any] | None = None,
+    method: str = "svm",
+    *,
+    rounds: int = ROUNDS,
+    cost: float = COST,
+    grid: Grid | None = None,
+    error: Callable[[Values], float] | None = None,
+    reach: float | None = None,
+    solver: str = "auto",
+    progress: Callable[[dict[str, float]], None] | None = None,
+) -> Weights:
+    """Of all the weights that the method visits, the starting ones included, those with the least error.
+
+    "svm" is a structured SVM, regularised towards the starting `weights`, and less so for a higher `cost`. "grid" tries
+    every combination in `grid`, which maps keys to lists of values; without one, it rescales each weight in turn.
+    The error is the mean over the examples' points, each counting 1 from `reach` pixels on, unless you give an `error`
+    function of the weights. Each round's figures go to `progress`, and into the result's `about["history"]`.
+    """
+    _check(model, examples, method, rounds, cost, grid)
+    start = weight_values(model.weights, weights)
+    start |= {key: np.clip(start[key], declared.lower, declared.upper) for key, declared in model.weights.items()}
+    judged = scored(model, examples, reach) if method == "svm" or error is None else []
+    error = error or partial(mean_error, judged, solver=solver)
+    history: list[dict[str, float]] = []
+    best = start
+
+    def record(values: Values, **figures: float) -> None:
+        nonlocal best
+        if all(figures["error"] <= earlier["error"] for earlier in history):  # a later tie has the wider margin
+            best = values
+        history.append(figures)
+        if progress:
+            progress(figures)
+
+    record(start, error=error(start))
+    if method == "svm":
+        for values, objective in islice(structured_svm(model.weights, judged, start, cost, solver), rounds):
+            record(values, error=error(values), objective=objective)
+    else:
+        visits: Iterable[tuple[Values, float]] = (
+            full_grid(model.weights, error, start, grid)
+            if grid
+            else islice(axis_by_axis(model.weights, error, start, history[0]["error"]), rounds)
+        )
+        for values, found in visits:
+            record(values, error=found)
+    about = {"method": method, "examples": len(examples), "history": history}
+    return Weights({key: np.asarray(value, float) for key, value in best.items()}, about)
+
+
+def _check(
+    model: AnyModel, examples: Sequence[Example], method: str, rounds: int, cost: float, grid: Grid | None
+) -> None:
+    if method not in METHODS:
+        raise InputError(unknown("method", method, METHODS))
+    if rounds < 1 or not cost > 0:
+        raise InputError(f"Fitting needs at least one round and a positive cost, not {rounds} and {cost}.")
+    if grid and method != "grid":
+        raise InputError('A grid is searched only with method="grid".')
+    if not grid and not any(weight.optimised for weight in model.weights.values()):
+        raise ModelError("The model has no pg.weight to fit. Multiply its terms by some.")
+    if any(example.truth is None for example in examples):
+        raise InputError("Some examples are negatives, which train a detector. Use pg.fit_latent for those.")

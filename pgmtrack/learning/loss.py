@@ -1,0 +1,116 @@
+"""The task's error as one more term of the model, so that any solver does loss-augmented inference, exactly.
+
+A point's error grows with its distance from the truth, up to 1 at the `reach`. A label's is 1 if it is wrong.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.binding import Problem, prepare
+from pgmtrack.compiler.gradient import statistics
+from pgmtrack.dsl.expression import Expr
+from pgmtrack.dsl.functions import distance, minimum, per_frame, where
+from pgmtrack.dsl.model import AnyModel, Model, one_of
+from pgmtrack.dsl.node import make
+from pgmtrack.dsl.variables import Input
+from pgmtrack.dsl.weights import Key, weight
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.graph.solution import Solution
+from pgmtrack.learning.examples import Example
+from pgmtrack.solvers.solving import solve
+
+LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
+REACH = 0.12  # of the diagonal of the true points' box: the threshold of PCK@0.2
+STEP_LIMIT = 2e9  # a hard loopy example gives its best answer after about two seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """An example that can be solved with its error counted. Its features are computed once."""
+
+    problem: Problem
+    known: int  # how many points and labels the truth gives
+
+    def solve(self, weights: Mapping[Key, Any], loss_weight: float, solver: str) -> Solution:
+        """The best assignment under the score plus `loss_weight` times the summed error."""
+        return solve(self.problem.bind({**weights, LOSS: loss_weight}), solver, step_limit=STEP_LIMIT)
+
+    def error(self, weights: Mapping[Key, Any], solver: str) -> float:
+        """The summed error of the model's own answer."""
+        return float(statistics(self.solve(weights, 0, solver))[LOSS])
+
+
+def mean_error(examples: Sequence[Scored], weights: Mapping[Key, Any], solver: str) -> float:
+    return sum(example.error(weights, solver) for example in examples) / sum(example.known for example in examples)
+
+
+def scored(model: AnyModel, examples: Sequence[Example], reach: float | None) -> list[Scored]:
+    """The examples that have any truth, each with the model and its error term."""
+    truths = [dict(_numbers(model.alternatives[0], example.truth or {})) for example in examples]
+    widths = {name: values.shape[-1] for truth in truths for name, values in truth.items()}
+    if not any(np.isfinite(values).any() for truth in truths for values in truth.values()):
+        raise InputError("There is nothing to fit to: no example has a known point or label in its truth.")
+    judged = [member + weight(LOSS) * _error(member, list(widths)) for member in model.alternatives]
+    whole = judged[0] if isinstance(model, Model) else one_of(*judged)
+    found = []
+    for example, truth in zip(examples, truths, strict=True):
+        inputs = {_input(name): truth.get(name, np.full((1, width), np.nan)) for name, width in widths.items()}
+        inputs[_input("")] = reach or _usual_reach(truth)
+        if known := sum(int(np.isfinite(values).all(axis=1).sum()) for values in truth.values()):
+            found.append(Scored(prepare(whole, **example.inputs, **inputs), known))
+    return found
+
+
+def _input(name: str) -> str:
+    return f"the truth of {name}" if name else "the reach"
+
+
+def _labels(model: Model, name: str) -> tuple[Any, ...] | None:
+    if name not in model.outputs and name not in model.variables:
+        raise InputError(
+            f"The truth does not fit the model. {unknown('output', name, {**model.outputs, **model.variables})}"
+        )
+    return None if name in model.outputs else model.variables[name].data.labels
+
+
+def _numbers(model: Model, truth: Mapping[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each truth as (frames, n), with NaN for unknown: a point or box as it is, and a label as its state."""
+    for name, value in truth.items():
+        labels = _labels(model, name)
+        if labels is None:
+            yield name, np.atleast_2d(np.asarray(value, float))
+            continue
+        states = {label: float(state) for state, label in enumerate(labels)} | {None: np.nan}
+        given = [value] if model.time == "frame" else value
+        if stray := [label for label in given if label not in states]:
+            raise InputError(unknown(f'label of "{name}" called', stray[0], labels))
+        yield name, np.array([[states[label]] for label in given])
+
+
+def _error(model: Model, names: Sequence[str]) -> Expr:
+    errors = []
+    for name in names:
+        truth = per_frame(Input(_input(name)))
+        if _labels(model, name) is not None:
+            wrong = Expr(make("column", [model.variables[name]], "state")) != truth[0]
+        else:
+            answer = Expr(model.outputs.get(name) or make("column", [model.variables[name]], "xy"))
+            miss = distance(answer, truth) / Input(_input(""))
+            wrong = where(np.isnan(miss), 1, minimum(miss, 1))  # no answer is a wrong one
+        errors.append(where(np.isnan(truth.sum()), 0, wrong))
+    return sum(errors[1:], errors[0])
+
+
+def _usual_reach(truth: Mapping[str, np.ndarray]) -> float:
+    """In proportion to the size of a true pose, and at least a pixel."""
+    corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] > 1]
+    if not corners:
+        return 1.0
+    frames = max(map(len, corners))
+    points = np.concatenate([np.broadcast_to(own, (frames, *own.shape[1:])) for own in corners], axis=1)
+    diagonals = np.linalg.norm(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1), axis=-1)
+    sizes = diagonals[diagonals > 0]
+    return max(REACH * float(np.median(sizes)), 1.0) if sizes.size else 1.0

@@ -1,0 +1,26 @@
+"""A picture of how a fit went."""
+
+from matplotlib.figure import Figure
+
+from pgmtrack.errors import InputError
+from pgmtrack.evaluation.figures import save_figure
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.weights import Weights
+
+_TITLES = {"error": "error on the examples", "objective": "SVM objective"}
+
+
+def plot_fit(path: PathLike, weights: Weights) -> None:
+    """Draw the error, and the SVM's objective if there is one, against the steps of the fit that gave these weights."""
+    history = weights.about.get("history", [])
+    names = [name for name in _TITLES if any(name in step for step in history)]
+    if not names:
+        raise InputError("These weights hold no history of a fit, so there is nothing to draw.")
+    figure = Figure(figsize=(4.5 * len(names), 3.5), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        steps = [number for number, step in enumerate(history) if name in step]
+        axes.plot(steps, [history[number][name] for number in steps], marker=".")
+        axes.set(xlabel="step", ylabel=_TITLES[name], ylim=(0, None))
+        axes.locator_params(axis="x", integer=True)
+        axes.grid(alpha=0.3)
+    save_figure(path, figure)
