@@ -64,3 +64,13 @@ class Dense(Factor):
     def _joint(self, vectors: Sequence[np.ndarray]) -> np.ndarray:
         joint = reduce(np.add.outer, vectors) if len(vectors) else np.zeros(1)
         return np.ascontiguousarray(joint, self.dtype).ravel()
+
+
+def block(factor: Factor, states: Sequence[np.ndarray]) -> np.ndarray:
+    """A new array of the factor's entries at every combination of these states."""
+    if not isinstance(factor, Dense):
+        return factor.entries(np.ix_(*states))
+    values = factor.values
+    for axis, chosen in enumerate(states):  # several times quicker than indexing all axes at once
+        values = values.take(chosen, axis)
+    return values

@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 
 from pgmtrack.graph.building import PACKED_CELLS
-from pgmtrack.graph.dense import Dense
+from pgmtrack.graph.dense import Dense, block
 from pgmtrack.graph.factor import Factor, is_costly
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
@@ -19,7 +19,7 @@ from pgmtrack.graph.variables import Variables
 from pgmtrack.kernels.packed import count_cells
 from pgmtrack.kernels.slicing import gather_states
 
-_GATHER_COST = 8  # picking an entry out of a table takes about as long as this many cells of a message
+_GATHER_COST = 4  # picking an entry out of a table takes about as long as this many cells of a message
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,11 @@ def restrict(graph: FactorGraph, keep: np.ndarray) -> Restriction:
     kept = keep.nonzero()[0] - old.starts[:-1].repeat(variables.sizes)
     factors = tuple(_factor(factor, [kept[variables.span(v)] for v in factor.scope]) for factor in graph.factors)
     return Restriction(FactorGraph(variables, _tables(graph, variables, kept), factors), kept)
+
+
+def kept_cells(graph: FactorGraph, keep: np.ndarray) -> float:
+    """How many entries the factors would have after `restrict`."""
+    return float(count_cells(graph.variables.count(keep), *graph.scopes).sum(dtype=float))
 
 
 def _tables(graph: FactorGraph, variables: Variables, kept: np.ndarray) -> Tables:
@@ -94,6 +99,9 @@ class Restricted(Factor):
         shape, given = np.broadcast_shapes(*map(np.shape, states)), dict(zip(self._free, states, strict=True))
         only = np.zeros((1,) * max(len(shape), 1), np.int64)
         return self.whole.entries([kept[given.get(axis, only)] for axis, kept in enumerate(self.states)]).reshape(shape)
+
+    def table(self) -> np.ndarray:
+        return block(self.whole, self.states).reshape(self.shape)
 
     def bound(self) -> float:
         return self.whole.bound()

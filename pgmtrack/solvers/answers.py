@@ -18,6 +18,11 @@ def tolerance(value: float) -> float:
     return 1e-9 + 1e-12 * abs(value) if abs(value) < inf else 0.0
 
 
+def rounding(graph: FactorGraph) -> float:
+    """The relative error that a bound made of many messages may carry. Nothing is ruled out by less."""
+    return 1e-5 if graph.dtype == np.float32 else 1e-9
+
+
 def infeasible() -> InfeasibleError:
     return InfeasibleError("Every assignment is forbidden (scores -inf). Check the hard constraints and the evidence.")
 

@@ -1,4 +1,4 @@
-"""The dual of a packed graph, lowered by sequential tree-reweighted message passing (Kolmogorov 2006, 2015).
+"""The dual of a graph, lowered by sequential tree-reweighted message passing (Kolmogorov 2006, 2015).
 
 A pass costs one message per table. It gives a bound, rules out states that can't beat the incumbent, and leaves an
 equivalent graph in which most variables have one clear favourite.
@@ -13,7 +13,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.kernels import sweeps
 from pgmtrack.kernels.packed import table_scores
-from pgmtrack.solvers.answers import Incumbent, tolerance
+from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.forest import unary_scores
 from pgmtrack.solvers.reductions import require_memory, subgraph
@@ -22,40 +22,55 @@ _STEPS_PER_SLOT = 40  # the fixed work of a visit, in the time of table entries
 
 
 class Ascent:
-    """The loans between a graph's variables and its tables of two or more variables."""
+    """The loans between a graph's variables and its factors of two or more variables.
+
+    `lower` works on every kind of factor, without a copy. All else needs a packed graph in float64.
+    """
 
     def __init__(self, graph: FactorGraph) -> None:
-        unary, self.constant = unary_scores(graph)
+        scores, self.constant = unary_scores(graph)
+        unary, self._rounding = scores.astype(np.float64, copy=False), rounding(graph)
         tables = graph.tables.take((graph.tables.arities > 1).nonzero()[0])
-        self.graph = graph = replace(graph, tables=tables)
-        count, variables, owners = len(graph.variables), tables.variables, tables.owners
-        shapes, self._degrees = graph.variables.sizes[variables], np.bincount(variables, minlength=count)
+        tables = replace(tables, values=tables.values.astype(np.float64, copy=False))
+        self.graph = graph = replace(graph, tables=tables, factors=tuple(f for f in graph.factors if len(f.scope) > 1))
+        count, (starts, variables) = len(graph.variables), graph.scopes
+        arities = starts[1:] - starts[:-1]
+        owners, shapes = np.arange(len(arities)).repeat(arities), graph.variables.sizes[variables]
+        self._degrees = np.bincount(variables, minlength=count)
         firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
         lent = np.zeros(shapes.sum())
         self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, lent, unary, unary.copy())
-        self.steps = float(graph.cells @ (tables.arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary))
+        self.steps = float(graph.cells @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary))
         self.bound = np.inf
-        self._work = np.empty((sweeps.WORK_ROWS, max(graph.cells.max(initial=1), graph.variables.sizes.max())))
+        room = max(graph.cells[: len(tables)][tables.arities > 2].max(initial=1), graph.variables.sizes.max())
+        self._work = np.empty((sweeps.WORK_ROWS, room))
 
         # A variable takes from the tables that a pass has already met, and hands out to those that it will meet again.
-        met = variables > np.minimum.reduceat(variables, tables.starts[:-1])[owners]
-        ahead = variables < np.maximum.reduceat(variables, tables.starts[:-1])[owners]
-        self._passes = []
-        for order, takes, gives in ((np.arange(count), met, ahead), (np.arange(count)[::-1].copy(), ahead, met)):
-            taken, given = np.bincount(variables, takes, count), np.bincount(variables, gives, count)
-            self._passes.append((order, takes, gives / np.maximum(np.maximum(taken, given), 1)[variables]))
+        met = variables > np.minimum.reduceat(variables, starts[:-1])[owners]
+        ahead = variables < np.maximum.reduceat(variables, starts[:-1])[owners]
+        most = np.maximum(np.bincount(variables, met, count), np.bincount(variables, ahead, count))[variables]
+        self._passes = [(np.arange(count), met, ahead / most), (np.arange(count)[::-1].copy(), ahead, met / most)]
 
-    def ascend(self, best: Incumbent, budget: Budget, pairs: int = 1) -> None:
-        """Pass forward and back, `pairs` times or until the budget ends; then offer an assignment."""
+    @property
+    def alive(self) -> np.ndarray:
+        """The mask of the states that have not been ruled out."""
+        return self.loans.unary > -np.inf
+
+    def lower(self, best: Incumbent, budget: Budget, pairs: int = 1) -> None:
+        """Pass forward and back, `pairs` times or until the budget ends."""
         for _ in range(pairs):
             for order, takes, shares in self._passes:
-                if self.bound > -np.inf:
+                if self.bound > best.floor:
                     self.bound = self.constant + self.sweep(order, takes, shares, self._margin(best))
             best.tighten(self.bound)
             budget.spend(2 * self.steps)
             budget.report(best.gap, len(self.graph.variables))
             if best.closed or budget.over:
                 break
+
+    def ascend(self, best: Incumbent, budget: Budget, pairs: int) -> None:
+        """`lower`, and then offer an assignment."""
+        self.lower(best, budget, pairs)
         if not best.closed:
             best.offer(self.decode())
 
@@ -63,7 +78,24 @@ class Ascent:
         return sweeps.decode(self.graph.packed, self.loans, self._passes[0][0], self._work)
 
     def sweep(self, order: np.ndarray, takes: np.ndarray, shares: np.ndarray, margin: float = np.inf) -> float:
-        return sweeps.sweep(self.graph.packed, self.loans, order, takes, shares, margin, self._work)
+        packed, loans = self.graph.packed, self.loans
+        if not self.graph.factors:
+            return sweeps.sweep(packed, loans, order, takes, shares, margin, self._work)
+        bound, compiled = 0.0, takes & (loans.owners < len(self.graph.tables))
+        for variable in order[:, None]:
+            for slot in loans.slots[loans.firsts[variable[0]] : loans.firsts[variable[0] + 1]]:
+                if takes[slot] and not compiled[slot]:
+                    self._take(slot)
+            bound += sweeps.sweep(packed, loans, variable.copy(), compiled, shares, margin, self._work)
+        return bound
+
+    def _take(self, slot: int) -> None:
+        """What the kernel does for a packed table, for another kind."""
+        loans = self.loans
+        factor, first = self.graph.factor(loans.owners[slot]), self.graph.scopes[0][loans.owners[slot]]
+        vectors = [loans.lent[loans.places[index] :][:size] for index, size in enumerate(factor.shape, first)]
+        message = factor.message(int(slot - first), [vector.astype(factor.dtype) for vector in vectors])
+        vectors[slot - first][:] = np.where(message > -np.inf, -message, -np.inf)
 
     def spread(self, budget: Budget) -> bool:
         """Share each variable's preferences evenly between it and its tables. False, if nothing is feasible."""
@@ -81,8 +113,8 @@ class Ascent:
 
     def peaks(self) -> np.ndarray:
         """The maximum of each table plus its loans."""
-        peaks = np.empty(len(self.graph.tables))
-        sweeps.add_loans(self.graph.packed, self.loans, np.arange(len(peaks)), self._work[0], True, peaks)
+        peaks, room = np.empty(len(self.graph.tables)), np.empty(self.graph.cells.max(initial=0))
+        sweeps.add_loans(self.graph.packed, self.loans, np.arange(len(peaks)), room, True, peaks)
         return peaks
 
     def scores(self, states: np.ndarray) -> np.ndarray:
@@ -112,4 +144,4 @@ class Ascent:
         return self.part(np.arange(len(self.graph.variables)), np.arange(len(self.graph.tables)), budget, self.constant)
 
     def _margin(self, best: Incumbent) -> float:
-        return np.inf if best.score == -np.inf else max(self.bound - best.score, 0) + 100 * tolerance(best.score)
+        return self.bound - best.score + self._rounding * (1 + abs(best.score))

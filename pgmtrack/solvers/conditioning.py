@@ -2,7 +2,7 @@
 
 The states of a cutset variable are visited in order of an upper bound, each without the other states that the bounds
 rule out, until no bound beats the best score. Memory is that of one subproblem. A graph of many states is first cut
-down to shortlists; one that is small enough to pack goes to the compiled search, which conditions in the same way under
+down to shortlists and screened by the dual; one that is small enough to pack goes to the compiled search, which conditions in the same way under
 mini-bucket bounds.
 """
 
@@ -13,9 +13,10 @@ import numpy as np
 
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.restriction import restrict
+from pgmtrack.graph.restriction import kept_cells, restrict
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.ascent import Ascent
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.forest import Forest, TreeMessages, message_steps, span
 from pgmtrack.solvers.reductions import pack, slice_evidence
@@ -27,6 +28,8 @@ from pgmtrack.solvers.shortlists import solve_shortlists
 _FEW_LOOPS = 16  # with more, a spanning forest bounds too loosely
 _MANY_STATES = 48  # per variable; with fewer, the compiled search is quicker than a shortlist
 _PACKED_CELLS = 2**21  # the search holds a few copies of its tables
+_SHRINK = 2  # a copy on fewer states is made once it is this many times smaller
+_HEADWAY = 0.8  # the most of its cells that a graph may keep, over one pair of passes, for another to follow
 
 
 @solver
@@ -66,20 +69,44 @@ def _indices(graph: FactorGraph, cutset: Hashable | Iterable[Hashable] | None) -
 
 
 def _solve(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: float) -> Incumbent:
-    if cutset:
-        return _fix(graph, cutset, budget, floor)
-    best, forest = Incumbent(graph, floor), span(graph)
-    if not forest.loops:
+    best, forest, cells = Incumbent(graph, floor), span(graph), graph.cells.sum(dtype=float)
+    large = forest.loops and cells > _PACKED_CELLS and has_many_states(graph, forest)
+    if large and floor > -inf:
+        alive = _screen(best, budget)
+        if best.closed or budget.over:
+            return best
+        if _SHRINK * kept_cells(graph, alive) <= cells:
+            part = restrict(graph, alive)
+            best.adopt(_solve(part.graph, cutset, budget, floor), part.lift)
+            return best
+    if cutset or large:
+        best.adopt(_fix(graph, cutset or [_busiest(graph, forest)], budget, floor), np.asarray)
+    elif forest.loops:
+        best.adopt(search(pack(graph, budget), budget, floor), np.asarray)
+    else:
         budget.spend(message_steps(graph))
         best.offer(TreeMessages(graph, forest).trace()[0])
         best.close()
-    elif graph.cells.sum(dtype=float) > _PACKED_CELLS and has_many_states(graph, forest):
-        degrees = np.bincount(graph.scopes[1])
-        on_cycles = [variable for host in forest.left_out(graph).tolist() for variable in graph.factor(host).scope]
-        return _fix(graph, [max(on_cycles, key=lambda v: (degrees[v], -graph.variables.sizes[v]))], budget, floor)
-    else:
-        best.adopt(search(pack(graph, budget), budget, floor), np.asarray)
     return best
+
+
+def _screen(best: Incumbent, budget: Budget) -> np.ndarray:
+    """The states that the dual can't rule out, once they are few enough to pack or it stops making headway."""
+    ascent, before = Ascent(best.graph), inf
+    while not best.closed and not budget.over:
+        ascent.lower(best, budget)
+        cells = kept_cells(best.graph, ascent.alive)
+        if _SHRINK * cells < _PACKED_CELLS or cells > _HEADWAY * before:
+            break
+        before = cells
+    return ascent.alive
+
+
+def _busiest(graph: FactorGraph, forest: Forest) -> int:
+    """A variable on a cycle with the most factors, and among those the fewest states."""
+    degrees = np.bincount(graph.scopes[1])
+    on_cycles = [variable for host in forest.left_out(graph).tolist() for variable in graph.factor(host).scope]
+    return max(on_cycles, key=lambda variable: (degrees[variable], -graph.variables.sizes[variable]))
 
 
 def _fix(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: float) -> Incumbent:

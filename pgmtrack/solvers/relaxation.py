@@ -10,7 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from pgmtrack.graph.dense import Dense
+from pgmtrack.graph.dense import Dense, block
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.budget import Budget
@@ -36,13 +36,11 @@ class Relaxation:
 
     def entry_ceilings(self, host: int, states: Sequence[np.ndarray]) -> np.ndarray:
         """Bounds for a block of the entries of a host without guests. It must hold each variable's highest states."""
-        factor, block = self._relaxed.factor(host), np.ix_(*states)
-        entries = factor.entries(block)
+        factor, mesh = self._relaxed.factor(host), np.ix_(*states)
+        entries = block(factor, states)
         if host in self._projections:
-            own = [
-                self.ceilings[self._relaxed.variables.span(v)][at] for v, at in zip(factor.scope, block, strict=True)
-            ]
-            return reduce(np.minimum, own) - self._projections[host].values[block[0]] + entries
-        for incoming, at in zip(self._messages.incoming(host, factor.scope), block, strict=True):
+            own = [self.ceilings[self._relaxed.variables.span(v)][at] for v, at in zip(factor.scope, mesh, strict=True)]
+            return reduce(np.minimum, own) - self._projections[host].values[mesh[0]] + entries
+        for incoming, at in zip(self._messages.incoming(host, factor.scope), mesh, strict=True):
             entries += incoming[at]
         return entries + (np.float64(self.bound) - entries.max())

@@ -10,9 +10,8 @@ from math import inf
 import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.restriction import restrict
+from pgmtrack.graph.restriction import kept_cells, restrict
 from pgmtrack.kernels.branching import branch
-from pgmtrack.kernels.packed import count_cells
 from pgmtrack.kernels.slicing import label_components
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.ascent import Ascent
@@ -59,9 +58,8 @@ def search(
         ascent.ascend(best, budget, int(effort / (2 * ascent.steps)))
         if best.closed or budget.over:
             return best
-        equivalent, alive = ascent.whole(budget), ascent.loans.unary > -inf
-        cells = count_cells(graph.variables.count(alive), *equivalent.scopes)
-        if 2 * cells.sum() < equivalent.cells.sum():
+        equivalent, alive = ascent.whole(budget), ascent.alive
+        if 2 * kept_cells(equivalent, alive) < equivalent.cells.sum():
             rest = restrict(equivalent, alive)
             del equivalent, ascent
             best.adopt(search(rest.graph, budget, best.score, effort=max(FIRST_EFFORT, effort / _GROWTH)), rest.lift)

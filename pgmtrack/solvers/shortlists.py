@@ -11,14 +11,14 @@ from math import inf
 import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.restriction import restrict
-from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.graph.restriction import kept_cells, restrict
+from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.costly import Optimistic
 from pgmtrack.solvers.relaxation import Relaxation
 
-_FIRST_STATES = 16  # per variable: solving this many takes about as long as the Python around it
-_ROUNDING = 64  # units in the last place by which a ceiling may be too low
+_FIRST_STATES = 20  # per variable: solving this many takes about as long as the Python around it
+_CHEAP_CELLS = 2**18
 
 
 def solve_shortlists(
@@ -35,7 +35,7 @@ def solve_shortlists(
             return best
         ceilings = relaxation.ceilings
         threshold = max(best.floor, np.partition(ceilings, -length)[-length] if length < len(ceilings) else -inf)
-        lowered = threshold - _ROUNDING * float(np.finfo(graph.dtype).eps) * (1 + abs(threshold))
+        lowered = threshold - rounding(graph) * (1 + abs(threshold))
         keep = (ceilings >= lowered) & (ceilings > -inf)
         changed = optimistic.settle(relaxation, keep, lowered, budget)
         settled = not (changed and budget.over)
@@ -44,4 +44,7 @@ def solve_shortlists(
         budget.report(best.gap, len(graph.variables))
         if best.closed or budget.over or threshold <= best.floor:
             return best
-        length *= 2 if optimistic.estimates else 4
+        if optimistic.estimates:
+            length *= 2
+        else:  # shortlists then serve only to find a good score, and stop when they are no longer cheap
+            length = 4 * length if 16 * kept_cells(graph, keep) < _CHEAP_CELLS else len(ceilings)
