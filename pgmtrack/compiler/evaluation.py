@@ -77,8 +77,7 @@ class Evaluator:
                 domain = self.domain(node.args[0])
                 return domains.cells(self.value(node.args[1]), domain["xy"], domain["level"])[:, None]
             case "patch":
-                grid = self.grid(node.args[0])
-                return grid.patches(np.arange(grid.count)[None])[:, None]
+                return self.grid(node.args[0]).all_patches()[:, None]
             case "feature":
                 return self._feature_field(node) if node.varying else self._run(node)
             case "kernel":
