@@ -1,0 +1,16 @@
+from .looks import appearance as appearance
+from .looks import colour as colour
+from .looks import colour_between as colour_between
+from .looks import foreground as foreground
+from .looks import limb_colour as limb_colour
+from .looks import limb_foreground as limb_foreground
+from .looks import recent_appearance as recent_appearance
+from .movement import flow as flow
+from .movement import flow_gradient as flow_gradient
+from .movement import moving as moving
+from .places import candidates as candidates
+from .places import crowding as crowding
+from .places import expected as expected
+from .places import labelled_limb as labelled_limb
+from .places import previous_limb as previous_limb
+from .scenes import scene as scene

@@ -1,0 +1,128 @@
+"""How a place looks: its colour, whether that is the subject's, and its likeness to a labelled joint or limb."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.dsl.expression import Expr
+from pgmtrack.dsl.extensions import feature, kernel
+from pgmtrack.dsl.functions import minimum, per_frame, vector
+from pgmtrack.dsl.variables import Variable
+from pgmtrack.errors import ModelError
+from pgmtrack.features.video.scenes import Points, Scene
+from pgmtrack.features.video.subject import COLOUR_UNITS, STEPS, read
+from pgmtrack.io.pose import Pose
+from pgmtrack.kernels.patches import CUES, compare_patches
+
+MEDIUM, COARSE = 1, 2
+FOREGROUND = 3  # the channel after the colours
+
+
+@feature
+def colour(scene: Scene, points: Points) -> np.ndarray:
+    """(frames, states, 3): Lab, in units where a difference of 1 is clearly another colour."""
+    return scene.read(scene.pictures[MEDIUM], points)[..., :FOREGROUND]
+
+
+@feature
+def foreground(scene: Scene, points: Points) -> np.ndarray:
+    """From 0 to 1: how much the colours around each point are the subject's rather than the background's."""
+    return scene.read(scene.pictures[COARSE], points)[..., FOREGROUND]
+
+
+@feature
+def appearance(scene: Scene, points: Points, joint: str) -> np.ndarray:
+    """(frames, states, 3, 3): the likeness of each point's patch to the labelled joint's, turned with its limbs.
+
+    The rows are patches 0.08, 0.19 and 0.34 body sizes wide. The columns compare colour, the pattern of light and dark,
+    and the foreground's outline. Higher is more alike.
+    """
+    xy, place = scene.points(points), scene.place(joint)
+    likeness = np.empty((*xy.shape[:2], len(STEPS), CUES), np.float32)
+    for scale, templates in enumerate(scene.subject.templates):
+        likeness[:, :, scale] = _compare(scene, xy, place, scale, templates[place])
+    return likeness
+
+
+def recent_appearance(scene: Expr, points: Any, joint: str) -> Expr:
+    """Like the middle row of `appearance`, against the joint's mean patch in the last few poses."""
+    return _recent_likeness(scene, points, joint, _recent_templates(scene))
+
+
+def colour_between(scene: Expr, a: Variable, b: Variable, along: float) -> Expr:
+    """The colour a fraction `along` the way from a to b."""
+    return vector(*(_between(scene, a, b, along, channel) for channel in range(FOREGROUND)))
+
+
+def limb_colour(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.25, 0.5, 0.75)) -> Expr:
+    """From -1 to 0: how like the labelled limb's the colours are, at fractions `along` it. Above 1 is past b."""
+    labelled = (_labelled_colour(scene, a.name, b.name, at) for at in along)
+    changes = (abs(colour_between(scene, a, b, at) - was).sum() for at, was in zip(along, labelled, strict=True))
+    return sum(minimum(change, 1) for change in changes) / -len(along)  # type: ignore[return-value]
+
+
+def limb_foreground(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.33, 0.67)) -> Expr:
+    """From 0 to 1: how much the colours at fractions `along` the way from a to b are the subject's."""
+    return sum(_between(scene, a, b, at, FOREGROUND) for at in along) / len(along)  # type: ignore[return-value]
+
+
+def _compare(scene: Scene, xy: np.ndarray, place: int, scale: int, template: np.ndarray) -> np.ndarray:
+    steps = scene.turns[1][:, place] * STEPS[scale]
+    return compare_patches(scene.pictures[scale], scene.subject.zoom, scene.shifts, xy, steps, template)
+
+
+@feature
+def _recent_likeness(scene: Scene, points: Points, joint: str, templates: np.ndarray) -> np.ndarray:
+    place = scene.place(joint)
+    return _compare(scene, scene.points(points), place, MEDIUM, templates[place])
+
+
+@feature
+def _recent_templates(scene: Scene) -> np.ndarray:
+    if scene.previous is None:
+        raise ModelError('ft.recent_appearance needs a scene with near=pg.Input("previous").')
+    return np.mean([_patches(scene, pose) for pose in (*scene.previous.earlier, scene.previous)], axis=0)
+
+
+def _patches(scene: Scene, pose: Pose) -> np.ndarray:
+    subject = scene.subject
+
+    def compute() -> np.ndarray:
+        xy = pose.xy[None, [pose.place(joint) for joint in subject.labels.joints]]
+        ordered = Pose(pose.frame, subject.labels.joints, xy[0])
+        return subject.patches(ordered, subject.views(xy)[0], MEDIUM, subject.turns(xy)[1][0])
+
+    return pose.frame.derived(("patches", subject, pose.xy.tobytes()), compute)
+
+
+@feature
+def _labelled_colour(scene: Scene, a: str, b: str, along: float) -> np.ndarray:
+    subject, labels = scene.subject, scene.subject.labels
+
+    def compute() -> np.ndarray:
+        point = (1 - along) * labels[a].xy + along * labels[b].xy
+        return read(subject.picture(labels.frame, subject.view, MEDIUM), subject.view, point)[:FOREGROUND]
+
+    return labels.frame.derived(("limb colour", subject, a, b, along), compute)
+
+
+def _between(scene: Expr, a: Variable, b: Variable, along: float, channel: int) -> Expr:
+    return _pixel(per_frame(_medium_pictures(scene)), _in_view(scene, a), _in_view(scene, b), along, channel)
+
+
+@feature
+def _medium_pictures(scene: Scene) -> np.ndarray:
+    return scene.pictures[MEDIUM]
+
+
+@feature
+def _in_view(scene: Scene, points: Points) -> np.ndarray:
+    return scene.subject.zoom * scene.points(points) + scene.shifts[:, None]
+
+
+@kernel(range=(0, 255 * max(COLOUR_UNITS)))
+def _pixel(picture: np.ndarray, a: tuple[float, float], b: tuple[float, float], along: float, channel: int) -> float:
+    column = min(max(int(a[0] + along * (b[0] - a[0]) + 0.5), 0), picture.shape[1] - 1)
+    row = min(max(int(a[1] + along * (b[1] - a[1]) + 0.5), 0), picture.shape[0] - 1)
+    return picture[row, column, int(channel)]

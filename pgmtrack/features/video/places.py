@@ -1,0 +1,76 @@
+"""Where a joint may be, and where the labelled and the previous pose would put it."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from pgmtrack.dsl.expression import Expr
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.functions import per_frame
+from pgmtrack.errors import ModelError
+from pgmtrack.features.video.scenes import Points, Scene
+from pgmtrack.features.video.subject import as_complex, as_points, unit
+from pgmtrack.graph.states import States
+
+# Radius in body sizes, and number of points. Chosen on the J-HMDB training clips, where more points gained nothing.
+RINGS = ((0.016, 6), (0.035, 8), (0.062, 10), (0.1, 12), (0.16, 12), (0.25, 12))
+PERSONAL_SPACE = 0.1  # body sizes
+
+
+@feature
+def candidates(scene: Scene, joint: str, rings: Sequence[tuple[float, int]] = RINGS) -> States:
+    """A domain: the place where the scene expects the joint, then `rings` around it, each (body sizes, points).
+
+    They lie closer together near the centre, so in a sum over states they are also a prior on the joint's motion.
+    """
+    return States(xy=scene.guide[:, scene.place(joint), None] + scene.size * _ring_offsets(tuple(rings)))
+
+
+@feature
+def expected(scene: Scene, joint: str) -> np.ndarray:
+    """(frames, 2): where the scene expects the joint. In a term, wrap it in `pg.per_frame`."""
+    return scene.guide[:, scene.place(joint)]
+
+
+@feature
+def crowding(scene: Scene, points: Points, joint: str) -> np.ndarray:
+    """About how many other joints are expected at each point, of those that were apart from this one when labelled."""
+    labelled, space = as_complex(scene.subject.labels.xy), PERSONAL_SPACE * scene.size
+    apart = np.abs(labelled - labelled[scene.place(joint)]) > space
+    distances = np.abs(as_complex(scene.points(points))[:, :, None] - as_complex(scene.guide)[:, None])
+    return np.exp(np.square(distances) * (-1 / space**2)) @ apart.astype(np.float32)
+
+
+def labelled_limb(scene: Expr, parent: str, child: str) -> Expr:
+    """The vector from parent to child as it was labelled, turned with the whole body."""
+    return per_frame(_limb(_labelled_shape(scene), scene, parent, child))
+
+
+def previous_limb(scene: Expr, parent: str, child: str) -> Expr:
+    """The vector from parent to child in the previous pose, turned with the whole body."""
+    return per_frame(_limb(_previous_shape(scene), scene, parent, child))
+
+
+@feature
+def _labelled_shape(scene: Scene) -> np.ndarray:
+    return as_points(scene.turns[0][:, None] * as_complex(scene.subject.labels.xy))
+
+
+@feature
+def _previous_shape(scene: Scene) -> np.ndarray:
+    if scene.previous is None:
+        raise ModelError('ft.previous_limb needs a scene with near=pg.Input("previous").')
+    before = as_complex(scene.previous.xy)[[scene.previous.place(joint) for joint in scene.subject.labels.joints]]
+    return as_points(unit(as_complex(scene.guide) @ np.conj(before - before.mean()))[:, None] * before)
+
+
+@feature
+def _limb(shape: np.ndarray, scene: Scene, parent: str, child: str) -> np.ndarray:
+    return shape[:, scene.place(child)] - shape[:, scene.place(parent)]
+
+
+@cache
+def _ring_offsets(rings: tuple[tuple[float, int], ...]) -> np.ndarray:
+    circles = [radius * np.exp(2j * np.pi * (np.arange(n) + i / 2) / n) for i, (radius, n) in enumerate(rings)]
+    return as_points(np.concatenate([[0], *circles]))

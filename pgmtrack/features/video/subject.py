@@ -1,0 +1,159 @@
+"""What one labelled frame says about a subject: its size, its colours, and how each joint looks.
+
+The foreground's colours are counted along the limbs and the background's in a band around them; their ratio gives
+each pixel of any frame a probability of being the subject (as in Bibby and Reid, ECCV 2008).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from pgmtrack.features.video.view import View, views_around
+from pgmtrack.io.frame import Frame
+from pgmtrack.io.pose import Pose
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.kernels.patches import SIDE, sample
+
+WORKING_SIZE = 64  # a body size in zoomed pixels, which are the unit of every length below
+
+# Chosen on the J-HMDB training clips.
+MARGIN = 30  # of a view, around the joints
+LIMB_WIDTH, GAP_WIDTH, BAND_WIDTH = 5, 18, 50  # the foreground, what is neither, and the background
+BLURS = (0.0, 1.2, 2.4)  # of the fine, the medium and the coarse picture
+STEPS = (1.3, 3.0, 5.5)  # between the samples of a patch in each
+COLOUR_UNITS = (0.012, 0.03, 0.03)  # per step of 8-bit Lab, so that a difference of 1 is another colour
+BINS = (12, 16, 16)
+
+_LEVELS = np.arange(256)
+_CHROMA_BINS = np.clip((_LEVELS - 80) // 6, 0, BINS[1] - 1)
+_BIN_PARTS = np.dstack([_LEVELS * BINS[0] // 256 * BINS[1] * BINS[2], _CHROMA_BINS * BINS[2], _CHROMA_BINS])
+_GRID = (np.arange(SIDE) - SIDE // 2 + 1j * (np.arange(SIDE) - SIDE // 2)[:, None]).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A labelled pose and its limbs, as rows of the pose."""
+
+    labels: Pose
+    limbs: np.ndarray  # (limbs, 2)
+
+    @classmethod
+    def of(cls, labels: Pose, skeleton: Skeleton) -> "Subject":
+        def build() -> Subject:
+            limbs = [[labels.place(joint) for joint in edge] for edge in skeleton.edges]
+            return cls(labels, np.array(limbs, np.int64).reshape(-1, 2))
+
+        return labels.frame.derived(("subject", skeleton, labels.joints, labels.xy.tobytes()), build)
+
+    @cached_property
+    def size(self) -> float:
+        return self.labels.size
+
+    @cached_property
+    def zoom(self) -> float:
+        return WORKING_SIZE / self.size
+
+    def views(self, xy: np.ndarray) -> list[View]:
+        """For poses (frames, joints, 2)."""
+        return views_around(xy, MARGIN, self.zoom, self.labels.frame)
+
+    def picture(self, frame: Frame, view: View, scale: int) -> np.ndarray:
+        """(rows, columns, 4): Lab colour and the foreground's probability, blurred for one of the three scales."""
+
+        def compute() -> np.ndarray:
+            if scale:
+                blur = np.sqrt(BLURS[scale] ** 2 - BLURS[scale - 1] ** 2)
+                side = 2 * int(2 * blur + 0.5) + 1
+                return cv2.GaussianBlur(self.picture(frame, view, scale - 1), (side, side), blur)
+            lab = cv2.cvtColor(view.rgb(frame), cv2.COLOR_RGB2Lab)
+            colours = cv2.multiply(lab, (*COLOUR_UNITS, 0), dtype=cv2.CV_32F)  # type: ignore[call-overload]
+            return cv2.merge([colours, self._foreground.take(_bins(lab))])
+
+        return frame.derived(("picture", self, view, scale), compute)
+
+    def patches(self, pose: Pose, view: View, scale: int, turns: np.ndarray) -> np.ndarray:
+        """(joints, samples, 4) around each joint of a pose, on grids turned by the complex `turns` (joints,)."""
+        offsets = turns[:, None] * _GRID * (STEPS[scale] / self.zoom)
+        points = as_points(as_complex(pose.xy)[:, None] + offsets)
+        return read(self.picture(pose.frame, view, scale), view, points)
+
+    @cached_property
+    def view(self) -> View:
+        return self.views(self.labels.xy[None])[0]
+
+    @cached_property
+    def templates(self) -> list[np.ndarray]:
+        """The labelled patches at each scale."""
+        upright = np.ones(len(self.labels.joints))
+        return [self.patches(self.labels, self.view, scale, upright) for scale in range(len(STEPS))]
+
+    @cached_property
+    def _offsets(self) -> tuple[np.ndarray, np.ndarray]:
+        """Conjugate offsets between labelled joints, in body sizes: of all pairs, and of those that share a limb."""
+        places = as_complex(self.labels.xy) / self.size
+        offsets = np.conj(places[:, None] - places)
+        joined = np.zeros(offsets.shape, bool)
+        joined[tuple(self.limbs.T)] = True
+        return offsets, offsets * (joined | joined.T)
+
+    def turns(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far poses (frames, joints, 2) have turned since the label, by least squares, as unit complex numbers.
+
+        The first is for the whole body (frames,), and the second for the limbs at each joint (frames, joints).
+        """
+        places = as_complex(xy) / self.size
+        offsets = places[:, :, None] - places[:, None]
+        pairs, limbs = self._offsets
+        body = unit((offsets * pairs).sum(axis=(1, 2)))
+        # A limb that points at the camera says little about its turn, and then the body's counts.
+        return body, unit((offsets * limbs).sum(axis=2) + 0.015 * body[:, None])
+
+    @cached_property
+    def _foreground(self) -> np.ndarray:
+        """For each bin of colour, the probability of the subject."""
+        bins = _bins(cv2.cvtColor(self.view.rgb(self.labels.frame), cv2.COLOR_RGB2Lab))
+        inside = _histogram(bins[self._near_limbs(LIMB_WIDTH)])
+        outside = _histogram(bins[self._near_limbs(BAND_WIDTH) & ~self._near_limbs(GAP_WIDTH)])
+        return inside / (inside + outside + 1e-5)
+
+    def _near_limbs(self, width: int) -> np.ndarray:
+        mask = np.zeros((self.view.height, self.view.width), np.uint8)
+        points = np.rint(self.zoom * self.labels.xy + self.view.shift).astype(np.int32)
+        cv2.polylines(mask, [*points[self.limbs], *np.stack([points, points], axis=1)], False, (1,), width)
+        return mask > 0
+
+
+def read(picture: np.ndarray, view: View, xy: np.ndarray) -> np.ndarray:
+    """The channels of one view's picture at points (..., 2) of the video."""
+    points = np.ascontiguousarray(xy, np.float32).reshape(1, -1, 2)
+    return sample(picture[None], view.zoom, np.array([view.shift], np.float32), points).reshape(*xy.shape[:-1], -1)
+
+
+def as_complex(xy: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(xy, np.float32).view(np.complex64)[..., 0]
+
+
+def as_points(places: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(places, np.complex64)[..., None].view(np.float32)
+
+
+def unit(turns: np.ndarray) -> np.ndarray:
+    """Complex numbers scaled to length 1. Zero is no turn."""
+    return np.exp(1j * np.angle(turns))
+
+
+def _bins(lab: np.ndarray) -> np.ndarray:
+    parts = cv2.LUT(lab, _BIN_PARTS.astype(np.int16))
+    return parts[..., 0] + parts[..., 1] + parts[..., 2]
+
+
+def _histogram(bins: np.ndarray) -> np.ndarray:
+    """The share of each bin, a little of it given to its neighbours."""
+    counts = np.bincount(bins, minlength=np.prod(BINS)).reshape(BINS).astype(np.float32)
+    for axis in range(3):
+        along = np.moveaxis(counts, axis, 0)
+        padded = np.concatenate([along[:1], along, along[-1:]])
+        along += 0.135 * (padded[:-2] + padded[2:])
+    return counts.ravel() / max(counts.sum(), 1)

@@ -1,0 +1,197 @@
+"""`track`: follow labelled individuals through a video, with any model.
+
+What the model reads decides how it is run: one that reads `previous` goes frame by frame, one over time in windows,
+and any other on each frame alone.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.model_files import ModelFile, load_model
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InputError, ModelError
+from pgmtrack.io.anatomy import guess_skeleton
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import as_keypoints
+from pgmtrack.io.keypoints import Keypoints, blank, unnamed
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.skeleton_file import read_skeleton
+from pgmtrack.io.weights import read_weights
+from pgmtrack.solvers.registry import find_solver
+from pgmtrack.tracking.checks import Footage, as_clip, check_labels, frame_range, labels_to_use
+from pgmtrack.tracking.job import Clip, Job, Track
+from pgmtrack.tracking.selection import select_in_windows
+from pgmtrack.tracking.sweeps import sweep_both_ways, sweep_length
+
+DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
+SUPPLIED = ("video", "labels", "previous", "predictions")
+
+Progress = Callable[[int, int], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """The keypoints, and how many of the graphs behind them were `solved`, and `proved` optimal."""
+
+    keypoints: Keypoints
+    solved: int
+    proved: int
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """A model with its weights and solver, for any number of videos. It is declared once for each skeleton."""
+
+    file: ModelFile
+    weights: Mapping[Any, Any] | None
+    solver: str = "auto"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    declared: dict[Skeleton, AnyModel] = field(default_factory=dict, repr=False)
+
+    def __call__(
+        self,
+        video: Footage,
+        labels: Keypoints | PathLike | None = None,
+        skeleton: Skeleton | PathLike | None = None,
+        frames: slice | range | None = None,
+        progress: Progress | None = None,
+    ) -> Tracked:
+        clip = as_clip(video)
+        wanted = frame_range(frames, len(clip))
+        given = None if labels is None else as_keypoints(labels)
+        limbs = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else read_skeleton(skeleton)
+        jobs = self.jobs(clip, given, limbs, wanted)
+        total, done = sum(map(_length, jobs.values())), 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done += steps
+            if progress:
+                progress(done, total)
+
+        found = {name: _run(replace(job, advance=advance)).keypoints(job) for name, job in jobs.items()}
+        proofs = [proof for job in jobs.values() for proof in job.proofs]
+        first = next(iter(jobs.values()))
+        keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
+        return Tracked(keypoints, len(proofs), sum(proofs))
+
+    def jobs(self, clip: Clip, labels: Keypoints | None, skeleton: Skeleton | None, frames: range) -> dict[str, Job]:
+        """One for each labelled individual."""
+        job = partial(Job, clip, model=self.model, weights=self.weights, solver=self.solver, mean=self.mean)
+        if labels is None:
+            limbs = skeleton or Skeleton(**self._about.get("skeleton", {"joints": ()}))
+            if not limbs.joints or set(self.model(limbs).inputs) - {"video"}:
+                raise InputError(
+                    f'The model "{self.file.name}" follows labelled joints, and there are no labels. Give a keypoint '
+                    "file with at least one frame (--labels), or use a model that finds poses itself, such as stitched."
+                )
+            return {unnamed(1)[0]: job(frames, None, limbs)}
+        check_labels(labels, clip)
+        guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints
+        jobs = {}
+        for name, labelled in zip(labels.individuals, labels.seen.any(axis=(0, 2)), strict=True):
+            if labelled:
+                own = labels_to_use(labels.select(individuals=[name]), frames)
+                span = range(min(frames.start, int(own.frames[0])), max(frames.stop, int(own.frames[-1]) + 1))
+                jobs[name] = job(span, own, skeleton or labels.skeleton)
+        return jobs
+
+    def model(self, skeleton: Skeleton) -> AnyModel:
+        if skeleton not in self.declared:
+            model = self.file.model(skeleton, **self._about.get("options", {}) | dict(self.options))
+            if strange := [name for name in model.inputs if name not in SUPPLIED]:
+                raise ModelError(f'Tracking supplies {", ".join(SUPPLIED)}, and this model reads "{strange[0]}".')
+            if "previous" in model.inputs and (model.temporal or "predictions" in model.inputs):
+                raise ModelError(
+                    'A model that reads "previous" is for one frame, and gets no "predictions". Use either.'
+                )
+            self.declared[skeleton] = model
+        return self.declared[skeleton]
+
+    @property
+    def mean(self) -> bool:
+        estimate = getattr(self.file.module, "ESTIMATE", "best")
+        if estimate not in ("best", "mean"):
+            raise ModelError(f'ESTIMATE in {self.file.path} must be "best" or "mean", not {estimate!r}.')
+        return estimate == "mean"
+
+    @property
+    def _about(self) -> Mapping[str, Any]:
+        return getattr(self.weights, "about", {})
+
+
+def load_tracker(
+    model: PathLike | ModelFile = DEFAULT_MODEL,
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    solver: str = "auto",
+    **options: Any,
+) -> Tracker:
+    """A model by name or file, by default with the weights beside it. `options` go to its function `model`."""
+    file = load_model(model)
+    if solver != "auto":
+        find_solver(solver)
+    fitted = file.weights if weights is None else weights if isinstance(weights, Mapping) else read_weights(weights)
+    return Tracker(file, fitted, solver, options)
+
+
+def track(
+    video: Footage,
+    labels: Keypoints | PathLike | None = None,
+    skeleton: Skeleton | PathLike | None = None,
+    *,
+    frames: slice | range | None = None,
+    model: PathLike | ModelFile = DEFAULT_MODEL,
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    solver: str = "auto",
+    progress: Progress | None = None,
+    **options: Any,
+) -> Keypoints:
+    """Follow each labelled individual through a video file, or through RGB pictures (frames, rows, columns, 3).
+
+    Labels may be in any frames and for any joints, and are kept exactly. `progress` is called with the work done and
+    the total. For many videos, call `load_tracker` once, and then its result on each.
+    """
+    return load_tracker(model, weights, solver, **options)(video, labels, skeleton, frames, progress).keypoints
+
+
+def first_pass(job: Job) -> Track | None:
+    """The default model's track, for a model that starts from labels and has no `previous` to go by."""
+    if not _wants_first_pass(job):
+        return None
+    guide = _default_tracker()
+    plain = replace(job, model=guide.model, weights=guide.weights, solver="auto", mean=guide.mean, proofs=[])
+    return sweep_both_ways(plain)
+
+
+@cache
+def _default_tracker() -> Tracker:
+    return load_tracker()
+
+
+def _wants_first_pass(job: Job) -> bool:
+    return bool({"labels", "predictions"} & set(job.declare(job.joints).inputs))
+
+
+def _run(job: Job) -> Track:
+    return sweep_both_ways(job) if job.is_sequential else select_in_windows(job, first_pass(job))
+
+
+def _length(job: Job) -> int:
+    """The number of frames that will be solved."""
+    if job.is_sequential:
+        return sweep_length(job)
+    return len(job.frames) + (sweep_length(job) if _wants_first_pass(job) else 0)
+
+
+def _together(found: Mapping[str, Keypoints], frames: range, named: Sequence[str], skeleton: Skeleton) -> Keypoints:
+    """All individuals in one table. A joint of the labels that one of them lacks stays missing."""
+    joints = tuple(dict.fromkeys([*named, *(joint for own in found.values() for joint in own.joints)]))
+    points = blank(len(frames), len(found), len(joints))
+    for at, whole in enumerate(found.values()):
+        own = whole.select(frames)
+        points[:, at, [joints.index(joint) for joint in own.joints]] = np.dstack([own.xy[:, 0], own.likelihood[:, 0]])
+    return Keypoints(joints, tuple(found), np.array(frames), points[..., :2], points[..., 2], skeleton=skeleton)
