@@ -56,6 +56,16 @@ class Bound:
         columns = {"state": places, "type": types} | {column: domain.take(column, places) for column in domain}
         return Choice(**{column: self._per_frame(values[:, 0]) for column, values in columns.items()})
 
+    def column(self, variable: int, name: str, states: np.ndarray) -> np.ndarray:
+        """One column of a graph's variable at some of its states, (frames or 1, n, ...). Only a path has frames."""
+        frame, at = divmod(variable, len(self.model.variables))
+        node = list(self.model.variables.values())[at]
+        domain = self.evaluator.domain(node)
+        if name not in domain:
+            raise ModelError(unknown(f'column of "{node.data.name}" called', name, domain))
+        values = domain.take(name, states[None] % domain.count)
+        return values[frame % len(values), None] if self.model.time == "series" else values
+
     def outputs(self, states: np.ndarray) -> dict[str, np.ndarray]:
         selection = self.selection(states[None])
         return {name: self._per_frame(selection.field(node)[:, 0, 0]) for name, node in self.output_nodes().items()}

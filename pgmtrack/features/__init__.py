@@ -7,6 +7,7 @@ from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
     from pgmtrack.features.maps import *  # noqa: F403
+    from pgmtrack.features.poses import *  # noqa: F403
     from pgmtrack.features.predictions import *  # noqa: F403
     from pgmtrack.features.video import *  # noqa: F403
 
