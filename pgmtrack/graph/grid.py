@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pgmtrack.graph.states import States
 from pgmtrack.kernels.correlation import correlate
@@ -60,6 +61,16 @@ class Grid(States):
         xy = self.origins[level] + step * np.stack([column, row], axis=-1)
         half = step * self.size[::-1] / 2
         return xy if name == "xy" else np.concatenate([xy - half, xy + half], axis=-1)
+
+    def all_patches(self) -> np.ndarray:
+        """The windows at every place, shaped (frames, places, rows, columns, channels)."""
+        levels = [
+            np.moveaxis(sliding_window_view(level, self.size, axis=(1, 2)), 3, -1)
+            for level, shape in zip(self.pyramid.maps, self.shapes, strict=True)
+            if shape.all()
+        ]
+        flat = [windows.reshape(self.frames, -1, *windows.shape[3:]) for windows in levels]
+        return flat[0] if len(flat) == 1 else np.concatenate(flat, axis=1)
 
     def patches(self, states: np.ndarray) -> np.ndarray:
         """The windows at the states (frames or 1, n), shaped (frames, n, rows, columns, channels)."""

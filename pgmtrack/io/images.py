@@ -27,7 +27,7 @@ def images_in(folder: PathLike) -> list[Path]:
 
 
 def read_image(path: PathLike) -> Frame:
-    """A picture as a frame. Grey becomes RGB, transparency is dropped, and deeper values keep their top 8 bits in use."""
+    """A picture as a frame. Grey becomes RGB, transparency is dropped, and deeper values keep their top 8 bits."""
     if not Path(path).is_file():
         raise InputError(f"There is no image file {path}. Check the path.")
     try:
@@ -52,7 +52,7 @@ def write_image(path: PathLike, picture: np.ndarray) -> None:
 
 
 def _eight_bits(grey: np.ndarray) -> np.ndarray:
-    """Cameras store 10 or 12 bits in 16, so the range is taken to be the power of two that the brightest pixel needs."""
+    """Cameras store 10 or 12 bits in 16, so the range is the power of two that the brightest pixel needs."""
     values = np.nan_to_num(grey, posinf=0).clip(0)
     bits = np.ceil(np.log2(float(values.max()) + 1))
     return (values * (256 / 2**bits if grey.dtype.kind != "f" or bits > 1 else 255)).astype(np.uint8)

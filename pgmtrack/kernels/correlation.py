@@ -92,9 +92,23 @@ def _evaluate_templates(templates: np.ndarray) -> np.ndarray:
     blocks = -(-count // width)
     padded = np.zeros((blocks * width, rows * columns * channels), np.float32)
     padded[:count] = templates.reshape(count, rows * columns * channels)
-    cells = padded.reshape(blocks, width, -1).swapaxes(1, 2).reshape(blocks, rows * columns, channels * width)
-    values = vectors(blocks * TILE * TILE * channels, padded.reshape(-1)).reshape(blocks, TILE * TILE, channels * width)
-    return np.matmul(_evaluation(rows, columns), cells, out=values).reshape(blocks, TILE * TILE, channels, width)
+    cells = padded.reshape(blocks, width, rows * columns, channels).transpose(0, 3, 2, 1).copy()
+    return _combine(_evaluation(rows, columns), cells).reshape(blocks, TILE * TILE, channels, width)
+
+
+@fast_jit
+def _combine(matrix: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """`matrix` times cells (blocks, channels, cells, lanes). BLAS's threads would spin against ours."""
+    (blocks, channels, count), width = cells.shape[:3], lanes(cells)
+    values = vectors(blocks * len(matrix) * channels, cells)
+    for block in range(blocks):
+        for point in range(len(matrix)):
+            for channel in range(channels):
+                first, total = (block * channels + channel) * count, splat(np.float32(0))
+                for cell in range(count):
+                    total = total + matrix[point, cell] * load(cells, (first + cell) * width)
+                store(values, ((block * len(matrix) + point) * channels + channel) * width, total)
+    return values
 
 
 def _by_tiles(

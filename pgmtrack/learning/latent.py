@@ -178,7 +178,7 @@ class _Learner:
 
     def _add(self, row: np.ndarray, vector: np.ndarray, violation: float, group: int, cost: float) -> None:
         """A constraint, from how far `vector` breaks it. That leaves room for terms that have no weight."""
-        self.svm.add(row, violation + float(row @ vector), group, cost)
+        self.svm.add(row, violation + _product(row, vector), group, cost)
         self.pending += cost * max(violation, 0)
 
     def _add_negative(self, index: int, graphs: list[FactorGraph], vector: np.ndarray) -> None:
@@ -205,7 +205,7 @@ class _Learner:
         wrong = list(zip(rows, scores, strict=True))
         for graph, (scores, states) in mistakes.items():
             wrong += zip(self._rows(graph, states), scores, strict=True)
-        self.svm.add(true_row, 1 - true.score + float(true_row @ vector), -2 * index - 1, cost, pinned=True)
+        self.svm.add(true_row, 1 - true.score + _product(true_row, vector), -2 * index - 1, cost, pinned=True)
         for row, value in wrong:
             self._add(true_row - row, vector, value - true.score, -2 * index - 2, cost)
         if guessing:
@@ -223,3 +223,8 @@ def _mistakes(
         scores[first] = np.where(agreeing[first] >= NEAR, scores[first], -np.inf)
     augmented = _with_scores(graph, scores)
     return peaks(augmented, true_score).best(MISTAKES_PER_PICTURE if margin else 0)
+
+
+def _product(row: np.ndarray, vector: np.ndarray) -> float:
+    """Not `@`, since BLAS's threads would spin against those of the kernels."""
+    return float(np.einsum("i,i", row, vector))

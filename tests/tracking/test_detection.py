@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+
+
+@pg.feature
+def red(video):
+    return video[0].rgb()[..., 0].astype(float)
+
+
+def spotter(*sizes):
+    """Instances are bright pixels, each with a box of 10 pixels; an alternative for each bonus."""
+    spot = pg.Variable("spot", pg.grid(red(pg.Input("video"))))
+    box = pg.vector(spot.x - 5, spot.y - 5, spot.x + 5, spot.y + 5)
+    outputs = {"box": box, "centre": spot}
+    return pg.Detector(pg.one_of(*(pg.Model(size * pg.patch(spot).sum(), outputs=outputs) for size in sizes)))
+
+
+def spots(*points):
+    picture = np.zeros((30, 60, 3), np.uint8)
+    for x, y, value in points:
+        picture[y, x, 0] = value
+    return picture
+
+
+PICTURE = spots((10, 10, 9), (12, 10, 8), (14, 12, 7), (40, 20, 6), (18, 10, 5), (50, 5, 1))
+
+
+def test_instances_above_the_threshold_are_kept_unless_they_overlap_a_better_one():
+    found = spotter(1, 0.5)(PICTURE, threshold=2, overlap=0.4)
+    assert found.scores.tolist() == [9, 6, 5]
+    assert found.joints == ("centre",)
+    np.testing.assert_array_equal(found.xy[:, 0], [[10, 10], [40, 20], [18, 10]])
+    np.testing.assert_array_equal(found.boxes[1], [35, 15, 45, 25])
+
+
+@pytest.mark.parametrize("top", [1, 2, 4])
+def test_top_keeps_the_best_whatever_their_score(top):
+    assert spotter(0.9, 1)(PICTURE, threshold=100, top=top, overlap=0.4).scores.tolist() == [9, 6, 5, 1][:top]
+
+
+def test_top_gives_fewer_where_there_are_no_more():
+    assert len(spotter(1)(np.zeros((3, 3, 3), np.uint8), top=5, overlap=0.1)) == 1
+
+
+def test_another_solver_finds_the_same_instances():
+    assert spotter(1)(PICTURE, 2, overlap=0.4, solver="brute_force").scores.tolist() == [9, 6, 5]
+
+
+@pytest.mark.parametrize("model", ["star", "parts"])
+@pytest.mark.parametrize("shape", [(1, 1), (9, 300), (18, 18)])
+def test_a_picture_smaller_than_the_model_has_no_instance(model, shape):
+    assert len(pg.detect(np.zeros((*shape, 3), np.uint8), model, top=1)) == 0
+
+
+@pytest.mark.parametrize(("model", "other"), [("star", "parts"), ("parts", "star")])
+def test_weights_of_another_model_are_named(model, other):
+    with pytest.raises(pg.ModelError, match=f'for the model "{other}", not "{model}"'):
+        pg.load_detector(model, pg.load_model(other).weights)
+
+
+def test_weights_of_another_shape_are_named():
+    with pytest.raises(pg.ModelError, match=r"has shape \(\d+, 5, 5, 32\), and the model declares \(2, 5, 5, 32\)"):
+        pg.detect(PICTURE, "parts", types=2)
+
+
+def test_a_model_that_needs_labels_is_refused():
+    with pytest.raises(pg.ModelError, match="reads labels"):
+        pg.Detector(pg.Model(pg.Variable("a", pg.Input("labels")).x))
