@@ -1,0 +1,5 @@
+"""Property tests for any solver. They need the extra: `pip install "pgmtrack[testing]"`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+
+
+def test_an_array_used_twice_is_stored_once():
+    step = np.eye(300)
+    graph = pg.from_tables([300] * 50, [((t, t + 1), step) for t in range(49)])
+    assert len(graph.tables.values) == step.size and not graph.factors
+
+
+def test_a_large_table_is_not_copied():
+    table = np.zeros((400, 400))
+    assert pg.from_tables([400, 400], [((0, 1), table)]).factors[0].table() is table
+
+
+def test_tables_from_a_generator_stay_distinct():
+    graph = pg.from_tables([2] * 20, (((v,), [0, v]) for v in range(20)))
+    assert pg.score(graph, [1] * 20) == sum(range(20))
+
+
+def test_a_graph_is_float32_only_if_every_table_is():
+    single = np.zeros(2, np.float32)
+    assert pg.from_tables([2], [((0,), single)]).dtype == np.float32
+    assert pg.from_tables([2], [((0,), single), ((0,), [0, 1])]).dtype == np.float64
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("states", [2, 400])
+def test_nan_and_plus_infinity_name_their_factor(bad, states):
+    table = np.zeros((states, states))
+    table[1, 0] = bad
+    with pytest.raises(pg.InputError, match=r"Factor 1 on \(elbow, wrist\) holds NaN or \+inf"):
+        pg.from_tables(
+            {"elbow": states, "wrist": states}, [(("elbow",), np.zeros(states)), (("elbow", "wrist"), table)]
+        )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "factor", "message"),
+    [
+        ([2, 3], ((0, 1), np.zeros((3, 2))), r"shaped \(2, 3\), and has float64 shaped \(3, 2\)"),
+        ([2, 3], ((0, -1), np.zeros((2, 3))), 'no variable "-1"'),
+        ({"elbow": 2}, (("elbo",), [0, 0]), 'Did you mean "elbow"'),
+        ([2], ((0, 0), np.eye(2)), "twice"),
+        ([2], (0, [0, 0]), "tuple of variables"),
+        ([2], ((0,), ["a", "b"]), "real numbers"),
+        ([2.5], ((0,), [0, 0]), "whole number of states"),
+    ],
+)
+def test_a_wrong_factor_is_explained(sizes, factor, message):
+    with pytest.raises(pg.InputError, match=message):
+        pg.from_tables(sizes, [factor])
+
+
+@pytest.mark.parametrize("states", [[2], [-1], [0, 0], [0.5]])
+def test_states_outside_the_graph_are_not_scored(states):
+    with pytest.raises(pg.InputError):
+        pg.score(pg.from_tables([2], [((0,), [0, 1])]), states)

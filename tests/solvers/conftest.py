@@ -1,0 +1,28 @@
+import pytest
+
+from pgmtrack.graph import building, restriction
+from pgmtrack.solvers import conditioning, dual, search, shortlists
+
+
+@pytest.fixture
+def unpacked(monkeypatch):
+    """Tables of more than a few cells go through the Factor protocol, as large ones do."""
+    monkeypatch.setattr(building, "PACKED_CELLS", 4)
+    monkeypatch.setattr(restriction, "PACKED_CELLS", 0)
+
+
+@pytest.fixture
+def no_shortcuts(monkeypatch):
+    """Small graphs take the ways that large ones do: no exact elimination, and a dual that stops early."""
+    monkeypatch.setattr(search, "eliminates_at_once", lambda *_: False)
+    monkeypatch.setattr(search, "FIRST_EFFORT", 10)
+    monkeypatch.setattr(dual, "_MOST_DECODES", 1)
+    monkeypatch.setattr(dual, "_PAIRS_PER_DECODE", 1)
+
+
+@pytest.fixture
+def many_states(monkeypatch):
+    """Small graphs count as having many states, so they are shortlisted, screened and cut."""
+    monkeypatch.setattr(conditioning, "_MANY_STATES", 1)
+    monkeypatch.setattr(conditioning, "_PACKED_CELLS", 30)
+    monkeypatch.setattr(shortlists, "_FIRST_STATES", 1)
