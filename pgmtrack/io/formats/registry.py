@@ -20,21 +20,24 @@ class Format:
     description: str
     writable: bool = True
     ending: str | None = None  # a name that ends so is written in this format
+    every_frame: bool = False  # it has a row for each frame of the video, with or without a pose
 
     @property
     def module(self) -> ModuleType:
         return import_module(f"pgmtrack.io.formats.{self.name.replace('-', '_')}")
 
 
+_TEXT = (".csv", ".tsv", ".txt")
+
 # The first to have a suffix is what that suffix is written as by default.
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("deeplabcut-csv", (".csv", ".tsv", ".txt"), "DeepLabCut and Lightning Pose: predictions or labels"),
-        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5, in the table or the fixed layout"),
+        Format("deeplabcut-csv", _TEXT, "DeepLabCut's and Lightning Pose's CSV", every_frame=True),
+        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5", every_frame=True),
         Format("sleap", (".slp",), "a SLEAP project of one video, with the extra [sleap]"),
         Format("sleap-hdf5", (".h5", ".hdf5"), "SLEAP's analysis HDF5", ending=".analysis.h5"),
-        Format("sleap-csv", (".csv", ".tsv", ".txt"), "SLEAP's analysis CSV", ending=".analysis.csv"),
+        Format("sleap-csv", _TEXT, "SLEAP's analysis CSV", ending=".analysis.csv"),
         Format("openpose", (".json", "/"), "OpenPose's folder with a JSON file for each frame", writable=False),
         Format("mmpose", (".json",), "MMPose's JSON, of a picture or a video", writable=False),
         Format("alphapose", (".json",), "AlphaPose's JSON", writable=False),
@@ -47,12 +50,17 @@ SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix i
 def read_keypoints(path: PathLike) -> Keypoints:
     """Read a keypoint file of any known format."""
     file = Path(path)
+    entry = format_of(file)
     with reading(file):
-        entry = _recognise(file)
-        if entry is None:
-            raise InputError(_why_unknown(file))
         keypoints, contents = entry.module.read(file)
     return replace(keypoints, origin=Origin(file, entry.name, contents, keypoints.layout))
+
+
+def format_of(path: Path) -> Format:
+    with reading(path):
+        if entry := _recognise(path):
+            return entry
+        raise InputError(_why_unknown(path))
 
 
 def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
