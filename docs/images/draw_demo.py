@@ -8,7 +8,7 @@ import numpy as np
 import pgmtrack as pg
 
 ENLARGED = 2
-COLUMNS = slice(50 * ENLARGED, 270 * ENLARGED)
+COLUMNS = slice(50 * ENLARGED, 290 * ENLARGED)
 
 clip = pg.synthetic_clip()
 tracked = pg.track(clip.pictures, clip.labels).select(joints=clip.skeleton.joints)
@@ -19,5 +19,5 @@ for frame in np.linspace(0, len(clip.pictures) - 1, 4).astype(int):
     caption = f"frame {frame}: {'tracked' if frame else 'labelled'}"
     cv2.putText(panel, caption, (14, 34), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (30, 30, 30), 2, cv2.LINE_AA)
     panels.append(np.pad(panel, ((0, 0), (3, 3), (0, 0)), constant_values=255))
-strip = cv2.resize(np.hstack(panels), None, fx=0.65, fy=0.65, interpolation=cv2.INTER_AREA)
+strip = cv2.resize(np.hstack(panels), None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
 cv2.imwrite(str(Path(__file__).with_name("demo.jpg")), strip[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])

@@ -5,6 +5,17 @@ from pathlib import Path
 
 from pgmtrack.errors import InputError
 
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".webm", ".wmv", ".mts")
+
+
+def is_video(path: Path) -> bool:
+    """By its name."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def videos_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if is_video(path) and not path.name.startswith(".")]
+
 
 def owner(file: Path, videos: Sequence[Path]) -> Path | None:
     """The video with the longest stem that begins the file's name: m3v1mp4.mp4 for m3v1mp4DLC_resnet50.h5."""
