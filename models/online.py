@@ -22,16 +22,19 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
     joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
     terms = [weight("recent", [2, 0, 0]) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()]
     for parent, child in skeleton.edges:
-        limb, before = joints[child].xy - joints[parent].xy, ft.previous_limb(scene, parent, child)
+        a, b = joints[parent], joints[child]
+        limb, before = b.xy - a.xy, ft.previous_limb(scene, parent, child)
         terms += [
             -weight("swing", 19) * deviation(scene, pg.distance(limb, before)),
             -weight("stretch", 52) * deviation(scene, pg.norm(limb) - pg.norm(before)),
+            weight("limb foreground", 4.8) * ft.limb_foreground(scene, a, b),
+            weight("limb end", 0.8) * ft.limb_colour(scene, a, b, along=[1.3]),
         ]
     return pose(scene, joints, skeleton) + terms
 
 
 def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) -> pg.Model:
-    """The terms that need only one frame and the label. The models over time are built on these."""
+    """The terms that this model shares with those over time."""
     terms = []
     for name, joint in joints.items():
         terms += [
@@ -41,13 +44,10 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
             -weight("crowding", 2.4) * ft.crowding(scene, joint, name),
         ]
     for parent, child in skeleton.edges:
-        a, b = joints[parent], joints[child]
-        limb, labelled = b.xy - a.xy, ft.labelled_limb(scene, parent, child)
+        limb, labelled = joints[child].xy - joints[parent].xy, ft.labelled_limb(scene, parent, child)
         terms += [
             -weight("direction", 18) * deviation(scene, pg.distance(limb, labelled)),
             -weight("length", 22) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
-            weight("limb foreground", 4.8) * ft.limb_foreground(scene, a, b),
-            weight("limb end", 0.8) * ft.limb_colour(scene, a, b, along=[1.3]),
         ]
     return pg.Model(*terms)
 

@@ -1,7 +1,7 @@
 """Video files as streams of frames, through PyAV.
 
 Frame k is the k-th picture that a player shows, upright, however it is reached. Opening a file lists the time stamps of
-its packets without decoding them; that list gives the length, shows a cut-off file, and turns a seek into an exact index.
+its packets without decoding them; that list gives the length, shows a cut-off file, and makes a seek exact.
 """
 
 import os
@@ -142,7 +142,8 @@ def _decode(container: InputContainer) -> Iterator[av.VideoFrame]:
 def _list_frames(container: InputContainer, path: Path, fps: float) -> tuple[int, np.ndarray | None]:
     """The number of frames shown, and their sorted time stamps if those identify them."""
     stream = container.streams.video[0]
-    stamps, end = [], 0.0
+    stamps: list[int | None] = []
+    end = 0.0
     for packet in container.demux():  # sound too, which may outlast the pictures
         time = packet.dts if packet.pts is None else packet.pts
         if time is not None and packet.time_base:

@@ -98,7 +98,7 @@ def compare_patches(
                 light_sum += light
                 light_squares += light * light
                 product += light * pattern[k]
-            variation = max(light_squares - light_sum * light_sum / count, 0.0) + count * FLAT_VARIANCE
+            variation = light_squares - light_sum * light_sum / count + count * FLAT_VARIANCE
             cues[frame, point, 0] = -np.log(np.float32(COLOUR_FLOOR + colour))
             cues[frame, point, 1] = -np.log(np.float32(PATTERN_FLOOR + 1 - product / np.sqrt(contrast * variation)))
             cues[frame, point, 2] = -outline / count

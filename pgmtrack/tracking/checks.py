@@ -1,7 +1,7 @@
 """What a tracker is given, made ready or refused before any long work begins."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,7 +22,8 @@ def as_clip(video: Footage) -> Clip:
         return open_video(video)
     if isinstance(video, Video):
         return video
-    frames = [_as_frame(picture, index) for index, picture in enumerate(video)]
+    pictures: Iterable[Frame | np.ndarray] = video
+    frames = [_as_frame(picture, index) for index, picture in enumerate(pictures)]
     if len({(frame.width, frame.height) for frame in frames}) != 1:
         raise InputError("A video needs at least one picture, and all its pictures must be of one size.")
     return frames
@@ -55,7 +56,7 @@ def check_labels(labels: Keypoints, clip: Clip) -> None:
         (x, y), (width, height) = labels.xy[row, individual, joint], picture_size(clip)
         raise InputError(
             f'The label of "{labels.joints[joint]}" in frame {labels.frames[row]} is at ({x:g}, {y:g}), outside the '
-            f"{width} x {height} picture of {name}. Check that it was labelled at this size; leave an unseen joint empty."
+            f"{width} x {height} picture of {name}. Check the size it was labelled at; leave unseen joints empty."
         )
 
 

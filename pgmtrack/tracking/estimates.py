@@ -1,6 +1,6 @@
 """From a bound model to points: each output's place in each frame, and how far its margins leave it in doubt."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +42,8 @@ def pinned(graph: FactorGraph | Alternatives, pins: Pins) -> FactorGraph | Alter
     """The graph in which each pinned variable may take only the states nearest to its pins."""
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(pinned(each, pins) for each in graph.graphs))  # type: ignore[misc]
-    places, misses = _places(graph), {}
+    places = _places(graph)
+    misses: dict[Hashable, np.ndarray] = {}
     for (joint, frame), point in pins.items():
         if joint in places:
             key = (joint, frame) if joint in graph.variables.series else joint

@@ -93,8 +93,8 @@ class Tracker:
         check_labels(labels, clip)
         guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints
         jobs = {}
-        for name, labelled in zip(labels.individuals, labels.seen.any(axis=(0, 2)), strict=True):
-            if labelled:
+        for name, labelled in zip(labels.individuals, labels.seen.swapaxes(0, 1), strict=True):
+            if labelled.any():
                 own = labels_to_use(labels.select(individuals=[name]), frames)
                 span = range(min(frames.start, int(own.frames[0])), max(frames.stop, int(own.frames[-1]) + 1))
                 jobs[name] = job(span, own, skeleton or labels.skeleton)

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 def windows(frames: range, length: int, overlap: int) -> list[range]:
-    """The fewest windows of at most `length` that cover the frames, nearly equal, each sharing `overlap` with the next."""
+    """The fewest windows of at most `length` over the frames, nearly equal, each sharing `overlap` with the next."""
     strides = max(len(frames) - overlap, 1)
     count = -(-strides // (length - overlap))
     return [frames[strides * i // count : strides * (i + 1) // count + overlap] for i in range(count)]

@@ -1,3 +1,4 @@
+from .hypotheses import sampled_paths as sampled_paths
 from .looks import appearance as appearance
 from .looks import colour as colour
 from .looks import colour_between as colour_between
@@ -14,3 +15,4 @@ from .places import expected as expected
 from .places import labelled_limb as labelled_limb
 from .places import previous_limb as previous_limb
 from .scenes import scene as scene
+from .segments import segment as segment

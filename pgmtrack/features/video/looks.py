@@ -38,11 +38,15 @@ def appearance(scene: Scene, points: Points, joint: str) -> np.ndarray:
     The rows are patches 0.08, 0.19 and 0.34 body sizes wide. The columns compare colour, the pattern of light and dark,
     and the foreground's outline. Higher is more alike.
     """
-    xy, place = scene.points(points), scene.place(joint)
-    likeness = np.empty((*xy.shape[:2], len(STEPS), CUES), np.float32)
-    for scale, templates in enumerate(scene.subject.templates):
-        likeness[:, :, scale] = _compare(scene, xy, place, scale, templates[place])
-    return likeness
+    place = scene.place(joint)
+
+    def compare(xy: np.ndarray) -> np.ndarray:
+        likeness = np.empty((*xy.shape[:2], len(STEPS), CUES), np.float32)
+        for scale, templates in enumerate(scene.subject.templates):
+            likeness[:, :, scale] = _compare(scene, xy, place, scale, templates[place])
+        return likeness
+
+    return scene.by_place(points, compare)
 
 
 def recent_appearance(scene: Expr, points: Any, joint: str) -> Expr:
@@ -64,7 +68,7 @@ def limb_colour(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = 
 
 def limb_foreground(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.33, 0.67)) -> Expr:
     """From 0 to 1: how much the colours at fractions `along` the way from a to b are the subject's."""
-    return sum(_between(scene, a, b, at, FOREGROUND) for at in along) / len(along)  # type: ignore[return-value]
+    return minimum(sum(_between(scene, a, b, at, FOREGROUND) for at in along) / len(along), 1)  # a tight bound
 
 
 def _compare(scene: Scene, xy: np.ndarray, place: int, scale: int, template: np.ndarray) -> np.ndarray:

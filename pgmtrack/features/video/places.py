@@ -15,6 +15,7 @@ from pgmtrack.graph.states import States
 
 # Radius in body sizes, and number of points. Chosen on the J-HMDB training clips, where more points gained nothing.
 RINGS = ((0.016, 6), (0.035, 8), (0.062, 10), (0.1, 12), (0.16, 12), (0.25, 12))
+OPENING = 6  # frames from a label until the rings have their full size
 PERSONAL_SPACE = 0.1  # body sizes
 
 
@@ -23,8 +24,13 @@ def candidates(scene: Scene, joint: str, rings: Sequence[tuple[float, int]] = RI
     """A domain: the place where the scene expects the joint, then `rings` around it, each (body sizes, points).
 
     They lie closer together near the centre, so in a sum over states they are also a prior on the joint's motion.
+    Towards a frame in which the joint is labelled, the rings shrink to the label.
     """
-    return States(xy=scene.guide[:, scene.place(joint), None] + scene.size * _ring_offsets(tuple(rings)))
+    place, offsets = scene.place(joint), scene.size * _ring_offsets(tuple(rings))
+    if scene.labelled is not None and scene.labelled[:, place].any():
+        gaps = np.abs(np.arange(len(scene.frames))[:, None] - np.flatnonzero(scene.labelled[:, place])).min(axis=1)
+        offsets = offsets * np.minimum(gaps / OPENING, 1, dtype=np.float32)[:, None, None]
+    return States(xy=scene.guide[:, place, None] + offsets)
 
 
 @feature
@@ -38,8 +44,12 @@ def crowding(scene: Scene, points: Points, joint: str) -> np.ndarray:
     """About how many other joints are expected at each point, of those that were apart from this one when labelled."""
     labelled, space = as_complex(scene.subject.labels.xy), PERSONAL_SPACE * scene.size
     apart = np.abs(labelled - labelled[scene.place(joint)]) > space
-    distances = np.abs(as_complex(scene.points(points))[:, :, None] - as_complex(scene.guide)[:, None])
-    return np.exp(np.square(distances) * (-1 / space**2)) @ apart.astype(np.float32)
+
+    def count(xy: np.ndarray) -> np.ndarray:
+        distances = np.abs(as_complex(xy)[:, :, None] - as_complex(scene.guide)[:, None])
+        return np.exp(np.square(distances) * (-1 / space**2)) @ apart.astype(np.float32)
+
+    return scene.by_place(points, count)
 
 
 def labelled_limb(scene: Expr, parent: str, child: str) -> Expr:

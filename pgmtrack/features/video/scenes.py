@@ -4,9 +4,10 @@ A scene has a guide, the pose expected in each frame, and works only in the view
 video's own pixel coordinates.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Scene:
     views: Sequence[View]
     guide: np.ndarray  # (frames, joints, 2), float32
     previous: Pose | None = None  # in the frame before the first
+    labelled: np.ndarray | None = None  # (frames, joints), bool: where the guide is a label
 
     @property
     def size(self) -> float:
@@ -79,6 +81,16 @@ class Scene:
             raise InputError(f"Expected points shaped ({len(self.frames)} frames, states, 2), and got {xy.shape}.")
         return np.ascontiguousarray(xy if len(xy) == len(self.frames) else xy.repeat(len(self.frames), 0), np.float32)
 
+    def by_place(self, points: Points, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`compute(xy)`, but only once for each candidate if the points are many paths through a few candidates."""
+        xy = self.points(points)
+        if not isinstance(points, States) or "state" not in points or points["state"].max() >= points.count:
+            return compute(xy)
+        chosen = np.arange(len(xy))[:, None], points["state"]
+        places = np.zeros((len(xy), points["state"].max() + 1, 2), np.float32)
+        places[chosen] = xy
+        return compute(places)[chosen]
+
     def read(self, maps: np.ndarray, points: Points) -> np.ndarray:
         """The channels (frames, states, channels) of maps that have the views' shape."""
         return sample(maps, self.subject.zoom, self.shifts, self.points(points))
@@ -93,8 +105,8 @@ def scene(
 ) -> Scene:
     """The frames of `video` around the subject of `labels`, for the other video features to read.
 
-    `near` says where to look: a previous pose, which the optical flow carries on, or predictions for every frame.
-    Without it the flow carries the labels both ways.
+    `near` says where to look: a previous pose, which the optical flow carries on, or predictions, in which a point
+    with a likelihood of 1 is a label. Without it the flow carries the labels both ways.
     """
     if not 0 < len(video) <= MOST_FRAMES:
         raise InputError(f"A scene has 1 to {MOST_FRAMES} frames, not {len(video)}. Slice the video, or use pg.track.")
@@ -105,14 +117,20 @@ def scene(
         start = near.xy if near.joints == pose.joints else near.xy[[near.place(joint) for joint in pose.joints]]
         guide, views = _carry(subject, start, [near.frame, *frames])
         return Scene(subject, frames, views if len(frames) == 1 else subject.views(guide), guide, near)
-    guide = _carried_both_ways(subject, frames) if near is None else _predicted(near, frames, pose.joints)
-    return Scene(subject, frames, subject.views(guide), guide)
+    indices = np.array([frame.index for frame in frames])
+    if near is None:
+        guide = _carried_both_ways(subject, frames)
+        labelled = np.repeat(indices[:, None] == pose.frame.index, len(pose.joints), axis=1)
+    else:
+        guide = _predicted(near, frames, pose.joints)
+        labelled = near.select(indices, joints=pose.joints).likelihood[:, 0] == 1
+    return Scene(subject, frames, subject.views(guide), guide, labelled=labelled)
 
 
 def _carry(subject: Subject, xy: np.ndarray, frames: Sequence[Frame]) -> tuple[np.ndarray, list[View]]:
     """Where the flow takes points of the first frame in each of the others, and the views that it was measured in."""
     carried, views = np.empty((len(frames) - 1, *xy.shape), np.float32), []
-    for step, (before, frame) in enumerate(zip(frames, frames[1:], strict=False)):
+    for step, (before, frame) in enumerate(pairwise(frames)):
         view = subject.views(xy[None])[0]
         flow, around = view.flow(before, frame), xy[:, None] + _AROUND / subject.zoom
         moves = read(flow, view, around)

@@ -68,7 +68,7 @@ class Subject:
                 side = 2 * int(2 * blur + 0.5) + 1
                 return cv2.GaussianBlur(self.picture(frame, view, scale - 1), (side, side), blur)
             lab = cv2.cvtColor(view.rgb(frame), cv2.COLOR_RGB2Lab)
-            colours = cv2.multiply(lab, (*COLOUR_UNITS, 0), dtype=cv2.CV_32F)  # type: ignore[call-overload]
+            colours = cv2.multiply(lab, (*COLOUR_UNITS, 0), dtype=cv2.CV_32F)
             return cv2.merge([colours, self._foreground.take(_bins(lab))])
 
         return frame.derived(("picture", self, view, scale), compute)

@@ -49,7 +49,7 @@ class View:
         blocks = np.array([frame.width, frame.height]) // block
         corner, scale = np.array([self.left, self.top]), self.zoom * block
         low = np.clip(corner // scale - 1, 0, blocks - 1).astype(int)
-        high = np.clip((corner + (self.width, self.height)) // scale + 2, low + 1, blocks).astype(int)
+        high = np.clip(np.add(corner, (self.width, self.height)) // scale + 2, low + 1, blocks).astype(int)
         source = frame.rgb()[low[1] * block : high[1] * block, low[0] * block : high[0] * block]
         if block > 1:
             source = cv2.resize(source, tuple(high - low), interpolation=cv2.INTER_AREA)
