@@ -120,6 +120,8 @@ def pyagrum_marginals(path: Path, threads: int, memory: int) -> float | None:
             for node in network.nodes():
                 engine.posterior(node)
             times.append(time.perf_counter() - start)
-    except (MemoryError, RuntimeError):
-        return None
+    except Exception as error:  # pyAgrum passes C++ errors on as bare exceptions
+        if isinstance(error, MemoryError) or "bad_alloc" in str(error):
+            return None
+        raise
     return min(times)

@@ -24,7 +24,9 @@ def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph:
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
     if len(graph.tables.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
         return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
-    added = Tables.stack([(np.array([[index]]), scores[None]) for index, scores in unaries], graph.dtype)
+    indices = np.array([index for index, _ in unaries], np.int64)
+    sizes, values = graph.variables.sizes[indices], np.concatenate([np.empty(0), *(scores for _, scores in unaries)])
+    added = Tables(np.arange(len(indices) + 1), indices, sizes.cumsum() - sizes, values)
     return replace(graph, tables=Tables.join([graph.tables, added], graph.dtype))
 
 

@@ -7,7 +7,7 @@ with the last variable changing fastest. The file is parsed in one call, and not
 import re
 from collections.abc import Iterator
 from itertools import islice
-from math import log, prod
+from math import log, nan
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 from pgmtrack.io.graph_text import MAX_CELLS, GraphText
+from pgmtrack.kernels.packed import count_cells
 
 _HEADER = re.compile(r"\s*(MARKOV|BAYES)\b", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -42,13 +43,22 @@ class _Numbers:
 
     def whole(self, what: str, low: int, high: float) -> int:
         """The next number, which must be whole and within the range."""
-        if self.next >= len(self.values):
-            raise self.error(self.next, f"the file ends before {what}.")
-        value = self.values.item(self.next)
+        value = self.values.item(self.next) if self.next < len(self.values) else nan
         if not (low <= value <= high and value.is_integer()):
-            raise self.error(self.next, f"{what} must be a whole number from {low} to {high:,}, and is {value:g}.")
+            self.wholes(np.array([self.next]), what, low, high)
         self.next += 1
         return int(value)
+
+    def wholes(self, positions: np.ndarray, what: str, low: int, high: float) -> np.ndarray:
+        """The numbers at ascending positions, which must be whole and within the range."""
+        values = self.values[positions[positions < len(self.values)]]
+        wrong = ~((low <= values) & (values <= high) & (values == np.floor(values)))
+        if wrong.any():
+            problem = f"{what} must be a whole number from {low} to {high:,}, and is {values[wrong][0]:g}."
+            raise self.error(positions[wrong.argmax()], problem)
+        if len(values) < len(positions):
+            raise self.error(len(self.values), f"the file ends before {what}.")
+        return values.astype(np.int64)
 
     def logs(self) -> np.ndarray:
         """The log of every number, also of those too large or small for a float."""
@@ -68,40 +78,58 @@ def parse_uai(source: GraphText) -> FactorGraph:
         raise source.error(len(source.text) - len(source.text.lstrip()), "a UAI model begins with MARKOV or BAYES.")
     numbers = _Numbers(source, header.end())
     count = numbers.whole("the number of variables", 0, MAX_CELLS)
-    sizes = [numbers.whole("a variable's number of states", 1, MAX_CELLS) for _ in range(count)]
-    if sum(sizes) > MAX_CELLS:
-        raise numbers.error(1, f"the variables have {sum(sizes):,} states in all, and the limit is {MAX_CELLS:,}.")
-    starts, variables, cells = [0], list[int](), []
-    for table in range(numbers.whole("the number of tables", 0, MAX_CELLS)):
-        first, arity = numbers.next, numbers.whole("a scope's number of variables", 0, count)
-        scope = [numbers.whole("a variable of a scope", 0, count - 1) for _ in range(arity)]
-        cells.append(prod([sizes[variable] for variable in scope]))
-        if len(set(scope)) < arity:
-            raise numbers.error(first, f"the scope of table {table} names a variable twice.")
-        if cells[-1] > MAX_CELLS:
-            digits = log(cells[-1], 10)
-            raise numbers.error(first, f"table {table} would have 10^{digits:.1f} entries; the limit is {MAX_CELLS:,}.")
-        variables += scope
-        starts.append(len(variables))
-
-    offsets = []
-    for table, size in enumerate(cells):
-        if numbers.whole("a table's number of entries", 0, np.inf) != size:
-            given = numbers.values[numbers.next - 1]
-            raise numbers.error(
-                numbers.next - 1, f"the scope of table {table} calls for {size} entries, not {given:g}."
-            )
-        offsets.append(numbers.next)
-        numbers.next += size
-        if numbers.next > len(numbers.values):
-            raise numbers.error(numbers.next, f"the file ends inside table {table}, of {size:,} entries.")
-    if numbers.next < len(numbers.values):
-        raise numbers.error(numbers.next, "there are numbers after the last table. Is the number of tables right?")
+    sizes = numbers.wholes(
+        1 + np.arange(min(count, len(numbers.values))), "a variable's number of states", 1, MAX_CELLS
+    )
+    if sizes.sum() > MAX_CELLS:
+        raise numbers.error(1, f"the variables have {sizes.sum():,} states in all, and the limit is {MAX_CELLS:,}.")
+    numbers.next += count
+    starts, variables = _scopes(numbers, sizes)
+    offsets = _offsets(numbers, count_cells(sizes, starts, variables))
     scores = numbers.logs()  # the tables stay where they are, among the other numbers
     if not scores.max() < np.inf:
         raise numbers.error(int((scores < np.inf).argmin()), "an entry must be finite and not negative: it is no log.")
-    arrays = (np.array(each, np.int64) for each in (starts, variables, offsets))
-    return FactorGraph(Variables(range(count), np.array(sizes, np.int64)), Tables(*arrays, values=scores))
+    return FactorGraph(Variables(range(count), sizes), Tables(starts, variables, offsets, scores))
+
+
+def _scopes(numbers: _Numbers, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`starts` and `variables`, as in `Tables`."""
+    tables, first, lengths = numbers.whole("the number of tables", 0, MAX_CELLS), numbers.next, [0]
+    for _ in range(tables):
+        lengths.append(numbers.whole("a scope's number of variables", 0, len(sizes)))
+        numbers.next += lengths[-1]
+    starts, owners = np.cumsum(lengths), np.arange(tables).repeat(lengths[1:])
+    positions = first + 1 + owners + np.arange(len(owners))
+    variables = numbers.wholes(positions, "a variable of a scope", 0, len(sizes) - 1)
+    memberships = np.sort(owners * len(sizes) + variables)
+    if (slot := _first(memberships[1:] == memberships[:-1])) is not None:
+        raise numbers.error(positions[slot], f"the scope of table {owners[slot]} names a variable twice.")
+    digits = np.bincount(owners, np.log10(sizes)[variables])
+    if (table := _first(digits > log(MAX_CELLS + 1, 10))) is not None:
+        problem = f"table {table} would have 10^{digits[table]:.1f} entries; the limit is {MAX_CELLS:,}."
+        raise numbers.error(positions[starts[table]], problem)
+    return starts, variables
+
+
+def _offsets(numbers: _Numbers, cells: np.ndarray) -> np.ndarray:
+    """Where each table's entries begin, just after their count."""
+    ends = numbers.next + (cells + 1).cumsum()
+    offsets, length = ends - cells, len(numbers.values)
+    given = numbers.values[offsets[offsets <= length] - 1]
+    if (table := _first(given != cells[: len(given)])) is not None:
+        problem = f"the scope of table {table} calls for {cells[table]} entries, not {given[table]:g}."
+        raise numbers.error(
+            offsets[table] - 1, problem + " Has the table before it too few, or too many?" * bool(table)
+        )
+    if (table := _first(ends > length)) is not None:
+        raise numbers.error(length, f"the file ends inside table {table}, of {cells[table]:,} entries.")
+    if (end := ends.max(initial=numbers.next)) < length:
+        raise numbers.error(end, "there are numbers after the last table. Is the number of tables right?")
+    return offsets
+
+
+def _first(wrong: np.ndarray) -> int | None:
+    return int(wrong.argmax()) if wrong.any() else None
 
 
 def parse_evidence(source: GraphText, sizes: np.ndarray) -> dict[int, int]:
@@ -111,7 +139,7 @@ def parse_evidence(source: GraphText, sizes: np.ndarray) -> dict[int, int]:
         return evidence
     if len(numbers.values) % 2 == 0 and numbers.values[0] == 1:  # one layout has an odd length, and the other an even
         numbers.next = 1
-    count = numbers.whole("the number of observed variables", 0, np.inf)
+    count = numbers.whole("the number of observed variables", 0, MAX_CELLS)
     if len(numbers.values) != numbers.next + 2 * count:
         problem = (
             f"expected {count} pairs of variable and state, and found {len(numbers.values) - numbers.next} numbers."

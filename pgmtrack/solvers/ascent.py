@@ -18,7 +18,8 @@ from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.forest import unary_scores
 from pgmtrack.solvers.reductions import require_memory, subgraph
 
-_STEPS_PER_SLOT = 40  # the fixed work of a visit, in the time of table entries
+_STEPS_PER_SLOT, _STEPS_PER_PASS = 40, 10_000  # the fixed work of a visit and of a call, in the time of table entries
+_STALL = 0.005  # the share of the gap that a pair of passes has to close, for another to be worth it
 
 
 class Ascent:
@@ -40,8 +41,10 @@ class Ascent:
         firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
         lent = np.zeros(shapes.sum())
         self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, lent, unary, unary.copy())
-        self.steps = float(graph.cells @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary))
-        self.bound = np.inf
+        self.steps = float(
+            graph.cells @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS
+        )
+        self.bound, self.stalled = np.inf, False
         room = max(graph.cells[: len(tables)][tables.arities > 2].max(initial=1), graph.variables.sizes.max())
         self._work = np.empty((sweeps.WORK_ROWS, room))
 
@@ -57,15 +60,17 @@ class Ascent:
         return self.loans.unary > -np.inf
 
     def lower(self, best: Incumbent, budget: Budget, pairs: int = 1) -> None:
-        """Pass forward and back, `pairs` times or until the budget ends."""
+        """Pass forward and back, `pairs` times or until the bound stalls or the budget ends."""
         for _ in range(pairs):
+            before = self.bound
             for order, takes, shares in self._passes:
                 if self.bound > best.floor:
                     self.bound = self.constant + self.sweep(order, takes, shares, self._margin(best))
             best.tighten(self.bound)
             budget.spend(2 * self.steps)
             budget.report(best.gap, len(self.graph.variables))
-            if best.closed or budget.over:
+            self.stalled = before - self.bound < _STALL * min(self.bound - best.score, abs(self.bound) + 1)
+            if best.closed or budget.over or self.stalled:
                 break
 
     def ascend(self, best: Incumbent, budget: Budget, pairs: int) -> None:

@@ -19,9 +19,7 @@ from pgmtrack.solvers.reductions import absorb_guests, group_by, pack, slice_evi
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.search import search
 
-# Set on generated pose graphs over time and on grids: more passes leave a smaller region to finish.
 _PAIRS_PER_DECODE = 2
-_STALL = 0.01  # the share of the gap that those passes have to close, for more to follow
 _MOST_DECODES = 200
 _SPREADS = 2
 _SLACK = 1e-12  # a score this near to its table's peak is at it
@@ -38,11 +36,10 @@ def dual(graph: FactorGraph, budget: Budget | None = None) -> Solution:
 def ascend_and_finish(graph: FactorGraph, budget: Budget) -> Incumbent:
     best, ascent = Incumbent(graph), Ascent(absorb_guests(graph))
     for _ in range(_MOST_DECODES):
-        before = ascent.bound
         ascent.ascend(best, budget, _PAIRS_PER_DECODE)
         if best.closed or budget.over:
             return best
-        if before - ascent.bound < _STALL * min(best.gap, abs(ascent.bound) + 1):
+        if ascent.stalled:
             break
     states = ascent.decode()
     if all(ascent.spread(budget) for _ in range(_SPREADS)):

@@ -20,7 +20,7 @@ from pgmtrack.solvers.budget import SLICE_STEPS, Budget
 
 _STEPS_PER_CELL = 2  # of a clique: its inputs are added, and then it is reduced
 _ORDERING_STEPS = 1000  # per slot of the graph, for one order
-_MOST_ORDERS = 32
+MOST_ORDERS = 32
 _ALONE_STEPS = 2**21  # a bucket with more work than this is worth sharing between threads
 _PIECES = 64  # into which they divide it
 _HOPELESS_BITS = 45  # no other order brings a clique this large within reach
@@ -57,7 +57,7 @@ def ordering_steps(graph: FactorGraph) -> float:
 def best_order(graph: FactorGraph) -> Order:
     """The cheapest of as many orders as take a fraction of the time of the elimination itself."""
     best = find_order(graph)
-    for attempt in range(1, _MOST_ORDERS):
+    for attempt in range(1, MOST_ORDERS):
         if best.hopeless or 4 * attempt * ordering_steps(graph) > best.steps:
             break
         best = min(best, find_order(graph, attempt), key=lambda order: order.steps)

@@ -5,6 +5,7 @@ leaves, and conditions depth first under their bounds. Effort triples, so the ro
 that succeeds, and no method takes much longer than the best of them would have alone.
 """
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -16,13 +17,13 @@ from pgmtrack.kernels.slicing import label_components
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.ascent import Ascent
 from pgmtrack.solvers.budget import SLICE_STEPS, Budget
-from pgmtrack.solvers.elimination import Elimination, Order, find_order, ordering_steps
+from pgmtrack.solvers.elimination import MOST_ORDERS, Elimination, Order, find_order, ordering_steps
 from pgmtrack.solvers.reductions import absorb_guests, group_by, subgraph
 
-# A round's steps go to the dual, to buckets and to branching as 1 : 3 : 2. The first round takes about as long as the
-# Python around it. Set on generated grids, pose graphs and networks, and not sensitive.
+# The first round takes about as long as the Python around it. The dual gets a round's effort, and the other methods
+# these multiples of it. They were set on the public UAI instances.
 FIRST_EFFORT = 150_000
-_GROWTH, _BUCKET_SHARE, _BRANCH_SHARE = 3, 3, 2
+_GROWTH, _ORDER_SHARE, _BUCKET_SHARE, _BRANCH_SHARE = 3, 3, 3, 2
 _EXACT_SHARE = 1 + _BUCKET_SHARE + _BRANCH_SHARE
 _MINI_BUCKET_BYTES = 2**28  # larger tables no longer repay their cache misses
 
@@ -50,8 +51,13 @@ def search(
         eliminate_exactly(best, graph, order, budget)
         if best.closed:
             return best
-    if _search_components(best, order, budget, effort):
+    labels = label_components(len(graph.variables), graph.tables.owners, graph.tables.variables)
+    labels[np.bincount(labels, order.cliques)[labels] < FIRST_EFFORT] = -1  # the easy components, together
+    if len(np.unique(labels[labels >= 0])) > 1:
+        _search_components(best, labels, order, budget, effort)
         return best
+    # What is eliminated first is branched on last, where its ties can't multiply the search.
+    order = replace(order, variables=order.variables[labels[order.variables].argsort(kind="stable")])
     ascent, attempts = Ascent(absorb_guests(graph)), 1
     effort = max(effort, 4 * ascent.steps)
     while True:
@@ -64,7 +70,7 @@ def search(
             del equivalent, ascent
             best.adopt(search(rest.graph, budget, best.score, effort=max(FIRST_EFFORT, effort / _GROWTH)), rest.lift)
             return best
-        while not order.hopeless and attempts * ordering_steps(graph) < effort / 2 and attempts < 64:
+        while not order.hopeless and attempts < min(_ORDER_SHARE * effort / ordering_steps(graph), MOST_ORDERS):
             order, attempts = min(order, find_order(graph, attempts), key=lambda order: order.steps), attempts + 1
             budget.spend(ordering_steps(graph))
         _branch_and_bound(best, equivalent, order, budget, effort)
@@ -101,15 +107,10 @@ def _branch_and_bound(best: Incumbent, graph: FactorGraph, order: Order, budget:
             best.close()
 
 
-def _search_components(best: Incumbent, order: Order, budget: Budget, effort: float) -> bool:
-    """Search each hard component alone and the easy ones together, or return False if that leaves one piece."""
-    graph, tables = best.graph, best.graph.tables
-    labels = label_components(len(graph.variables), tables.owners, tables.variables)
-    cells = np.bincount(labels, order.cliques)
-    labels[cells[labels] < FIRST_EFFORT] = -1
-    pieces = sorted(np.unique(labels).tolist(), key=lambda label: cells[label] if label >= 0 else 0)
-    if len(pieces) == 1:
-        return False
+def _search_components(best: Incumbent, labels: np.ndarray, order: Order, budget: Budget, effort: float) -> None:
+    """Search the variables of each label alone, the hardest last."""
+    graph, tables, cells = best.graph, best.graph.tables, np.bincount(labels + 1, order.cliques)
+    pieces = sorted(np.unique(labels).tolist(), key=lambda label: cells[label + 1])
     table_labels = np.full(len(tables), pieces[0])  # constants go with the first
     table_labels[tables.owners] = labels[tables.variables]
     states, results = np.zeros(len(labels), np.int64), list[Incumbent]()
@@ -123,9 +124,8 @@ def _search_components(best: Incumbent, order: Order, budget: Budget, effort: fl
             states[variables] = result.states
         elif result.closed:
             best.close()
-            return True
+            return
     best.offer(states)
     best.tighten(sum(result.score if result.closed else result.bound for result in results))
     if all(result.closed for result in results):
         best.close()
-    return True
