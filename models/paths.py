@@ -4,6 +4,11 @@ It is the stretchable model collapsed in time (equations 2 to 6), plus terms tha
 two shoulders, elbows and wrists the graph is the paper's figure-eight. The answer is exact over the hypotheses.
 """
 
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
 import pgmtrack as pg
 import pgmtrack.features as ft
 
@@ -35,6 +40,17 @@ def model(skeleton: pg.Skeleton, paths: int = 300, seed: int = 0) -> pg.Model:
         variance = sum(pg.path_var(ft.colour_between(scene, a, b, along)) for along in ALONG)
         terms.append(-weight("steady limb", 1) * variance / squared_reach(b))  # 9
     return pg.collapse(moving, hypotheses) + terms
+
+
+def initialise(examples: list[pg.Example], skeleton: pg.Skeleton) -> dict[Any, np.ndarray]:
+    """The cues of each kind of joint, from the steps that the true joints take."""
+    tracks = defaultdict(list)
+    for example in examples:
+        video, labels, predictions = (example.inputs[name] for name in ("video", "labels", "predictions"))
+        scene = ft.scene(video, labels, skeleton, predictions)
+        for name, truth in (example.truth or {}).items():
+            tracks["cues", kind(name, skeleton)].append((scene, ft.candidates(scene, name), truth))
+    return {key: ft.fit_cues(own) for key, own in tracks.items()}
 
 
 def kind(joint: str, skeleton: pg.Skeleton) -> str:

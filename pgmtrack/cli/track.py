@@ -1,12 +1,15 @@
 """`pgmtrack track`: follow labelled joints through videos."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.cli.compiling import compile_notice
+from pgmtrack.cli.options import ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
 from pgmtrack.errors import InputError, PgmtrackError
 
@@ -32,6 +35,7 @@ def command(
     ] = None,
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`. By default those beside the model.")] = None,
     solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
+    option: ModelOptions = None,
     overlay: Annotated[bool, Option("--overlay", help="Also draw the poses on the video: OUT.overlay.mp4.")] = False,
 ) -> None:
     """Follow people or animals through videos, from joints labelled in one frame or more."""
@@ -43,7 +47,7 @@ def command(
     refuse_overwrite(written, [*videos, *(task.labels for task in tasks), skeleton, weights])
     fitted = pg.read_weights(weights) if weights else None
     usual = str(fitted.about.get("model", DEFAULT_MODEL)) if fitted else DEFAULT_MODEL
-    tracker = pg.load_tracker(model or usual, fitted, solver)
+    tracker = replace(pg.load_tracker(model or usual, fitted, solver), options=parse_options(option))
     limbs = pg.read_skeleton(skeleton) if skeleton else None
 
     failures = []
@@ -61,7 +65,7 @@ def command(
 def _track(tracker: "pg.Tracker", task: Task, skeleton: "pg.Skeleton | None", frames: slice, overlay: bool) -> None:
     video = pg.open_video(task.video)
     task.output.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
-    with progress_bar(f"Tracking {task.video.name}") as report:
+    with compile_notice(), progress_bar(f"Tracking {task.video.name}") as report:
         tracked = tracker(video, task.labels, skeleton, frames, report)
     keypoints = tracked.keypoints
     pg.write_keypoints(task.output, keypoints)

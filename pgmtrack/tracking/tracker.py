@@ -73,7 +73,7 @@ class Tracker:
             if progress:
                 progress(done, total)
 
-        found = {name: _run(replace(job, advance=advance)).keypoints(job) for name, job in jobs.items()}
+        found = {name: run_job(replace(job, advance=advance)).keypoints(job) for name, job in jobs.items()}
         proofs = [proof for job in jobs.values() for proof in job.proofs]
         first = next(iter(jobs.values()))
         keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
@@ -176,7 +176,8 @@ def _wants_first_pass(job: Job) -> bool:
     return bool({"labels", "predictions"} & set(job.declare(job.joints).inputs))
 
 
-def _run(job: Job) -> Track:
+def run_job(job: Job) -> Track:
+    """Track one individual, with the runner that suits the model."""
     return sweep_both_ways(job) if job.is_sequential else select_in_windows(job, first_pass(job))
 
 

@@ -1,3 +1,4 @@
+from .hypotheses import fit_cues as fit_cues
 from .hypotheses import sampled_paths as sampled_paths
 from .looks import appearance as appearance
 from .looks import colour as colour

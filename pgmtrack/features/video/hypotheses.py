@@ -4,7 +4,7 @@ A path starts in some frame, at a state drawn by its unary score, and grows forw
 four cues. The steps' tables cost frames x states^2, and each path then costs a search per frame.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.segments import segment_centres, segment_numbers
 from pgmtrack.features.video.subject import as_complex
 
-# For distance, colour, distance after flow, and segment. Fitted over all joints of the J-HMDB training clips.
+# For distance, colour, distance after flow, and segment. About the mean over joints on the J-HMDB training clips.
 USUAL_CUES = (20.0, 1.0, 60.0, 0.3)
 
 
@@ -50,14 +50,20 @@ def step_costs(scene: Scene, centres: np.ndarray, points: Points) -> np.ndarray:
     return costs
 
 
-def fit_cues(costs: Sequence[np.ndarray], taken: Sequence[np.ndarray]) -> np.ndarray:
-    """The cues' weights under which true steps are most likely.
+def fit_cues(tracks: Iterable[tuple[Scene, Points, np.ndarray]]) -> np.ndarray:
+    """The `cues` for `sampled_paths` under which true steps are most likely.
 
-    For each clip, `costs` (4, steps, next states) are those from the true state, and `taken` (steps,) the true next one.
+    Each track is a scene, a joint's candidates in it, and the joint's true places (frames, 2), with NaN for unknown.
     """
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
+    costs, taken = [], []
+    for scene, points, truth in tracks:
+        misses = np.linalg.norm(scene.points(points) - truth[:, None], axis=-1)
+        nearest, known = misses.argmin(axis=1), np.flatnonzero(np.isfinite(misses[:-1, 0] + misses[1:, 0]))
+        costs.append(step_costs(scene, segment_centres(scene), points)[:, known, nearest[known]])
+        taken.append(nearest[known + 1])
     options, chosen = np.concatenate(costs, axis=1, dtype=float), np.concatenate(taken)
     steps = np.arange(len(chosen))
 
