@@ -28,6 +28,7 @@ class Loans(NamedTuple):
     lent: np.ndarray
     unary: np.ndarray  # (states,): the unary scores
     kept: np.ndarray  # (states,): those, less the loans
+    beliefs: np.ndarray  # (states,): what they kept at the last visit, before handing shares out
 
 
 @fast_jit
@@ -59,7 +60,7 @@ def sweep(
     below its variable's best is ruled out.
     """
     sizes, state_places, starts, _, offsets, values = packed
-    firsts, slots, owners, shapes, places, lent, unary, kept = loans
+    firsts, slots, owners, shapes, places, lent, unary, kept, beliefs = loans
     bound, message, total = 0.0, work[_OUT], work[_SUM]
     for variable in order:
         size, place = np.uint64(sizes[variable]), np.uint64(state_places[variable])
@@ -89,6 +90,7 @@ def sweep(
         for state in range(size):
             if total[state] == -np.inf or total[state] < top - margin:
                 total[state] = unary[place + state] = -np.inf
+            beliefs[place + state] = total[state]
         left = 1.0
         for index in range(firsts[variable], firsts[variable + 1]):
             at, share = np.uint64(places[slots[index]]), shares[slots[index]]
@@ -107,7 +109,7 @@ def sweep(
 def decode(packed: Packed, loans: Loans, order: np.ndarray, work: np.ndarray) -> np.ndarray:
     """An assignment, greedily, in the reverse of the last sweep's order: each state the best given those before it."""
     sizes, state_places, starts, variables, offsets, values = packed
-    firsts, slots, owners, shapes, places, lent, _, kept = loans
+    firsts, slots, owners, shapes, places, lent, _, kept, _ = loans
     states, total, pinned = np.full(len(sizes), -1), work[_SUM], np.empty(len(lent))
     for variable in order:
         size = np.uint64(sizes[variable])

@@ -39,8 +39,8 @@ class Ascent:
         owners, shapes = np.arange(len(arities)).repeat(arities), graph.variables.sizes[variables]
         self._degrees = np.bincount(variables, minlength=count)
         firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
-        lent = np.zeros(shapes.sum())
-        self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, lent, unary, unary.copy())
+        vectors = np.zeros(shapes.sum()), unary, unary.copy(), unary.copy()
+        self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, *vectors)
         self.steps = float(
             graph.cells @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS
         )

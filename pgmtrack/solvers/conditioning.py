@@ -1,9 +1,9 @@
 """Exact MAP by fixing a cutset (Tokola et al. 2013, section 3.4), on any graph.
 
 The states of a cutset variable are visited in order of an upper bound, each without the other states that the bounds
-rule out, until no bound beats the best score. Memory is that of one subproblem. A graph of many states is first cut
-down to shortlists and screened by the dual; one that is small enough to pack goes to the compiled search, which conditions in the same way under
-mini-bucket bounds.
+rule out, until no bound beats the best score. Memory is that of one subproblem. Large tables are first screened by the
+dual, in place, which usually leaves a small part of their states. A graph that is small enough to pack goes to the
+compiled search, which conditions in the same way under mini-bucket bounds.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -23,13 +23,16 @@ from pgmtrack.solvers.reductions import pack, slice_evidence
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.relaxation import Relaxation
 from pgmtrack.solvers.search import search
-from pgmtrack.solvers.shortlists import solve_shortlists
 
-_FEW_LOOPS = 16  # with more, a spanning forest bounds too loosely
-_MANY_STATES = 48  # per variable; with fewer, the compiled search is quicker than a shortlist
-_PACKED_CELLS = 2**21  # the search holds a few copies of its tables
-_SHRINK = 2  # a copy on fewer states is made once it is this many times smaller
-_HEADWAY = 0.8  # the most of its cells that a graph may keep, over one pair of passes, for another to follow
+# Set on figure-eights and skeletons with left-right edges, of 100 to 2,000 states, with random and geometric tables.
+_FEW_LOOPS = 16  # with more, the hard parts are better found by the dual's own finish
+_MANY_STATES = 48  # per variable
+_SCREENED_CELLS = 2**18  # a smaller graph goes straight to the compiled search
+_PACKED_CELLS = 2**25  # a larger one is cut before it does
+_COPIES = 4  # of its tables, that the compiled search may hold
+_FAVOURITES = 64  # states per variable, at most
+_HEADWAY = 0.8  # the share of its cells that a graph keeps over a pair of passes, above which screening has stalled
+_SHRINK, _SHRINK_AT_ONCE = 2, 8  # how many times smaller a copy must be, to be made after screening and during it
 
 
 @solver
@@ -51,13 +54,6 @@ def has_many_states(graph: FactorGraph, forest: Forest) -> bool:
     return forest.loops <= _FEW_LOOPS and sizes.sum() >= _MANY_STATES * len(sizes) > 0
 
 
-def condition(graph: FactorGraph, budget: Budget, cutset: Sequence[int] = ()) -> Incumbent:
-    forest = span(graph)
-    if forest.loops and has_many_states(graph, forest):
-        return solve_shortlists(graph, lambda shortlist, floor: _solve(shortlist, cutset, budget, floor), budget)
-    return _solve(graph, cutset, budget, -inf)
-
-
 def _indices(graph: FactorGraph, cutset: Hashable | Iterable[Hashable] | None) -> list[int]:
     keys = [] if cutset is None else list(cutset) if isinstance(cutset, list | set | range | np.ndarray) else [cutset]
     if isinstance(cutset, tuple) and cutset not in graph.variables.names:  # a tuple may also be one variable's name
@@ -68,21 +64,23 @@ def _indices(graph: FactorGraph, cutset: Hashable | Iterable[Hashable] | None) -
         raise InputError(f"cutset: {error.args[0]}") from None
 
 
-def _solve(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: float) -> Incumbent:
+def condition(graph: FactorGraph, budget: Budget, cutset: Sequence[int] = (), floor: float = -inf) -> Incumbent:
+    """The best assignment that beats `floor`."""
     best, forest, cells = Incumbent(graph, floor), span(graph), graph.cells.sum(dtype=float)
-    large = forest.loops and cells > _PACKED_CELLS and has_many_states(graph, forest)
-    if large and floor > -inf:
+    if forest.loops and cells > _SCREENED_CELLS and has_many_states(graph, forest):
         alive = _screen(best, budget)
         if best.closed or budget.over:
             return best
         if _SHRINK * kept_cells(graph, alive) <= cells:
             part = restrict(graph, alive)
-            best.adopt(_solve(part.graph, cutset, budget, floor), part.lift)
+            best.adopt(condition(part.graph, budget, cutset, best.score), part.lift)
             return best
-    if cutset or large:
-        best.adopt(_fix(graph, cutset or [_busiest(graph, forest)], budget, floor), np.asarray)
+        if cells > min(_PACKED_CELLS, budget.memory / (8 * _COPIES)) and not cutset:
+            cutset = [_busiest(graph, forest)]
+    if cutset:
+        _fix(best, cutset, budget)
     elif forest.loops:
-        best.adopt(search(pack(graph, budget), budget, floor), np.asarray)
+        best.adopt(search(pack(graph, budget), budget, best.score), np.asarray)
     else:
         budget.spend(message_steps(graph))
         best.offer(TreeMessages(graph, forest).trace()[0])
@@ -91,15 +89,32 @@ def _solve(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: flo
 
 
 def _screen(best: Incumbent, budget: Budget) -> np.ndarray:
-    """The states that the dual can't rule out, once they are few enough to pack or it stops making headway."""
-    ascent, before = Ascent(best.graph), inf
-    while not best.closed and not budget.over:
+    """The states that the dual can't rule out, once they are few or it stops making headway.
+
+    It can rule out only what is below a known score, so after each pair of passes its favourites are solved exactly.
+    """
+    graph, ascent, before = best.graph, Ascent(best.graph), inf
+    while True:
         ascent.lower(best, budget)
-        cells = kept_cells(best.graph, ascent.alive)
-        if _SHRINK * cells < _PACKED_CELLS or cells > _HEADWAY * before:
-            break
+        if not best.closed:
+            part = restrict(graph, _favourites(ascent))
+            best.adopt(search(pack(part.graph, budget), budget, best.score), part.lift, rest=inf)
+        cells = kept_cells(graph, ascent.alive)
+        if best.closed or budget.over or cells < _SCREENED_CELLS or (cells > _HEADWAY * before and ascent.stalled):
+            return ascent.alive
+        if _SHRINK_AT_ONCE * cells < graph.cells.sum(dtype=float):
+            return ascent.alive
         before = cells
-    return ascent.alive
+
+
+def _favourites(ascent: Ascent) -> np.ndarray:
+    """The mask of equally many of each variable's best states, as many as make a small graph."""
+    variables, beliefs = ascent.graph.variables, ascent.loans.beliefs
+    ranks = np.concatenate([(-beliefs[variables.span(v)]).argsort().argsort() for v in range(len(variables))])
+    length = _FAVOURITES
+    while length > 1 and kept_cells(ascent.graph, ranks < length) > _SCREENED_CELLS:
+        length //= 2
+    return ranks < length
 
 
 def _busiest(graph: FactorGraph, forest: Forest) -> int:
@@ -109,8 +124,9 @@ def _busiest(graph: FactorGraph, forest: Forest) -> int:
     return max(on_cycles, key=lambda variable: (degrees[variable], -graph.variables.sizes[variable]))
 
 
-def _fix(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: float) -> Incumbent:
-    best, relaxation, own = Incumbent(graph, floor), Relaxation(graph, budget), graph.variables.span(cutset[0])
+def _fix(best: Incumbent, cutset: Sequence[int], budget: Budget) -> None:
+    graph = best.graph
+    relaxation, own = Relaxation(graph, budget), graph.variables.span(cutset[0])
     best.tighten(relaxation.bound)
     order = np.argsort(-relaxation.ceilings[own], kind="stable")
     for state, rest in zip(order, [*relaxation.ceilings[own][order[1:]], -inf], strict=True):
@@ -119,8 +135,7 @@ def _fix(graph: FactorGraph, cutset: Sequence[int], budget: Budget, floor: float
         keep = relaxation.ceilings > best.floor
         keep[own] = np.arange(len(order)) == state
         part = restrict(graph, keep)
-        best.adopt(_solve(part.graph, cutset[1:], budget, best.score), part.lift, rest)
+        best.adopt(condition(part.graph, budget, cutset[1:], best.score), part.lift, rest)
         budget.report(best.gap, len(graph.variables))
         if budget.over:
             break
-    return best

@@ -48,7 +48,7 @@ class Optimistic:
     def __init__(self, graph: FactorGraph, budget: Budget) -> None:
         forest, tables = span(graph), len(graph.tables)
         costly = {tables + index for index, factor in enumerate(graph.factors) if is_costly(factor)}
-        groups = [list(forest.members(host)) for host in forest.hosts(graph).tolist()] if costly else []
+        groups = [list(forest.members(host)) for host in forest.hosts(graph).tolist()]
         groups = [group for group in groups if costly.intersection(group)]
         require_memory(sum(float(graph.cells[group[0]]) for group in groups) * graph.dtype.itemsize / 8, budget)
         self.estimates = [Estimate([graph.factor(member) for member in group]) for group in groups]

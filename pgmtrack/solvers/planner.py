@@ -51,8 +51,10 @@ def choose(graph: FactorGraph, budget: Budget) -> Choice:
     if not forest.loops:
         return Choice("tree", "there is no cycle", one_pass, beliefs, lambda: condition(graph, budget))
     if has_many_states(graph, forest):
-        reason = f"cycles are few ({forest.loops}) and states many, so bounds from a spanning tree rule most states out"
-        return Choice("conditioning", reason, 2 * one_pass, 4 * beliefs, lambda: condition(graph, budget))
+        reason = f"cycles are few ({forest.loops}) and states many, so bounds should rule most states out"
+        return Choice(
+            "conditioning", reason, 2 * one_pass, min(tables / 4, budget.memory), lambda: condition(graph, budget)
+        )
 
     def dual(reason: str) -> Choice:
         steps, memory = _TYPICAL_PASSES * one_pass, 8 * beliefs + (tables if graph.factors else 0)

@@ -1,4 +1,4 @@
-"""Solving a graph of many states, or of costly factors, on the few states and entries that can still win.
+"""Solving a graph with costly factors on the few states and entries that can still win.
 
 Each round takes the states whose upper bounds reach a threshold, evaluates the costly entries among them that reach it
 too, and solves that small graph exactly. Every assignment left out scores less than the threshold, so the rounds end
@@ -11,21 +11,18 @@ from math import inf
 import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.restriction import kept_cells, restrict
+from pgmtrack.graph.restriction import restrict
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.costly import Optimistic
 from pgmtrack.solvers.relaxation import Relaxation
 
-_FIRST_STATES = 20  # per variable: solving this many takes about as long as the Python around it
-_CHEAP_CELLS = 2**18
+_FIRST_STATES = 12  # per variable: solving this many takes about as long as the Python around it
 
 
-def solve_shortlists(
-    graph: FactorGraph, solve: Callable[[FactorGraph, float], Incumbent], budget: Budget, floor: float = -inf
-) -> Incumbent:
-    """The best assignment above `floor`. `solve(graph, floor)` does the same for a shortlist."""
-    best, optimistic = Incumbent(graph, floor), Optimistic(graph, budget)
+def solve_shortlists(graph: FactorGraph, solve: Callable[[FactorGraph, float], Incumbent], budget: Budget) -> Incumbent:
+    """The best assignment. `solve(shortlist, floor)` finds the best of a shortlist that scores above the floor."""
+    best, optimistic = Incumbent(graph), Optimistic(graph, budget)
     length, changed = _FIRST_STATES * len(graph.variables), True
     while True:
         if changed:
@@ -44,7 +41,4 @@ def solve_shortlists(
         budget.report(best.gap, len(graph.variables))
         if best.closed or budget.over or threshold <= best.floor:
             return best
-        if optimistic.estimates:
-            length *= 2
-        else:  # shortlists then serve only to find a good score, and stop when they are no longer cheap
-            length = 4 * length if 16 * kept_cells(graph, keep) < _CHEAP_CELLS else len(ceilings)
+        length *= 2

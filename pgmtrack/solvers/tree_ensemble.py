@@ -1,8 +1,9 @@
 """Approximate MAP by an ensemble of trees (Sapp, Weiss and Taskar 2011), which Tokola et al. compare with.
 
 Spanning trees are drawn until every factor is in one. Over time, each holds every frame's skeleton and one joint's
-track. Each is solved exactly, and they agree one variable at a time, on the state with the largest sum of max-marginals.
-The cost is two messages per factor and tree. Nothing makes the result optimal, and it may even be forbidden.
+track. A factor's scores are shared equally among its trees, so the sum of their optima is a bound. Each is solved
+exactly, and they agree one variable at a time, on the state with the largest sum of max-marginals. The cost is two
+messages per factor and tree. Nothing makes the result optimal, and it may even be forbidden.
 """
 
 from collections.abc import Iterator
@@ -12,10 +13,12 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
+from pgmtrack.graph.tables import Tables
 from pgmtrack.kernels.slicing import greedy_forest
-from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.answers import Incumbent, infeasible
 from pgmtrack.solvers.budget import Budget
-from pgmtrack.solvers.forest import TreeMessages, message_steps, span
+from pgmtrack.solvers.forest import TreeMessages, span
+from pgmtrack.solvers.reductions import pack
 from pgmtrack.solvers.registry import solver
 
 
@@ -23,22 +26,27 @@ from pgmtrack.solvers.registry import solver
 def tree_ensemble(graph: FactorGraph, budget: Budget | None = None) -> Solution:
     """Approximate: an ensemble of spanning trees that agree by their max-marginals."""
     budget, best, variables = budget or Budget(), Incumbent(graph), graph.variables
-    votes, peaks = np.zeros(variables.starts[-1]), np.array([factor.bound() for factor in graph])
-    for members in _trees(graph):
-        tables, factors = members[: len(graph.tables)], members[len(graph.tables) :]
-        kept = tuple(factor for factor, member in zip(graph.factors, factors, strict=True) if member)
-        tree = replace(graph, tables=graph.tables.take(tables.nonzero()[0]), factors=kept)
+    packed, votes, bound = pack(graph, budget), np.zeros(variables.starts[-1]), 0.0
+    trees = list(_trees(packed))
+    uses = np.sum(trees, axis=0)
+    shares = Tables.join([_shares(packed.tables, uses, count) for count in np.unique([1, *uses])], np.float64)
+    order = uses.argsort(kind="stable")  # of the tables among the shares
+    for members in trees:
+        tree = replace(packed, tables=shares.take(members[order].nonzero()[0]))
         messages = TreeMessages(tree, span(tree), two_way=True)
-        best.tighten(messages.total() + peaks[~members].sum())
+        bound += messages.total()
+        if bound == -np.inf:
+            raise infeasible()
         best.offer(messages.trace()[0])  # where the trees' votes don't fit together, one tree's own choice may
-        if best.closed:
-            break
         votes += messages.marginals()
-        budget.spend(2 * message_steps(tree))
-        if budget.over:
-            break
+    best.tighten(bound)
     best.offer(np.array([votes[variables.span(index)].argmax() for index in range(len(variables))]))
     return best.solution()
+
+
+def _shares(tables: Tables, uses: np.ndarray, count: int) -> Tables:
+    """The tables that `count` trees hold, each with one tree's share of its scores."""
+    return replace(tables.take((uses == count).nonzero()[0]), values=tables.values / count)
 
 
 def _trees(graph: FactorGraph) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 import pytest
 
 from pgmtrack.graph import building, restriction
-from pgmtrack.solvers import conditioning, dual, search, shortlists
+from pgmtrack.solvers import conditioning, dual, search
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def no_shortcuts(monkeypatch):
 
 @pytest.fixture
 def many_states(monkeypatch):
-    """Small graphs count as having many states, so they are shortlisted, screened and cut."""
+    """Small graphs count as having many states, so they are screened and cut."""
     monkeypatch.setattr(conditioning, "_MANY_STATES", 1)
     monkeypatch.setattr(conditioning, "_PACKED_CELLS", 30)
-    monkeypatch.setattr(shortlists, "_FIRST_STATES", 1)
+    monkeypatch.setattr(conditioning, "_SCREENED_CELLS", 20)

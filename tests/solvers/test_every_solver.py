@@ -30,8 +30,12 @@ def test_a_search_keeps_them_without_exact_elimination(solver, no_shortcuts):
     check_solver(solver, examples=100, seed=2)
 
 
-def test_conditioning_keeps_them_on_shortlists(many_states, unpacked):
+def test_conditioning_keeps_them_when_it_screens_and_cuts(many_states, unpacked):
     check_solver("conditioning", examples=60, seed=3)
+
+
+def test_conditioning_keeps_them_on_a_users_cutset():
+    check_solver(lambda graph: pg.solve(graph, "conditioning", cutset=list(graph.variables.names)[:2]), examples=40)
 
 
 def test_the_answer_is_the_joint_maximum_and_not_that_of_each_marginal(solver):

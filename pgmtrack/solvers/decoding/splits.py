@@ -1,0 +1,50 @@
+"""The decoders. Each is a way to cut what is left of a box into smaller boxes, once its best pose has been looked at.
+
+The last three are those of Park 2014, sections 4.4 to 4.6, which take one child at a time and solve the rest again.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from pgmtrack.kernels.overlap import child_mask, outside
+from pgmtrack.solvers.decoding.boxes import Box, Space
+from pgmtrack.solvers.decoding.regions import Regions, same_as_best
+
+# By falling bound: a score that nothing in a child beats, and the function that solves the child.
+Children = Iterator[tuple[float, Callable[[], Box | None]]]
+# The last argument is the number of a taken pose that the box's best overlaps, or is.
+Split = Callable[[Space, Regions, Box, int], Children]
+
+
+def exact(space: Space, regions: Regions, box: Box, pose: int) -> Children:
+    """Cut out the region of the taken pose. Child j has the earlier variables inside that region, and variable j not.
+
+    Variables with the most states outside come first, so that the later children lose the most.
+    """
+    within = regions.inside(pose, box)
+    tops, shares = outside(within, box.starts, box.bounds)
+
+    def solve(leaving: int) -> Box | None:
+        return space.narrow(box, child_mask(within, box.starts, shares, leaving))
+
+    while (top := tops.item(leaving := int(tops.argmax()))) > -inf:
+        tops[leaving] = -inf
+        yield top, partial(solve, leaving)
+
+
+def yanover_weiss(space: Space, regions: Regions, box: Box, pose: int) -> Children:
+    """Cut out the best assignment alone, so that every one comes up in turn (Yanover and Weiss 2003)."""
+    return _by_next_best(space, box, same_as_best, same_as_best)
+
+
+def approximate(space: Space, regions: Regions, box: Box, pose: int) -> Children:
+    """Cut out the region of the box's own best. If that was not taken, poses that belong in the list may go with it."""
+    return _by_next_best(space, box, regions.around_best, regions.around_best)
+
+
+def hybrid(space: Space, regions: Regions, box: Box, pose: int) -> Children:
+    """`approximate` where the box's best was taken, and `yanover_weiss` where it was not."""
+    return (approximate if regions.has(box.best) else yanover_weiss)(space, regions, box, pose)
