@@ -35,6 +35,8 @@ def initialise(
     examples: Sequence[pg.Example], skeleton: pg.Skeleton, types: int = 6, extent: float = 28, **options: Any
 ) -> pg.Start:
     """Size the parts so that a usual pose is `extent` cells long, and cluster each one's offset from its parent."""
+    if not skeleton.edges:
+        raise pg.InputError('The model "parts" is trained on keypoints. For boxes, use the model "star".')
     positives = pg.augment(examples, skeleton, ANGLES)
     joints = {j: np.array([example.truth[j] for example in positives if example.truth]) for j in skeleton.joints}
     limbs = np.stack([np.linalg.norm(joints[a] - joints[b], axis=1) for a, b in skeleton.edges], axis=1)

@@ -26,7 +26,7 @@ def draw_face(picture: np.ndarray, x: int, y: int, radius: int) -> np.ndarray:
     """Returns its box."""
     cv2.circle(picture, (x, y), radius, (240, 220, 150), -1, cv2.LINE_AA)
     for dx, dy, arc in ((-0.4, -0.3, 360), (0.4, -0.3, 360), (0, 0.3, 180)):
-        centre = (x, y) + radius * ((dx, dy) + rng.uniform(-0.1, 0.1, 2))
+        centre = np.add((x, y), radius * rng.normal((dx, dy), 0.06))
         axes = (radius // 7,) * 2 if arc == 360 else (radius // 2, radius // 3)
         cv2.ellipse(picture, centre.astype(int).tolist(), axes, 0, 0, arc, (60, 30, 30), 2, cv2.LINE_AA)
     return np.array([x - radius, y - radius, x + radius, y + radius])

@@ -1,11 +1,15 @@
 """`pgmtrack detect`: every instance of a model in pictures and videos."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.cli.compiling import compile_notice
+from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.progress import progress_bar
 
 
 def command(
@@ -21,40 +25,39 @@ def command(
     threshold: Annotated[float, Option(help="The least score. 0 is fairly sure, and -1 finds nearly all.")] = -0.7,
     top: Annotated[int | None, Option(min=1, help="Keep each picture's N best, whatever their score.")] = None,
     overlap: Annotated[float, Option(min=0, max=1, help="The most of the smaller box that two instances share.")] = 0.5,
-    zoom: Annotated[float | None, Option(help="Enlarge pictures first: more finds smaller instances, slower.")] = None,
+    option: ModelOptions = None,
     solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
     overlay: Annotated[bool, Option("--overlay", help="Also draw the instances, beside the output.")] = False,
     templates: Annotated[Path | None, Option(help="Also draw the model's templates and springs, as .png.")] = None,
 ) -> None:
-    """Find people, or whatever a model was trained on, as boxes or poses."""
-    from rich.console import Console
-    from rich.progress import Progress
+    """Find people, or whatever a model was trained on, as boxes or poses.
 
+    --option zoom=Z enlarges the pictures Z times first: more finds smaller instances, and less is faster.
+    """
     from pgmtrack.io.atomic import refuse_overwrite
     from pgmtrack.tracking.detection_files import path_of, plan_batches, run_batch
 
     fitted = pg.read_weights(weights) if weights else None
     usual = "parts" if output.suffix.lower() == ".json" else "star"
     model = model or (str(fitted.about.get("model", usual)) if fitted else usual)
-    detector = pg.load_detector(model, fitted, **({} if zoom is None else {"zoom": zoom}))
+    detector = pg.load_detector(model, fitted, **parse_options(option))
     batches = plan_batches(inputs, output, ".json" if detector.skeleton.joints else ".txt")
     drawings = [batch.overlay(source) for batch in batches for source in batch.sources if overlay]
     sources = [path_of(source) for batch in batches for source in batch.sources]
     refuse_overwrite([*(batch.output for batch in batches), *drawings, templates], [*sources, weights])
-    if templates:
-        pg.plot_detector(templates, detector)
 
-    console, frames = Console(stderr=True), sum(batch.frames for batch in batches)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Detecting", total=frames)
+    frames, done = sum(batch.frames for batch in batches), itertools.count()
+    with compile_notice(), progress_bar("Detecting") as bar:
 
         def find(frame: pg.Frame) -> pg.Detections:
-            progress.advance(task)
+            bar(next(done), frames)
             return detector(frame, threshold, top, overlap, solver)
 
+        if templates:
+            pg.plot_detector(templates, detector)
         count = sum(run_batch(batch, find, detector.skeleton, overlay) for batch in batches)
     print(f"Wrote {output}. Model: {model}, pictures: {frames}, instances: {count}.")
     if not count:
-        print("Nothing was found. Lower --threshold or use --top; for small instances, raise --zoom.")
+        print("Nothing was found. Lower --threshold or use --top; for small instances, try --option zoom=3.")
     if drawings:
         print(f"Drew {drawings[0] if len(drawings) == 1 else drawings[0].parent}.")

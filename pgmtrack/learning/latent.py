@@ -6,7 +6,6 @@ chooses those best assignments anew, and caches the constraints that the current
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,28 +15,19 @@ from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.gradient import many_statistics
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
-from pgmtrack.errors import InfeasibleError, InputError
+from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.scoring import score
-from pgmtrack.graph.solution import Solution
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.learning.checkpoint import Checkpoint
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.svm import Svm
-from pgmtrack.learning.targets import agreements
-from pgmtrack.solvers.solving import solve
-from pgmtrack.tracking.peaks import feasible_graphs, peaks, source, with_unaries
+from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes
+from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
 
-RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
-NEAR = 0
 POSITIVE_COST = 2  # times that of a negative, as in the paper
 NEGATIVES_PER_PICTURE = 16
-MISTAKES_PER_PICTURE = 2
-PULL, FIRST_PULL = (
-    0.1,
-    1.0,
-)  # the score per unit of agreement in choosing an assignment; at first nothing else guides it
+LATER_PULL = 0.1  # towards the truth, in choosing an assignment once the templates have been trained
 LOOSE, TIGHT = 0.1, 0.01  # relative duality gaps: within a round, and at its end
 NEARLY_ACTIVE = -0.05  # a constraint with more room than this is forgotten at the end of a round
 
@@ -48,20 +38,21 @@ class Settings:
 
     cost: float = 0.002  # the SVM's C; less regularises more
     margin: float = 2.0  # that an assignment with every variable wrong must lose by
-    agreement: float = 0.65  # the least with which a state counts as true
     rounds: int = 4
     memory: float = 2e9  # bytes, for the cached constraints
 
     def __post_init__(self) -> None:
-        if not (self.cost > 0 and self.margin >= 0 and RIGHT <= self.agreement <= 1 and self.rounds > 0 < self.memory):
-            raise InputError(f"Training needs positive settings, and an agreement from {RIGHT} to 1, not {self}.")
+        if not (self.cost > 0 and self.margin >= 0 and self.rounds > 0 and self.memory > 0):
+            raise InputError(
+                f"Training needs a positive cost, memory and number of rounds, and no negative margin: {self}."
+            )
 
 
 def fit_latent(
     model: AnyModel,
     examples: Sequence[Example],
     weights: Mapping[Any, Any] | None = None,
-    settings: Settings = Settings(),
+    settings: Settings | None = None,
     checkpoint: PathLike | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> dict[Any, np.ndarray]:
@@ -76,7 +67,7 @@ def fit_latent(
     negatives = [index for index, example in enumerate(examples) if example.truth is None]
     if not positives:
         raise InputError("Training needs at least one labelled instance, and there are only negatives or nothing.")
-    saved = Checkpoint(checkpoint, learner.start, examples, (settings.cost, settings.margin, settings.agreement))
+    saved = Checkpoint(checkpoint, learner.start, examples, (settings.cost, settings.margin))
     schedule = _schedule(positives, negatives, settings.rounds)
     total = sum(map(len, schedule))
     for number in range(saved.resume(learner.svm), settings.rounds):
@@ -97,43 +88,8 @@ def _schedule(positives: list[int], negatives: list[int], rounds: int) -> list[l
     return [positives + shares[0], *(rng.permutation(positives + share).tolist() for share in shares[1:])]
 
 
-def complete(
-    model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None, agreement: float = Settings.agreement
-) -> Solution | None:
-    """The best solution that agrees with a positive example, or None if none does."""
-    graphs = feasible_graphs(bind(model, weights, **example.inputs))
-    return _best_true([(graph, agreements(source(graph), example)) for graph in graphs], example, agreement, FIRST_PULL)
-
-
-def _best_true(
-    graphs: list[tuple[FactorGraph, dict[str, np.ndarray]]], example: Example, least: float, pull: float
-) -> Solution | None:
-    solutions = []
-    for graph, agreeing in graphs:
-        scores = {name: np.where(values >= least, pull * values, -np.inf) for name, values in agreeing.items()}
-        for name, kind in example.types.items():
-            others = np.arange(source(graph).model.variables[name].data.types) != kind
-            scores[name] = np.where(others[:, None], -np.inf, scores.get(name, 0))
-        with suppress(InfeasibleError):
-            solutions.append((solve(_with_scores(graph, scores)), graph))
-    if not solutions:
-        return None
-    best, graph = max(solutions, key=lambda pair: pair[0].score)
-    return Solution(graph, best.states, score(graph, best.states), np.inf, False)
-
-
-def _with_scores(graph: FactorGraph, scores: Mapping[str, np.ndarray]) -> FactorGraph:
-    """Add arrays (types or 1, places or 1) to the variables of those names."""
-    bound = source(graph)
-    leads = {
-        name: (index, bound.evaluator.lead(node)) for index, (name, node) in enumerate(bound.model.variables.items())
-    }
-    typed = {name: values.astype(graph.dtype) for name, values in scores.items()}
-    return with_unaries(graph, {leads[name][0]: np.broadcast_to(own, leads[name][1]) for name, own in typed.items()})
-
-
 class _Learner:
-    """Turns examples into constraints. Example i has the slack groups -2i - 1, for its score, and -2i - 2, for mistakes."""
+    """Turns examples into constraints. Positive i has slack groups -2i - 1 for its score, and -2i - 2 for mistakes."""
 
     def __init__(self, model: AnyModel, start: dict[Any, np.ndarray], settings: Settings) -> None:
         self.model, self.start, self.settings = model, start, settings
@@ -191,38 +147,23 @@ class _Learner:
     def _add_positive(
         self, index: int, example: Example, graphs: list[FactorGraph], vector: np.ndarray, guessing: bool
     ) -> None:
-        settings, cost = self.settings, POSITIVE_COST * self.settings.cost
-        agreeing = [(graph, agreements(source(graph), example)) for graph in graphs]
-        true = _best_true(agreeing, example, settings.agreement, FIRST_PULL if guessing else PULL)
+        margin, cost = self.settings.margin, POSITIVE_COST * self.settings.cost
+        agreeing = judged(graphs, example)
+        true = best_true(agreeing, example, FIRST_PULL if guessing else LATER_PULL)
         if true is None:
             return
-        mistakes = {
-            graph: _mistakes(graph, own, settings.margin, true.score) for graph, own in agreeing if not guessing
-        }
+        found = {} if guessing or not margin else {g: mistakes(g, agreeing[g], margin, true.score) for g in graphs}
         # Statistics cost more per call than per assignment, so the true one joins the mistakes of its own graph.
-        scores, states = mistakes.pop(true.graph, (np.empty(0), true.states[None][:0]))
+        scores, states = found.pop(true.graph, (np.empty(0), true.states[None][:0]))
         true_row, *rows = self._rows(true.graph, np.vstack([true.states, states]))
         wrong = list(zip(rows, scores, strict=True))
-        for graph, (scores, states) in mistakes.items():
+        for graph, (scores, states) in found.items():
             wrong += zip(self._rows(graph, states), scores, strict=True)
         self.svm.add(true_row, 1 - true.score + _product(true_row, vector), -2 * index - 1, cost, pinned=True)
         for row, value in wrong:
             self._add(true_row - row, vector, value - true.score, -2 * index - 2, cost)
         if guessing:
             self.pending += cost
-
-
-def _mistakes(
-    graph: FactorGraph, agreeing: Mapping[str, np.ndarray], margin: float, true_score: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The assignments that the true one beats by too little, with their scores plus the margin that they call for."""
-    errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
-    scores = {name: margin / len(errors) * error for name, error in errors.items()}
-    first = next(iter(source(graph).model.variables))
-    if NEAR and first in agreeing:
-        scores[first] = np.where(agreeing[first] >= NEAR, scores[first], -np.inf)
-    augmented = _with_scores(graph, scores)
-    return peaks(augmented, true_score).best(MISTAKES_PER_PICTURE if margin else 0)
 
 
 def _product(row: np.ndarray, vector: np.ndarray) -> float:

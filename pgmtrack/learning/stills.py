@@ -12,12 +12,11 @@ from pgmtrack.io.boxes import read_boxes
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.images import images_in, read_image
 from pgmtrack.io.keypoints import Keypoints
-from pgmtrack.io.pairing import owner
+from pgmtrack.io.pairing import is_video, owner
 from pgmtrack.io.video import open_video
 from pgmtrack.learning.examples import Example
 
 SURROUNDINGS = 0.35  # of an instance's longer side, on every side of it
-VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".webm")
 
 
 def cut_out(picture: np.ndarray, truth: Mapping[str, np.ndarray]) -> Example:
@@ -63,7 +62,7 @@ def _pixels(path: Path) -> np.ndarray:
 def _pictures(labels: Path, keypoints: Keypoints, rows: np.ndarray) -> Iterator[np.ndarray]:
     if keypoints.images:
         return (_pixels(_picture_path(labels, keypoints.images[row])) for row in rows)
-    path = owner(labels, [path for path in labels.parent.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES])
+    path = owner(labels, [path for path in labels.parent.iterdir() if is_video(path)])
     if path is None:
         raise InputError(f"{labels} names no pictures, and no video beside it has a name that begins its own.")
     video, wanted = open_video(path), set(keypoints.frames[rows].tolist())

@@ -1,20 +1,82 @@
-"""How well each state of a variable agrees with an example's truth: from 1 for exactly down to 0."""
+"""A positive example's truth on a bound model: the assignments that agree with it, and the mistakes that rival them.
+
+Each state of a variable agrees with the truth to a degree, from 1 for exactly down to 0.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
+from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import Bound
-from pgmtrack.errors import InputError, ModelError, unknown
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.scoring import score
+from pgmtrack.graph.solution import Solution
 from pgmtrack.kernels.boxes import iou
 from pgmtrack.learning.examples import Example
+from pgmtrack.solvers.solving import solve
+from pgmtrack.tracking.peaks import feasible_graphs, peaks, source, with_unaries
 
+Agreements = dict[str, np.ndarray]  # per variable, (types or 1, places)
+
+TRUE = 0.65  # the least agreement of a true state: between the 0.6 of Yang and Ramanan and the 0.7 of Felzenszwalb
+RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
+NEAR = 0
 REACH = 0.14  # of a pose's extent; a point this far off agrees as little as a part's window that just misses its own
+FIRST_PULL = 1.0  # the score per unit of agreement, in choosing an assignment before any template is trained
+MISTAKES_PER_GRAPH = 2
 
 
-def agreements(bound: Bound, example: Example) -> dict[str, np.ndarray]:
-    """For each variable that the truth speaks of, an array (types or 1, places).
+def complete(model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None) -> Solution | None:
+    """The best solution that agrees with a positive example, or None if none does."""
+    return best_true(judged(feasible_graphs(bind(model, weights, **example.inputs)), example), example, FIRST_PULL)
 
-    Boxes agree by their intersection over union. A box under a variable's name is that of the variable's window.
-    """
+
+def judged(graphs: Sequence[FactorGraph], example: Example) -> dict[FactorGraph, Agreements]:
+    return {graph: _agreements(source(graph), example) for graph in graphs}
+
+
+def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: float) -> Solution | None:
+    """The best assignment of true states and the example's types, where each unit of agreement adds `pull`."""
+    solutions = []
+    for graph, agreeing in graphs.items():
+        scores = {name: np.where(values >= TRUE, pull * values, -np.inf) for name, values in agreeing.items()}
+        for name, kind in example.types.items():
+            others = np.arange(source(graph).model.variables[name].data.types) != kind
+            scores[name] = np.where(others[:, None], -np.inf, scores.get(name, 0))
+        with suppress(InfeasibleError):
+            solutions.append((solve(_with_scores(graph, scores)), graph))
+    if not solutions:
+        return None
+    best, graph = max(solutions, key=lambda pair: pair[0].score)
+    return Solution(graph, best.states, score(graph, best.states), np.inf, False)
+
+
+def mistakes(graph: FactorGraph, agreeing: Agreements, margin: float, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The best assignments whose score, plus `margin` times their mean error, is above `floor`; and those sums."""
+    errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
+    scores = {name: margin / len(errors) * error for name, error in errors.items()}
+    first = next(iter(source(graph).model.variables))
+    if NEAR and first in agreeing:
+        scores[first] = np.where(agreeing[first] >= NEAR, scores[first], -np.inf)
+    return peaks(_with_scores(graph, scores), floor).best(MISTAKES_PER_GRAPH)
+
+
+def _with_scores(graph: FactorGraph, scores: Mapping[str, np.ndarray]) -> FactorGraph:
+    """Add arrays (types or 1, places or 1) to the variables of those names."""
+    bound, unaries = source(graph), {}
+    for index, (name, variable) in enumerate(bound.model.variables.items()):
+        if name in scores:
+            unaries[index] = np.broadcast_to(scores[name].astype(graph.dtype), bound.evaluator.lead(variable))
+    return with_unaries(graph, unaries)
+
+
+def _agreements(bound: Bound, example: Example) -> Agreements:
+    """Boxes agree by their intersection over union. A box under a variable's name is that of the variable's window."""
     truth = {name: np.asarray(value, float) for name, value in (example.truth or {}).items()}
     truth = {name: value for name, value in truth.items() if np.isfinite(value).all()}
     points = np.array([value for value in truth.values() if value.shape == (2,)])

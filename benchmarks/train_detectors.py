@@ -1,0 +1,42 @@
+"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star OUT.npz`. It takes some minutes."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import pgmtrack as pg
+from pgmtrack.learning.stills import cut_out
+
+INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
+PARSE_EXTENT = 140  # pixels, the usual length of a pose
+SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
+FRAMES_PER_CLIP = 2
+
+
+def as_in_parse(pose: dict[str, np.ndarray], skeleton: pg.Skeleton) -> dict[str, np.ndarray]:
+    """A J-HMDB pose in Image Parse's conventions. The factors make the two training sets' median proportions agree."""
+    shoulders, hips = ((pose[f"left_{joint}"] + pose[f"right_{joint}"]) / 2 for joint in ("shoulder", "hip"))
+    moved = pose | {"head": pose["head"] + 0.65 * (pose["head"] - pose["neck"])}  # from the face to the crown
+    for hip in ("left_hip", "right_hip"):
+        moved[hip] = pose[hip] + 0.1 * (pose[hip] - hips) + 0.08 * (shoulders - hips)
+    across, down = pose["left_shoulder"] - pose["right_shoulder"], hips - shoulders
+    if across[0] * down[1] < across[1] * down[0]:  # seen from behind
+        moved |= {a: moved[b] for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
+    return {joint: moved[joint] for joint in skeleton.joints}
+
+
+def jhmdb_examples(folder: Path, skeleton: pg.Skeleton) -> list[pg.Example]:
+    """A few frames of each clip, scaled to the size of Image Parse's people."""
+    examples = []
+    for path in sorted(folder.glob("*.csv")):
+        labels, video = pg.read_keypoints(path), pg.open_video(path.with_suffix(".avi"))
+        for row in ((np.arange(FRAMES_PER_CLIP) + 0.5) / FRAMES_PER_CLIP * len(labels.frames)).astype(int):
+            pose = as_in_parse(dict(zip(labels.joints, labels.xy[row, 0], strict=True)), skeleton)
+            extent = np.ptp(list(pose.values()), axis=0).max()
+            if extent >= SMALLEST_EXTENT:
+                scale = PARSE_EXTENT / extent
+                frame = video[int(labels.frames[row])].rgb()
+                picture = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+                examples.append(cut_out(picture, {joint: (xy + 0.5) * scale - 0.5 for joint, xy in pose.items()}))
+    return examples
