@@ -22,8 +22,8 @@ def from_tables(
 ) -> FactorGraph:
     """A graph from its variables' numbers of states and (scope, table of scores) pairs.
 
-    `sizes` is a list, for variables 0..n-1, or {name: size}. An array used twice is stored once. Small tables are copied
-    and large ones are not. The graph is float32 if every table is, and otherwise float64.
+    `sizes` is a list, for variables 0..n-1, or {name: size}. An array used twice is stored once. Small tables are
+    copied and large ones are not. The graph is float32 if every table is, and otherwise float64.
     """
     names: Sequence[Hashable] = list(sizes) if isinstance(sizes, Mapping) else range(len(sizes))
     counts = _counts(names, sizes.values() if isinstance(sizes, Mapping) else sizes)
@@ -87,7 +87,8 @@ def _gather(
         array, shape = arrays[number], tuple([counts[variable] for variable in scope])
         if array.shape != shape or array.dtype.kind not in "fiu":
             raise InputError(
-                f"{_name(position, names)} needs real numbers shaped {shape}, and has {array.dtype} shaped {array.shape}."
+                f"{_name(position, names)} needs real numbers shaped {shape}, "
+                f"and has {array.dtype} shaped {array.shape}."
             )
         if len(scope) > 1 and len(set(scope)) < len(scope):
             raise InputError(f"{_name(position, names)} names a variable twice. Give the table's diagonal instead.")

@@ -2,24 +2,30 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from pgmtrack.errors import InputError
 from pgmtrack.graph.building import PACKED_CELLS
 from pgmtrack.graph.dense import Dense
-from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
 
-def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph:
+@overload
+def clamp(graph: FactorGraph, allowed: Mapping[Any, Any]) -> FactorGraph: ...
+@overload
+def clamp(graph: Alternatives, allowed: Mapping[Any, Any]) -> Alternatives: ...
+def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> FactorGraph | Alternatives:
     """The graph with every other state of these variables forbidden. Variables and states keep their indices.
 
     Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
     in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`.
     """
+    if isinstance(graph, Alternatives):
+        return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
     masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
     if len(graph.tables.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for

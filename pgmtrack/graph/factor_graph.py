@@ -20,6 +20,9 @@ class Source(Protocol):
     def columns(self, key: Hashable, states: np.ndarray) -> Any:
         """The named columns of one variable, under the assignment `states` to all of them."""
 
+    def column(self, variable: int, name: str, states: np.ndarray) -> np.ndarray:
+        """One column of a variable at some of its states, shaped (frames of a path or 1, states, ...)."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorGraph:

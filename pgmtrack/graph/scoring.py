@@ -16,7 +16,7 @@ def score(graph: FactorGraph, states: ArrayLike) -> float:
     chosen = np.ascontiguousarray(chosen, np.int64)
     outside = chosen.view(np.uint64) >= sizes.view(np.uint64)  # unsigned, a negative state is too large as well
     if outside.any():
-        at = outside.argmax()
+        at = int(outside.argmax())
         raise InputError(f"Variable {graph.variables.names[at]!r} has {sizes[at]} states, so no state {chosen[at]}.")
     total = float(table_scores(graph.packed, chosen).sum())
     for factor in graph.factors:

@@ -12,7 +12,7 @@ from pgmtrack.graph.variables import ByVariable
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """An assignment with its `score`, and a `bound` that no assignment beats. `optimal` means that they provably meet."""
+    """An assignment with its `score`, and a `bound` that none beats. `optimal` says that they provably meet."""
 
     graph: FactorGraph = field(repr=False)
     states: np.ndarray  # (variables,), int64

@@ -55,7 +55,7 @@ class Tables:
 
     @classmethod
     def stack(cls, groups: Sequence[tuple[np.ndarray, np.ndarray]], dtype: np.dtype) -> "Tables":
-        """From groups of like factors: scopes (factors, arity) with tables (factors, ...), or (1, ...) for one shared."""
+        """From groups of like factors: scopes (factors, arity) with tables (factors, ...), or (1, ...) if shared."""
         none = [np.empty(0, np.int64)]
         counts = [len(scopes) for scopes, _ in groups]
         arities = np.repeat(np.array([scopes.shape[1] for scopes, _ in groups], np.int64), counts)

@@ -43,10 +43,12 @@ def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] 
         raise InputError(f"Graphs are written as UAI, so {file} must end in .uai or .uai.gz.")
     if isinstance(graph, Alternatives):
         raise InputError("A UAI file holds one graph, and a one_of has several. Write each of `graph.graphs`.")
-    if not graph.variables.sizes.all() or graph.cells.max(initial=0) > MAX_CELLS:
+    if not graph.variables.sizes.all():
+        raise InputError("A UAI file needs a state for every variable, and one of this graph's has none.")
+    if graph.cells.max(initial=0) > MAX_CELLS:
         raise InputError(
-            f"A UAI file needs a state for every variable and spells out every table, of at most {MAX_CELLS:,} entries. "
-            f"Here the fewest states are {graph.variables.sizes.min()}, and the most entries {graph.cells.max(initial=0):,}."
+            f"A UAI file spells out every table, and one of this graph's has {graph.cells.max():,} entries; "
+            f"the limit is {MAX_CELLS:,}. Bind the model to a smaller input."
         )
     observed = dict(allowed_states(graph.variables, key, state) for key, state in (evidence or {}).items())
     if any(mask.sum() != 1 for mask in observed.values()):

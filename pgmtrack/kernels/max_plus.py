@@ -14,8 +14,7 @@ from numba.extending import intrinsic
 from pgmtrack.kernels.jit import fast_jit
 
 
-@intrinsic
-def _larger(typing: Any, a: Any, b: Any) -> Any:
+def _maxnum(typing: Any, a: Any, b: Any) -> Any:
     """`max` as LLVM's own operation. Written as a comparison, a running maximum is not vectorised."""
     kind = typing.unify_pairs(a, b)
 
@@ -25,6 +24,9 @@ def _larger(typing: Any, a: Any, b: Any) -> Any:
         return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
 
     return kind(kind, kind), generate
+
+
+_larger: Any = intrinsic(_maxnum)
 
 
 @fast_jit

@@ -32,7 +32,7 @@ def print_progress(seconds: float, gap: float, variables: int) -> None:
 
 @dataclass
 class Budget:
-    """What a solver may spend. Steps count work and not time, so a limit in steps gives the same answer on every run."""
+    """What a solver may spend. Steps count work and not time, so a limit in them gives the same answer on every run."""
 
     seconds: float = inf
     steps: float = inf

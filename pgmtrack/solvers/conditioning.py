@@ -8,6 +8,7 @@ compiled search, which conditions in the same way under mini-bucket bounds.
 
 from collections.abc import Hashable, Iterable, Sequence
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def has_many_states(graph: FactorGraph, forest: Forest) -> bool:
     return forest.loops <= _FEW_LOOPS and sizes.sum() >= _MANY_STATES * len(sizes) > 0
 
 
-def _indices(graph: FactorGraph, cutset: Hashable | Iterable[Hashable] | None) -> list[int]:
+def _indices(graph: FactorGraph, cutset: Any) -> list[int]:
     keys = [] if cutset is None else list(cutset) if isinstance(cutset, list | set | range | np.ndarray) else [cutset]
     if isinstance(cutset, tuple) and cutset not in graph.variables.names:  # a tuple may also be one variable's name
         keys = list(cutset)

@@ -1,7 +1,8 @@
 """What `solve` would do with a graph, and at what cost, without doing it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from math import inf, prod
 
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor import is_costly
@@ -12,6 +13,8 @@ from pgmtrack.solvers.planner import choose
 from pgmtrack.solvers.reductions import slice_evidence
 from pgmtrack.solvers.solving import require_states
 
+_SET_UP_SECONDS = 5e-4  # of the Python around a solver for loops
+
 
 @dataclass(frozen=True, repr=False)
 class Plan:
@@ -19,7 +22,7 @@ class Plan:
 
     solver: str
     reason: str
-    seconds: float  # predicted; for a search, the least to expect
+    seconds: float  # predicted; for a search, if its bounds are tight
     memory: float  # bytes
     text: str
 
@@ -44,38 +47,37 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
     if count := int((fixed.variables.sizes == 1).sum()) * (fixed is not graph):
         lines.append(f"Evidence: {count:,} variables have one possible state, and are sliced out.")
     steps, memory = choice.steps, choice.memory
-    if costly := [factor for factor in fixed.factors if is_costly(factor)]:
-        full = sum(factor.cost for factor in costly) * SECONDS_PER_STEP
+    costly = [factor for factor in fixed.factors if is_costly(factor)]
+    full = sum(factor.cost for factor in costly) * SECONDS_PER_STEP
+    if costly:
         lines.append(
             f"Costly factors: {len(costly)}, which would take {_in_seconds(full)} in full. "
             "They are evaluated only for the entries that their bounds can't rule out."
         )
-        steps, memory = 10 * fixed.cells.sum(dtype=float), memory + (fixed.dtype.itemsize + 1) * fixed.cells.sum()
-    seconds = steps * SECONDS_PER_STEP
-    certain = choice.solver in ("tree", "junction_tree") and not costly
-    time = f"about {_in_seconds(seconds)}" if certain else f"{_in_seconds(seconds)} or more, depending on the scores,"
-    lines += [
-        f"Solver: {choice.solver}, because {choice.reason}.",
-        f"Predicted: {time} and {in_bytes(memory)} of memory.",
-    ]
+        steps = 2 * fixed.cells.sum(dtype=float)
+        memory = (fixed.dtype.itemsize + 1) * sum(float(prod(factor.shape)) for factor in costly)
+    seconds = steps * SECONDS_PER_STEP + (_SET_UP_SECONDS if choice.solver != "tree" or costly else 0)
+    lines.append(f"Solver: {choice.solver}, because {choice.reason}.")
+    lines.append(f"Predicted: about {_in_seconds(seconds)} and {in_bytes(memory)} of memory.")
+    if costly or choice.most_steps > choice.steps:
+        most = choice.most_steps * SECONDS_PER_STEP + full
+        limit = f"up to about {_in_seconds(most)}" if most < inf else "without limit, unless solve is given one"
+        lines.append(f"That holds if the bounds are tight. With frustrated scores the time grows, {limit}.")
     return Plan(choice.solver, choice.reason, seconds, memory, "\n".join(lines))
 
 
 def _contents(graph: FactorGraph) -> list[str]:
-    sizes = graph.variables.sizes
-    kinds = [("table", arity) for arity in graph.tables.arities.tolist()]
-    kinds += [(factor.kind, len(factor.scope)) for factor in graph.factors]
-    counts, cells = Counter(kinds), Counter[tuple[str, int]]()
-    for kind, size in zip(kinds, graph.cells.tolist(), strict=True):
-        cells[kind] += size
-    rows = [("Factor kind", "Variables", "Count", "Entries")]
-    rows += [
-        (kind, str(arity), f"{counts[kind, arity]:,}", f"{cells[kind, arity]:,}") for kind, arity in sorted(counts)
-    ]
+    sizes, tables = graph.variables.sizes, graph.tables
+    kinds = [("table", arity) for arity in tables.arities.tolist()] + [(f.kind, len(f.scope)) for f in graph.factors]
+    counts, steps = Counter(kinds), defaultdict[tuple[str, int], float](float)
+    for kind, cost in zip(kinds, [*graph.cells[: len(tables)].tolist(), *(f.cost for f in graph.factors)], strict=True):
+        steps[kind] += cost
+    rows = [("Factor kind", "Variables", "Count", "Steps a pass")]
+    rows += [(kind[0], str(kind[1]), f"{counts[kind]:,}", f"{steps[kind]:,.0f}") for kind in sorted(counts)]
     width = max(len(row[0]) for row in rows)
     heading = f"{len(sizes):,} variables of up to {sizes.max(initial=0):,} states, {graph.dtype}"
-    return [heading, *(f"  {kind:<{width}} {arity:>10} {count:>9} {size:>17}" for kind, arity, count, size in rows)]
+    return [heading, *(f"  {kind:<{width}} {arity:>10} {count:>9} {cost:>17}" for kind, arity, count, cost in rows)]
 
 
 def _in_seconds(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{max(seconds, 1e-4) * 1000:.3g} ms"
+    return f"{seconds:,.{1 if seconds < 10 else 0}f} s" if seconds >= 0.9995 else f"{max(seconds, 1e-4) * 1000:.3g} ms"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import log2
+from math import inf, log2
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
@@ -24,11 +24,12 @@ _TYPICAL_PASSES = 20
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A solver, why, and its predicted cost. `steps` is only a floor for a search, whose time depends on the scores."""
+    """A solver, why, and its cost. A search takes `steps` if its bounds are tight, and `most_steps` if not."""
 
     solver: str
     reason: str
     steps: float
+    most_steps: float
     memory: float  # bytes
     run: Callable[[], Incumbent]
 
@@ -49,16 +50,16 @@ def choose(graph: FactorGraph, budget: Budget) -> Choice:
     forest, count, one_pass = span(graph), len(graph.variables), message_steps(graph)
     beliefs, tables = 8.0 * graph.variables.starts[-1], 8 * graph.cells.sum(dtype=float)
     if not forest.loops:
-        return Choice("tree", "there is no cycle", one_pass, beliefs, lambda: condition(graph, budget))
+        return Choice("tree", "there is no cycle", one_pass, one_pass, beliefs, lambda: condition(graph, budget))
     if has_many_states(graph, forest):
         reason = f"cycles are few ({forest.loops}) and states many, so bounds should rule most states out"
         return Choice(
-            "conditioning", reason, 2 * one_pass, min(tables / 4, budget.memory), lambda: condition(graph, budget)
+            "conditioning", reason, 4 * one_pass, inf, min(tables / 4, budget.memory), lambda: condition(graph, budget)
         )
 
     def dual(reason: str) -> Choice:
         steps, memory = _TYPICAL_PASSES * one_pass, 8 * beliefs + (tables if graph.factors else 0)
-        return Choice("dual", reason, steps, memory, lambda: ascend_and_finish(pack(graph, budget), budget))
+        return Choice("dual", reason, steps, inf, memory, lambda: ascend_and_finish(pack(graph, budget), budget))
 
     if count > _MANY_VARIABLES:
         return dual(f"with {count:,} variables, only a method that is linear in them is quick")
@@ -71,6 +72,9 @@ def choose(graph: FactorGraph, budget: Budget) -> Choice:
         return search(pack(graph, budget), budget, order=order)
 
     if eliminates_at_once(order, budget):
-        return Choice("junction_tree", f"the graph is narrow: {width} at most", order.steps, order.memory, run)
+        return Choice(
+            "junction_tree", f"the graph is narrow: {width} at most", order.steps, order.steps, order.memory, run
+        )
     reason = f"{width}, so a bounded search goes first, and elimination follows only if it turns out cheaper"
-    return Choice("conditioning", reason, _TYPICAL_PASSES * one_pass, 3 * tables, run)
+    most = 2 * order.steps if order.memory <= budget.memory else inf
+    return Choice("conditioning", reason, min(_TYPICAL_PASSES * one_pass, most), most, 3 * tables, run)

@@ -47,7 +47,7 @@ def pack(graph: FactorGraph, budget: Budget) -> FactorGraph:
 def require_memory(cells: float, budget: Budget) -> None:
     if 8 * cells > budget.memory:
         raise SolverError(
-            f"Writing out this graph's tables needs {in_bytes(8 * cells)}, over the limit of {in_bytes(budget.memory)}. "
+            f"This graph's tables need {in_bytes(8 * cells)}, over the limit of {in_bytes(budget.memory)}. "
             'Raise memory_limit, or use fewer states. For a MAP, solver="conditioning" needs no copy if cycles are few.'
         )
 

@@ -56,10 +56,13 @@ def solve(
 
 def require_states(graph: FactorGraph) -> None:
     """Refuse what is not one graph with a state for every variable."""
+    if isinstance(graph, Alternatives):
+        raise InputError("This takes one graph, and a one_of binds to several. Pass one of `graph.graphs`.")
     if not isinstance(graph, FactorGraph):
         raise InputError(f"Expected a graph from from_tables, read_graph or bind, and got a {type(graph).__name__}.")
     if not graph.variables.sizes.all():
-        raise InfeasibleError(f"Variable {graph.variables.names[graph.variables.sizes.argmin()]!r} has no states.")
+        name = graph.variables.names[int(graph.variables.sizes.argmin())]
+        raise InfeasibleError(f"Variable {name!r} has no states.")
 
 
 def _limit(name: str, value: float | None) -> float:

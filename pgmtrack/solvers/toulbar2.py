@@ -27,7 +27,7 @@ _DIGITS = 16  # of a total cost, well inside toulbar2's 64-bit integers
 def toulbar2(graph: FactorGraph, budget: Budget | None = None, vac: int = 0, preprocess: bool = True) -> Solution:
     """The cost function network solver toulbar2, from the extra of that name.
 
-    `vac=1` turns on virtual arc consistency. `preprocess=False` turns off variable elimination, which large domains need.
+    `vac=1` turns on virtual arc consistency. With many states, turn off variable elimination by `preprocess=False`.
     """
     budget, sliced = budget or Budget(), slice_evidence(graph)
     require_memory(2 * sliced.graph.cells.sum(dtype=float), budget)
