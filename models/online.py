@@ -2,7 +2,6 @@
 
 Each joint should look as it did when labelled and as it did lately, and lie on the subject. Each limb should keep its
 length and direction, against the label and against the previous frame. The tree is solved exactly in every frame.
-The starting weights come from gradient descent on the J-HMDB training clips; NOTICE.md says how the shipped ones follow.
 """
 
 import numpy as np
@@ -14,21 +13,28 @@ import pgmtrack.features as ft
 ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best pose
 
 SLACK = 1 / 64  # body sizes: a deviation costs its square below this, and its length above
-LOOK = [[0.8, 0.75, 0], [0, 1.25, 0], [1.8, 0.95, 17]]  # small to large patches; colour, pattern and outline
+
+# Rows are small to large patches, and columns their colour, pattern and outline. People's labels are too loose to show
+# what fine detail is worth, so its weights have lower bounds, chosen on footage of animals (see docs/tracking.md).
+LOOK = [[1.4, 1.3, 0], [0, 1.8, 0], [1.4, 0.9, 19]]
+LEAST_LOOK = [[1.4, 1.3, 0], [0, 1.8, 0], [0, 0, 0]]
+RECENT = [1.8, 1, 0]
 
 
 def model(skeleton: pg.Skeleton) -> pg.Model:
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
     joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
-    terms = [weight("recent", [2, 0, 0]) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()]
+    terms = [
+        weight("recent", RECENT, RECENT) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()
+    ]
     for parent, child in skeleton.edges:
         a, b = joints[parent], joints[child]
         limb, before = b.xy - a.xy, ft.previous_limb(scene, parent, child)
         terms += [
-            -weight("swing", 19) * deviation(scene, pg.distance(limb, before)),
-            -weight("stretch", 52) * deviation(scene, pg.norm(limb) - pg.norm(before)),
-            weight("limb foreground", 4.8) * ft.limb_foreground(scene, a, b),
-            weight("limb end", 0.8) * ft.limb_colour(scene, a, b, along=[1.3]),
+            -weight("swing", 24) * deviation(scene, pg.distance(limb, before)),
+            -weight("stretch", 62) * deviation(scene, pg.norm(limb) - pg.norm(before)),
+            weight("limb foreground", 5) * ft.limb_foreground(scene, a, b, along=[0.5]),
+            weight("limb end", 1) * ft.limb_colour(scene, a, b, along=[1.3]),
         ]
     return pose(scene, joints, skeleton) + terms
 
@@ -38,23 +44,24 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
     terms = []
     for name, joint in joints.items():
         terms += [
-            weight("look", LOOK) @ ft.appearance(scene, joint, name),
+            weight("look", LOOK, LEAST_LOOK) @ ft.appearance(scene, joint, name),
             weight("foreground", 4) * ft.foreground(scene, joint),
             weight("moving", 8) * ft.moving(scene, joint),
-            -weight("crowding", 2.4) * ft.crowding(scene, joint, name),
+            -weight("crowding", 3) * ft.crowding(scene, joint, name),
         ]
     for parent, child in skeleton.edges:
         limb, labelled = joints[child].xy - joints[parent].xy, ft.labelled_limb(scene, parent, child)
         terms += [
-            -weight("direction", 18) * deviation(scene, pg.distance(limb, labelled)),
-            -weight("length", 22) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
+            -weight("direction", 20) * deviation(scene, pg.distance(limb, labelled)),
+            -weight("length", 27) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
         ]
     return pg.Model(*terms)
 
 
-def weight(key: str, initial: ArrayLike) -> pg.Expr:
-    return pg.weight(key, np.shape(initial), initial, lower=0)
+def weight(key: str, initial: ArrayLike, lower: ArrayLike = 0) -> pg.Expr:
+    return pg.weight(key, np.shape(initial), initial, lower)
 
 
+@pg.term
 def deviation(scene: pg.Expr, pixels: pg.Expr) -> pg.Expr:
     return pg.sqrt(pixels**2 / scene.size**2 + SLACK**2)

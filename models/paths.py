@@ -5,9 +5,6 @@ two shoulders, elbows and wrists the graph is the paper's figure-eight. The answ
 """
 
 from collections import defaultdict
-from typing import Any
-
-import numpy as np
 
 import pgmtrack as pg
 import pgmtrack.features as ft
@@ -42,7 +39,7 @@ def model(skeleton: pg.Skeleton, paths: int = 300, seed: int = 0) -> pg.Model:
     return pg.collapse(moving, hypotheses) + terms
 
 
-def initialise(examples: list[pg.Example], skeleton: pg.Skeleton) -> dict[Any, np.ndarray]:
+def initialise(examples: list[pg.Example], skeleton: pg.Skeleton, **options: int) -> pg.Start:
     """The cues of each kind of joint, from the steps that the true joints take."""
     tracks = defaultdict(list)
     for example in examples:
@@ -50,7 +47,7 @@ def initialise(examples: list[pg.Example], skeleton: pg.Skeleton) -> dict[Any, n
         scene = ft.scene(video, labels, skeleton, predictions)
         for name, truth in (example.truth or {}).items():
             tracks["cues", kind(name, skeleton)].append((scene, ft.candidates(scene, name), truth))
-    return {key: ft.fit_cues(own) for key, own in tracks.items()}
+    return pg.Start({key: ft.fit_cues(own) for key, own in tracks.items()}, examples, options)
 
 
 def kind(joint: str, skeleton: pg.Skeleton) -> str:

@@ -31,7 +31,7 @@ def command(
     skeleton: Annotated[Path | None, Option(help="The limbs. By default from joint names or distances.")] = None,
     frames: Annotated[str, Option(metavar="A:B", help="Only the frames from A up to, but without, B.")] = ":",
     model: Annotated[
-        str | None, Option(help='A name or a .py file. By default that of --weights, else "online".')
+        str | None, Option(help='A name or a .py file. By default "online", or "stitched" without labels.')
     ] = None,
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`. By default those beside the model.")] = None,
     solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
@@ -40,13 +40,13 @@ def command(
 ) -> None:
     """Follow people or animals through videos, from joints labelled in one frame or more."""
     from pgmtrack.io.atomic import refuse_overwrite
-    from pgmtrack.tracking.tracker import DEFAULT_MODEL
+    from pgmtrack.tracking.tracker import usual_model
 
     wanted, tasks = _frames(frames), _tasks(videos, labels, output)
     written = [path for task in tasks for path in (task.output, task.overlay if overlay else None)]
     refuse_overwrite(written, [*videos, *(task.labels for task in tasks), skeleton, weights])
     fitted = pg.read_weights(weights) if weights else None
-    usual = str(fitted.about.get("model", DEFAULT_MODEL)) if fitted else DEFAULT_MODEL
+    usual = usual_model(fitted, labels is not None)
     tracker = replace(pg.load_tracker(model or usual, fitted, solver), options=parse_options(option))
     limbs = pg.read_skeleton(skeleton) if skeleton else None
 

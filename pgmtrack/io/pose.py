@@ -26,7 +26,7 @@ class Pose:
     @property
     def size(self) -> float:
         """In pixels: 0.6 of the diagonal of the box around the joints. A lone point takes a quarter of the picture."""
-        extent = 0.6 * float(np.hypot(*np.ptp(self.xy, axis=0)))
+        extent = 0.6 * float(np.nan_to_num(np.hypot(*np.fmax.reduce(self.xy) - np.fmin.reduce(self.xy))))
         return max(extent or min(self.frame.width, self.frame.height) / 4, SMALLEST_SIZE)
 
     def place(self, joint: str) -> int:

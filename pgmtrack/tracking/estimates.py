@@ -1,7 +1,7 @@
 """From a bound model to points: each output's place in each frame, and how far its margins leave it in doubt."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from pgmtrack.graph.clamping import clamp
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.inference import marginals
+from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.solvers.solving import solve
 
 STEPS_PER_FRAME = 2e7  # of a solver, about 20 ms; a window that needs more keeps its best answer, unproved
@@ -27,13 +28,14 @@ class Estimate:
     variance: np.ndarray  # (frames, joints): the mean squared distance to `xy` of the states that could replace it
     proved: bool = True
     columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    presence: np.ndarray | float = 1.0  # (frames,): the model's own output "likelihood", if it has one
 
     def select(self, joints: tuple[str, ...]) -> "Estimate":
         own = slice(None) if joints == self.joints else [self.joints.index(joint) for joint in joints]
-        return Estimate(joints, self.xy[:, own], self.variance[:, own], self.proved, self.columns)
+        return replace(self, joints=joints, xy=self.xy[:, own], variance=self.variance[:, own])
 
 
-def solve_bounded(graph: FactorGraph | Alternatives, solver: str, frames: int) -> Solution:
+def solve_bounded(graph: FactorGraph | Alternatives, solver: str | SolverFunction, frames: int) -> Solution:
     """Solve within a number of steps, so that a hard graph neither hangs nor gives another answer on another run."""
     return solve(graph, solver, step_limit=max(LEAST_STEPS, STEPS_PER_FRAME * frames))
 
@@ -55,7 +57,8 @@ def pinned(graph: FactorGraph | Alternatives, pins: Pins) -> FactorGraph | Alter
 def best_estimate(solution: Solution) -> Estimate:
     """The outputs of a solution. A variable's doubt comes from its margins while the others stay as they are."""
     bound, graph = bound_model(solution), solution.graph
-    points = {name: xy for name, xy in outputs(solution).items() if np.shape(xy)[bound.model.temporal :] == (2,)}
+    values = outputs(solution)
+    points = {name: xy for name, xy in values.items() if np.shape(xy)[bound.model.temporal :] == (2,)}
     if not points:
         raise ModelError(
             "This model has no joints to track. Give its variables an xy column, or name points in outputs=."
@@ -67,7 +70,7 @@ def best_estimate(solution: Solution) -> Estimate:
             own = np.array([odds[index] for index in np.atleast_1d(graph.variables.find(joint))])
             variance[:, at] = (own * np.square(places[joint] - xy[:, at, None]).sum(axis=-1)).sum(axis=-1)
     columns = {name: vars(solution[name]) for name in bound.model.variables}
-    return Estimate(tuple(points), xy, variance, solution.optimal, columns)
+    return Estimate(tuple(points), xy, variance, solution.optimal, columns, values.get("likelihood", 1.0))
 
 
 def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:

@@ -15,6 +15,7 @@ from pgmtrack.io.keypoints import Keypoints, unnamed
 from pgmtrack.io.pose import Pose
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.video import Video
+from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.tracking.estimates import Estimate, Pins, best_estimate, mean_estimate, pinned, solve_bounded
 
 BACKWARD_PIXELS = 100_000_000  # decoded at a time, to be read in reverse
@@ -33,7 +34,7 @@ class Job:
     limbs: Skeleton | None  # as the user gave them
     model: Callable[[Skeleton], AnyModel]
     weights: Mapping[Any, Any] | None
-    solver: str
+    solver: str | SolverFunction
     mean: bool
     advance: Callable[[int], object] = lambda frames: None  # told of each number of frames done
     proofs: list[bool] = field(default_factory=list)  # for each graph solved, whether its answer is proved
@@ -103,10 +104,14 @@ class Track:
     joints: tuple[str, ...]
     xy: np.ndarray  # (frames, joints, 2), pixels
     doubt: np.ndarray  # (frames, joints): variance under the margins in squared body sizes, built up over frames
+    presence: np.ndarray  # (frames,): the model's own output "likelihood", or 1
 
     def keypoints(self, job: Job) -> Keypoints:
         """With doubt as a likelihood, and the labels exactly as they were given. Only they have a likelihood of 1."""
-        xy, likelihood = self.xy.astype(float), SUREST / (1 + (self.doubt / EVEN_DOUBT) ** 2)
+        xy, likelihood = (
+            self.xy.astype(float),
+            SUREST * self.presence.clip(0, 1)[:, None] / (1 + (self.doubt / EVEN_DOUBT) ** 2),
+        )
         likelihood[outside(xy, job.video)] = 0
         for index, points in job.marks.items():
             for at, joint in enumerate(self.joints):

@@ -22,8 +22,9 @@ def select_in_windows(job: Job, first_pass: Track | None) -> Track:
     for span, inputs in window_inputs(job, first_pass):
         pins = {(joint, at): xy for at, index in enumerate(span) for joint, xy in job.marks.get(index, {}).items()}
         found = job.estimate(job.joints, inputs, pins)
-        size = Pose(inputs["video"][0], found.joints, found.xy[0]).size
-        piece = np.dstack([found.xy, found.variance / size**2])
+        fullest = found.xy[np.isfinite(found.xy).sum(axis=(1, 2)).argmax()]
+        doubt = found.variance / Pose(inputs["video"][0], found.joints, fullest).size ** 2
+        piece = np.dstack([found.xy, doubt, np.broadcast_to(np.reshape(found.presence, (-1, 1)), doubt.shape)])
         pieces.append(np.broadcast_to(piece, (len(span), *piece.shape[1:])))
         job.advance(span.stop - done)
         joints, done = found.joints, span.stop
@@ -32,7 +33,7 @@ def select_in_windows(job: Job, first_pass: Track | None) -> Track:
     for at, joint in enumerate(joints):
         if first_pass and joint in first_pass.joints:  # a window's margins know nothing of the drift before it
             doubt[:, at] += first_pass.doubt[:, first_pass.joints.index(joint)]
-    return Track(joints, joined[..., :2], doubt)
+    return Track(joints, joined[..., :2], doubt, joined[:, 0, 3])
 
 
 def window_inputs(job: Job, first_pass: Track | None) -> Iterator[tuple[range, dict[str, Any]]]:

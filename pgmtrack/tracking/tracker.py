@@ -21,13 +21,14 @@ from pgmtrack.io.keypoints import Keypoints, blank, unnamed
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.skeleton_file import read_skeleton
 from pgmtrack.io.weights import read_weights
-from pgmtrack.solvers.registry import find_solver
+from pgmtrack.solvers.registry import SolverFunction, find_solver
 from pgmtrack.tracking.checks import Footage, as_clip, check_labels, frame_range, labels_to_use
 from pgmtrack.tracking.job import Clip, Job, Track
 from pgmtrack.tracking.selection import select_in_windows
 from pgmtrack.tracking.sweeps import sweep_both_ways, sweep_length
 
 DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
+UNLABELLED_MODEL = "stitched"
 SUPPLIED = ("video", "labels", "previous", "predictions")
 
 Progress = Callable[[int, int], object]
@@ -48,7 +49,7 @@ class Tracker:
 
     file: ModelFile
     weights: Mapping[Any, Any] | None
-    solver: str = "auto"
+    solver: str | SolverFunction = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
     declared: dict[Skeleton, AnyModel] = field(default_factory=dict, repr=False)
 
@@ -127,15 +128,14 @@ class Tracker:
 def load_tracker(
     model: PathLike | ModelFile = DEFAULT_MODEL,
     weights: Mapping[Any, Any] | PathLike | None = None,
-    solver: str = "auto",
+    solver: str | SolverFunction = "auto",
     **options: Any,
 ) -> Tracker:
     """A model by name or file, by default with the weights beside it. `options` go to its function `model`."""
     file = load_model(model)
     if solver != "auto":
         find_solver(solver)
-    fitted = file.weights if weights is None else weights if isinstance(weights, Mapping) else read_weights(weights)
-    return Tracker(file, fitted, solver, options)
+    return Tracker(file, file.weights if weights is None else _read(weights), solver, options)
 
 
 def track(
@@ -144,18 +144,30 @@ def track(
     skeleton: Skeleton | PathLike | None = None,
     *,
     frames: slice | range | None = None,
-    model: PathLike | ModelFile = DEFAULT_MODEL,
+    model: PathLike | ModelFile | None = None,
     weights: Mapping[Any, Any] | PathLike | None = None,
-    solver: str = "auto",
+    solver: str | SolverFunction = "auto",
     progress: Progress | None = None,
     **options: Any,
 ) -> Keypoints:
     """Follow each labelled individual through a video file, or through RGB pictures (frames, rows, columns, 3).
 
-    Labels may be in any frames and for any joints, and are kept exactly. `progress` is called with the work done and
-    the total. For many videos, call `load_tracker` once, and then its result on each.
+    Labels may be in any frames and for any joints, and are kept exactly. Without any, the default model finds a person
+    itself. `progress` is called with the work done and the total. For many videos, call `load_tracker` once, and
+    then its result on each.
     """
-    return load_tracker(model, weights, solver, **options)(video, labels, skeleton, frames, progress).keypoints
+    fitted = _read(weights)
+    tracker = load_tracker(model or usual_model(fitted, labels is not None), fitted, solver, **options)
+    return tracker(video, labels, skeleton, frames, progress).keypoints
+
+
+def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
+    """The model that the weights were fitted for, or else the default."""
+    return getattr(weights, "about", {}).get("model", DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
+
+
+def _read(weights: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
+    return weights if weights is None or isinstance(weights, Mapping) else read_weights(weights)
 
 
 def first_pass(job: Job) -> Track | None:

@@ -27,12 +27,16 @@ def slide(items: Iterable[Item], spans: Iterable[range]) -> Iterator[list[Item]]
 
 
 def cross_fade(pieces: Iterable[np.ndarray], overlap: int) -> np.ndarray:
-    """Join each window's values (frames, ...). Within an overlap one gives way to the next evenly, so nothing jumps."""
+    """Join each window's values (frames, ...). Within an overlap one gives way to the next evenly, so nothing jumps.
+
+    Where only one of the two has a value, that one is taken.
+    """
     joined: list[np.ndarray] = []
     for piece in pieces:
         if joined and overlap:
             share = np.linspace(0, 1, overlap + 2)[1:-1].reshape(-1, *[1] * (piece.ndim - 1))
-            faded = (1 - share) * joined[-1][-overlap:] + share * piece[:overlap]
+            old, new = joined[-1][-overlap:], piece[:overlap]
+            faded = np.where(np.isnan(old + new), np.fmax(old, new), old + share * (new - old))
             joined[-1], piece = joined[-1][:-overlap], np.concatenate([faded, piece[overlap:]])
         joined.append(piece)
     return np.concatenate(joined)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.dsl.expression import Expr
-from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.errors import ModelError
 from pgmtrack.features.video.looks import colour
 from pgmtrack.features.video.movement import flow
@@ -23,6 +23,7 @@ from pgmtrack.features.video.subject import as_complex
 USUAL_CUES = (20.0, 1.0, 60.0, 0.3)
 
 
+@term
 def sampled_paths(
     scene: Expr, joint: Any, start: Any = None, count: int = 1000, cues: Any = USUAL_CUES, seed: int = 0
 ) -> Expr:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.dsl.expression import Expr
-from pgmtrack.dsl.extensions import feature, kernel
+from pgmtrack.dsl.extensions import feature, kernel, term
 from pgmtrack.dsl.functions import minimum, per_frame, vector
 from pgmtrack.dsl.variables import Variable
 from pgmtrack.errors import ModelError
@@ -49,16 +49,19 @@ def appearance(scene: Scene, points: Points, joint: str) -> np.ndarray:
     return scene.by_place(points, compare)
 
 
+@term
 def recent_appearance(scene: Expr, points: Any, joint: str) -> Expr:
     """Like the middle row of `appearance`, against the joint's mean patch in the last few poses."""
     return _recent_likeness(scene, points, joint, _recent_templates(scene))
 
 
+@term
 def colour_between(scene: Expr, a: Variable, b: Variable, along: float) -> Expr:
     """The colour a fraction `along` the way from a to b."""
     return vector(*(_between(scene, a, b, along, channel) for channel in range(FOREGROUND)))
 
 
+@term
 def limb_colour(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.25, 0.5, 0.75)) -> Expr:
     """From -1 to 0: how like the labelled limb's the colours are, at fractions `along` it. Above 1 is past b."""
     labelled = (_labelled_colour(scene, a.name, b.name, at) for at in along)
@@ -66,6 +69,7 @@ def limb_colour(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = 
     return sum(minimum(change, 1) for change in changes) / -len(along)  # type: ignore[return-value]
 
 
+@term
 def limb_foreground(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.33, 0.67)) -> Expr:
     """From 0 to 1: how much the colours at fractions `along` the way from a to b are the subject's."""
     return minimum(sum(_between(scene, a, b, at, FOREGROUND) for at in along) / len(along), 1)  # a tight bound

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pgmtrack.dsl.expression import Expr
-from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.features.video.scenes import Points, Scene
 
 # In zoomed pixels. Chosen on the J-HMDB training clips.
@@ -20,11 +20,13 @@ def flow(scene: Scene, points: Points) -> np.ndarray:
     return scene.read(scene.flows, points)
 
 
+@term
 def moving(scene: Expr, points: Any) -> Expr:
     """From 0 to 1: how much of the surroundings has the subject's colours and moves against the background."""
     return _value_at(scene, _moving_maps(scene), points)
 
 
+@term
 def flow_gradient(scene: Expr, points: Any) -> Expr:
     """From 0 to 1: how sharply the flow changes within a hand's width (the hand cue of Sapp et al., CVPR 2011)."""
     return _value_at(scene, _gradient_maps(scene), points)

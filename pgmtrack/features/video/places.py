@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from pgmtrack.dsl.expression import Expr
-from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.dsl.functions import per_frame
 from pgmtrack.errors import ModelError
 from pgmtrack.features.video.scenes import Points, Scene
@@ -14,7 +14,7 @@ from pgmtrack.features.video.subject import as_complex, as_points, unit
 from pgmtrack.graph.states import States
 
 # Radius in body sizes, and number of points. Chosen on the J-HMDB training clips, where more points gained nothing.
-RINGS = ((0.016, 6), (0.035, 8), (0.062, 10), (0.1, 12), (0.16, 12), (0.25, 12))
+RINGS = ((0.02, 6), (0.047, 8), (0.086, 10), (0.14, 10), (0.23, 12))
 OPENING = 6  # frames from a label until the rings have their full size
 PERSONAL_SPACE = 0.1  # body sizes
 
@@ -52,11 +52,13 @@ def crowding(scene: Scene, points: Points, joint: str) -> np.ndarray:
     return scene.by_place(points, count)
 
 
+@term
 def labelled_limb(scene: Expr, parent: str, child: str) -> Expr:
     """The vector from parent to child as it was labelled, turned with the whole body."""
     return per_frame(_limb(_labelled_shape(scene), scene, parent, child))
 
 
+@term
 def previous_limb(scene: Expr, parent: str, child: str) -> Expr:
     """The vector from parent to child in the previous pose, turned with the whole body."""
     return per_frame(_limb(_previous_shape(scene), scene, parent, child))

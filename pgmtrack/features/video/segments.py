@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.dsl.expression import Expr
-from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import read
 
@@ -19,6 +19,7 @@ STRIDE = 3  # between the pixels that are clustered
 COLOUR_REACH = 25  # the distance that counts as much as a clear difference in colour
 
 
+@term
 def segment(scene: Expr, points: Any) -> Expr:
     """The number of the video segment that each point lies in."""
     return segment_numbers(scene, segment_centres(scene), points)

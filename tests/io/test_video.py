@@ -1,0 +1,109 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+
+LENGTH = 40
+
+
+def numbered(index):
+    """A picture that shows its number in binary, in six bars, over a black lower half."""
+    picture = np.zeros((48, 96, 3), np.uint8)
+    picture[:24] = np.repeat(255 * (index >> np.arange(6) & 1), 16)[:, None]
+    return picture
+
+
+def number(frame):
+    return int((frame.rgb()[12, 8::16, 0] > 127) @ 2 ** np.arange(6))
+
+
+def encode(path, codec="libx264", stamps=range(LENGTH), rotation=0, **container_options):
+    with av.open(str(path), "w", options=container_options) as container:
+        stream = container.add_stream(codec, 30, {"g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0"})
+        stream.width, stream.height = 96, 48
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for index, stamp in enumerate(stamps):
+            picture = av.VideoFrame.from_ndarray(numbered(index), format="rgb24")
+            picture.pts, picture.time_base = int(stamp), Fraction(1, 30)
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    return path
+
+
+UNEVEN = np.cumsum(np.random.default_rng(0).integers(1, 9, LENGTH))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "stamps"),
+    [
+        ("b_frames.mp4", "libx264", range(LENGTH)),
+        ("variable_rate.mp4", "libx264", UNEVEN),
+        ("variable_rate.mkv", "libx264", UNEVEN),
+        ("late_start.mov", "libx264", range(100, 100 + LENGTH)),
+        ("b_frames.avi", "mpeg4", range(LENGTH)),
+        ("h264.avi", "libx264", range(LENGTH)),
+        ("stream.ts", "libx264", range(LENGTH)),
+        ("bare.h264", "libx264", range(LENGTH)),
+    ],
+)
+def test_frame_k_is_the_kth_picture_shown_however_it_is_reached(tmp_path, name, codec, stamps):
+    video = pg.open_video(encode(tmp_path / name, codec, stamps))
+    assert len(video) == LENGTH
+    assert [(frame.index, number(frame)) for frame in video] == [(k, k) for k in range(LENGTH)]
+    assert [number(video[k]) for k in range(LENGTH)] == list(range(LENGTH))
+    assert [number(frame) for frame in video[30:10:-7]] == [30, 23, 16]
+
+
+@pytest.mark.parametrize("degrees", [90, 180, -90])
+def test_a_rotation_tag_is_applied_as_a_player_would(tmp_path, degrees):
+    video = pg.open_video(encode(tmp_path / "phone.mp4", rotation=degrees))
+    upright = np.rot90(numbered(5), degrees // 90)  # the tag counts anticlockwise
+    assert (video.height, video.width) == upright.shape[:2]
+    assert np.abs(video[5].rgb().astype(int) - upright).mean() < 5
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("index_last.mp4", "libx264", {}),
+        ("index_first.mp4", "libx264", {"movflags": "faststart"}),
+        ("clip.mkv", "libx264", {}),
+        ("clip.avi", "mpeg4", {}),
+    ],
+)
+def test_a_cut_off_file_is_refused_when_it_is_opened(tmp_path, name, codec, options):
+    path = encode(tmp_path / name, codec, **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 4 // 5])
+    with pytest.raises(pg.InputError, match="cut off"):
+        pg.open_video(path)
+
+
+@pytest.mark.parametrize(("contents", "cause"), [(None, "no video file"), (b"", "empty"), (b"x,y\n", "can't be read")])
+def test_a_file_that_is_no_video_is_refused_with_the_cause(tmp_path, contents, cause):
+    path = tmp_path / "clip.mp4"
+    if contents is not None:
+        path.write_bytes(contents)
+    with pytest.raises(pg.InputError, match=cause):
+        pg.open_video(path)
+
+
+def test_a_written_video_reads_back_even_with_an_odd_size_and_a_colon_in_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pg.write_video("12:30.mp4", (numbered(k)[:47, :95] for k in range(9)), fps=25)
+    video = pg.open_video("12:30.mp4")
+    assert (video.width, video.height, video.fps) == (96, 48, 25)
+    assert [number(frame) for frame in video] == list(range(9))
+
+
+def test_a_write_that_fails_leaves_no_file(tmp_path):
+    def pictures():
+        yield from map(numbered, range(30))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        pg.write_video(tmp_path / "half.mp4", pictures())
+    assert not list(tmp_path.iterdir())
