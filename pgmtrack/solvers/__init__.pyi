@@ -12,3 +12,11 @@ from .inference import log_z as log_z
 from .inference import marginals as marginals
 from .inference import max_marginals as max_marginals
 from .inference import sample as sample
+from .decoding.listing import Ranked as Ranked
+from .decoding.listing import iter_nbest as iter_nbest
+from .decoding.listing import nbest as nbest
+from .decoding.rules import Equal as Equal
+from .decoding.rules import Intersect as Intersect
+from .decoding.rules import IoU as IoU
+from .decoding.rules import Predicate as Predicate
+from .decoding.rules import Within as Within

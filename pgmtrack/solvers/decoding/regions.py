@@ -24,12 +24,12 @@ class Regions:
 
     def __init__(self, rules: Rules, kept: np.ndarray, starts: np.ndarray, taken: list[Taken]) -> None:
         self.rules, self.kept, self._starts, self._taken = rules, kept, starts, taken
-        self._distinct, self._read, self._count = rules.only_distinct, 0, 0
+        self._distinct, self._read, self._count = rules.distinct, 0, 0
         self._equal: dict[bytes, int] = {}  # the graph's own poses
         self._rows: dict[tuple[int, Rules, int], np.ndarray] = {}
         self._matches = {rules: np.arange(len(rules.kinds))}
         shapes, variables = rules.shapes(kept, starts), len(rules.kinds)
-        poses, pose_shapes = np.empty((0, variables), np.int64), np.empty((0, variables, *shapes.shape[1:]))
+        poses, pose_shapes = np.empty((0, variables), np.int64), shapes[:0]
         bits, known = np.empty((len(kept), 0), np.int64), np.zeros(len(kept), np.int64)
         self._overlaps = Overlaps(rules.kinds, rules.limits, kept, shapes, poses, pose_shapes, bits, known)
 
@@ -42,7 +42,7 @@ class Regions:
 
     def take(self, candidate: np.ndarray) -> int:
         """Add a pose, and return its number."""
-        self._taken.append(Taken(self.rules, self.kept[candidate], self._overlaps.shapes[candidate]))
+        self._taken.append(self._pose(candidate))
         self._catch_up()
         return self._count - 1
 
@@ -52,14 +52,17 @@ class Regions:
 
     def inside(self, pose: int, box: Box) -> np.ndarray:
         """Which of the box's states overlap a pose that its best assignment overlaps."""
-        return same_as_best(box) if self._distinct else overlap.inside(self._overlaps, pose, box.states, box.starts)
+        return same(box.best, box) if self._distinct else overlap.inside(self._overlaps, pose, box.states, box.starts)
 
-    def around_best(self, box: Box) -> np.ndarray:
-        """Which of the box's states overlap its own best assignment, whether that was taken or not."""
+    def around(self, candidate: np.ndarray, box: Box) -> np.ndarray:
+        """Which of the box's states overlap one of its assignments, whether that was taken or not."""
         if self._distinct:
-            return same_as_best(box)
-        self._write(Taken(self.rules, self.kept[box.best], self._overlaps.shapes[box.best]))
+            return same(candidate, box)
+        self._write(self._pose(candidate))
         return self.inside(self._count, box)
+
+    def _pose(self, candidate: np.ndarray) -> Taken:
+        return Taken(self.rules, self.kept.take(candidate), self._overlaps.shapes.take(candidate, axis=0))
 
     def _catch_up(self) -> None:
         while self._read < len(self._taken):
@@ -84,12 +87,13 @@ class Regions:
         if self._count == len(self._overlaps.poses):
             self._grow()
         overlaps, at, match = self._overlaps, self._count, self._matches[pose.rules]
+        shapes = overlaps.pose_shapes[at * len(match) : (at + 1) * len(match)]
         if pose.rules is self.rules:
-            overlaps.poses[at], overlaps.pose_shapes[at] = pose.states, pose.shapes
+            overlaps.poses[at], shapes[:] = pose.states, pose.shapes
         else:
             overlaps.poses[at] = np.where(match >= 0, pose.states[match], -1)
             if pose.shapes.size:
-                overlaps.pose_shapes[at] = pose.shapes[match]
+                shapes[:] = pose.shapes[match]
         for variable in self.rules.listed:
             own, state = slice(self._starts[variable], self._starts[variable + 1]), int(overlaps.poses[at, variable])
             key, origin = (variable, pose.rules, state), (pose.rules.graph, int(match[variable]), state)
@@ -101,13 +105,14 @@ class Regions:
     def _grow(self) -> None:
         old, count = self._overlaps, self._count
         room = 2 * count + 2 * WORD
-        poses = np.empty((room, *old.poses.shape[1:]), np.int64)
-        shapes, bits = np.zeros((room, *old.pose_shapes.shape[1:])), np.zeros((len(self.kept), room // WORD), np.int64)
-        poses[:count], shapes[:count], bits[:, : count // WORD] = old.poses, old.pose_shapes, old.bits
+        poses, bits = np.empty((room, len(old.kinds)), np.int64), np.zeros((len(self.kept), room // WORD), np.int64)
+        shapes = np.zeros((poses.size, *old.shapes.shape[1:]))
+        poses[:count], shapes[: old.poses.size], bits[:, : count // WORD] = old.poses, old.pose_shapes, old.bits
         self._overlaps = old._replace(poses=poses, pose_shapes=shapes, bits=bits)
 
 
-def same_as_best(box: Box) -> np.ndarray:
-    same = np.zeros(len(box.states), bool)
-    same[box.states.searchsorted(box.best)] = True
-    return same
+def same(candidate: np.ndarray, box: Box) -> np.ndarray:
+    """Which of the box's states are those of one of its assignments."""
+    own = np.zeros(len(box.states), bool)
+    own[box.states.searchsorted(candidate)] = True
+    return own

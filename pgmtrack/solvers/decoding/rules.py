@@ -4,7 +4,7 @@ A rule must be symmetric, and every state must overlap itself. A path overlaps a
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
@@ -78,10 +78,7 @@ class Rules:
     limits: np.ndarray  # (variables,): a radius or a threshold
     columns: Mapping[int, str]  # of the rules on points and boxes
     listed: Mapping[int, np.ndarray | Predicate]
-
-    @property
-    def only_distinct(self) -> bool:
-        return bool((self.kinds == EQUAL).all())
+    distinct: bool = False  # poses overlap only if they are one assignment of one graph
 
     def shapes(self, kept: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The points or boxes (states, frames, 4) of the states `kept`, which `starts` divides by variable."""
@@ -122,8 +119,9 @@ class Rules:
 
 
 def resolve(graphs: Sequence[FactorGraph], overlap: Overlap) -> list[Rules]:
-    """Each graph's rules, checked. A single rule is for every variable, and None means `Equal`."""
-    overlap = Equal() if overlap is None else overlap
+    """Each graph's rules, checked. A single rule is for every variable, and None asks for distinct assignments."""
+    if overlap is None:
+        return [replace(rules, distinct=True) for rules in resolve(graphs, Equal())]
     if not isinstance(overlap, Mapping):
         return [_rules(graph, [(np.arange(len(graph.variables)), overlap)]) for graph in graphs]
     chosen: list[list[tuple[np.ndarray, Rule]]] = [[] for _ in graphs]

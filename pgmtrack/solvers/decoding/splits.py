@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmtrack.kernels.overlap import child_mask, outside
 from pgmtrack.solvers.decoding.boxes import Box, Space
-from pgmtrack.solvers.decoding.regions import Regions, same_as_best
+from pgmtrack.solvers.decoding.regions import Regions, same
 
 # By falling bound: a score that nothing in a child beats, and the function that solves the child.
 Children = Iterator[tuple[float, Callable[[], Box | None]]]
@@ -30,21 +30,41 @@ def exact(space: Space, regions: Regions, box: Box, pose: int) -> Children:
     def solve(leaving: int) -> Box | None:
         return space.narrow(box, child_mask(within, box.starts, shares, leaving))
 
-    while (top := tops.item(leaving := int(tops.argmax()))) > -inf:
+    while len(tops) and (top := tops.item(leaving := int(tops.argmax()))) > -inf:
         tops[leaving] = -inf
         yield top, partial(solve, leaving)
 
 
 def yanover_weiss(space: Space, regions: Regions, box: Box, pose: int) -> Children:
     """Cut out the best assignment alone, so that every one comes up in turn (Yanover and Weiss 2003)."""
-    return _by_next_best(space, box, same_as_best, same_as_best)
+    return _by_next_best(space, box, same)
 
 
 def approximate(space: Space, regions: Regions, box: Box, pose: int) -> Children:
     """Cut out the region of the box's own best. If that was not taken, poses that belong in the list may go with it."""
-    return _by_next_best(space, box, regions.around_best, regions.around_best)
+    return _by_next_best(space, box, regions.around)
 
 
 def hybrid(space: Space, regions: Regions, box: Box, pose: int) -> Children:
     """`approximate` where the box's best was taken, and `yanover_weiss` where it was not."""
     return (approximate if regions.has(box.best) else yanover_weiss)(space, regions, box, pose)
+
+
+def _by_next_best(space: Space, box: Box, around: Callable[[np.ndarray, Box], np.ndarray]) -> Children:
+    """Take the best state outside the region of the box's best. A child holds the states around it, and the rest go on."""
+    centre, rest = box.best, box
+    while True:
+        within = around(centre, rest)
+        bounds = np.where(within, -inf, rest.bounds)
+        at = int(bounds.argmax())
+        if bounds[at] == -inf:
+            return
+        variable = int(rest.starts.searchsorted(at, "right")) - 1
+        own, moved, keep = slice(*rest.starts[variable : variable + 2]), centre.copy(), np.ones(len(within), bool)
+        moved[variable] = rest.states[at]
+        keep[own] = around(moved, rest)[own] & ~within[own]
+        yield bounds.item(at), partial(space.narrow, rest, keep.copy())
+        keep[own] = ~keep[own]
+        if (left := space.narrow(rest, keep)) is None:
+            return
+        rest = left

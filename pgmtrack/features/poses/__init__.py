@@ -1,0 +1,5 @@
+"""Features whose values are whole poses, found by another model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,89 @@
+"""Best-first search over a partition into boxes, which every decoder shares (Lawler 1972; Park 2014, chapter 4).
+
+One heap holds all boxes, most of them unsolved, under a bound. The box on top is solved, and once it still leads, its
+best pose is the best that is left. That pose is taken unless it overlaps a taken one, and the rest of the box is split.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmtrack.solvers.answers import tolerance
+from pgmtrack.solvers.decoding.boxes import Box, Space
+from pgmtrack.solvers.decoding.regions import Regions, Taken
+from pgmtrack.solvers.decoding.rules import Rules
+from pgmtrack.solvers.decoding.splits import Children, Split
+
+
+class Candidate(NamedTuple):
+    """The best pose of a box, when its turn came."""
+
+    alternative: int
+    score: float
+    states: np.ndarray | None  # None if it overlaps a taken pose
+    iteration: int  # how many candidates a search of its space has seen, with this one
+    is_repeat: bool  # it was taken before, in a narrower space
+
+
+@dataclass(eq=False)
+class _Search:
+    """One graph, and its current space."""
+
+    alternative: int
+    rules: Rules
+    space: Space = None  # type: ignore[assignment]
+    regions: Regions = None  # type: ignore[assignment]
+    seen: int = 0
+
+    def roots(self, spaces: Iterator[Space], taken: list[Taken]) -> Children:
+        """Each space waits under the floor of the one before, when all that one's boxes are done."""
+
+        def enter() -> Box | None:
+            nonlocal floor
+            space = next(spaces, None)
+            floor = space.floor if space else -inf
+            if space is None:
+                return None
+            self.space, self.regions, self.seen = space, Regions(self.rules, space.kept, space.starts, taken), 0
+            return space.whole()
+
+        floor = inf
+        while floor > -inf:
+            yield floor, enter
+
+
+def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) -> Iterator[Candidate]:
+    """Every candidate of all the graphs, by falling score."""
+    taken: list[Taken] = []
+    heap: list[tuple[float, int, _Search, Box | Callable[[], Box | None], Children | None]] = []
+    ticks = count(0, -1)  # among equals the newest goes first, so that ties are followed in depth
+
+    def wait(search: _Search, children: Children) -> None:
+        if child := next(children, None):
+            heappush(heap, (-child[0], next(ticks), search, child[1], children))
+
+    searches = [_Search(index, rules) for index, (rules, _) in enumerate(graphs)]
+    for search, (_, spaces) in reversed(list(zip(searches, graphs, strict=True))):
+        wait(search, search.roots(spaces, taken))
+    while heap:
+        _, _, search, waiting, siblings = heappop(heap)
+        box = waiting if isinstance(waiting, Box) else waiting()
+        if siblings:
+            wait(search, siblings)
+        if box is None:
+            continue
+        if heap and box.score + tolerance(box.score) < -heap[0][0]:
+            heappush(heap, (-box.score, next(ticks), search, box, None))
+            continue
+        regions, states = search.regions, None
+        search.seen += 1
+        if (pose := regions.find(box.best)) < 0:
+            pose, states = regions.take(box.best), taken[-1].states
+        is_repeat = states is None and regions.has(box.best)
+        yield Candidate(search.alternative, box.score, states, sum(each.seen for each in searches), is_repeat)
+        wait(search, split(search.space, regions, box, pose))

@@ -1,0 +1,142 @@
+"""A forest of pairwise factors, cut down to the assignments that score within some gap of the best.
+
+One two-way pass gives every state's max-marginal. Only the states and pairs within the gap are listed, with their
+scores in float64, and boxes are solved on those lists. On a pyramid they are a few thousand of millions of states.
+"""
+
+import sys
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.spring import Spring
+from pgmtrack.kernels.arcs import ARC, Trellis, narrow
+from pgmtrack.solvers.answers import rounding
+from pgmtrack.solvers.decoding.boxes import Box
+from pgmtrack.kernels.spring_pairs import pairs_above
+from pgmtrack.solvers.forest import TreeMessages
+
+MOST_ARCS = 2**22  # 16 bytes each. With more, a box takes as long as messages over all states do.
+LOWEST = -sys.float_info.max
+
+
+@dataclass(frozen=True, eq=False)
+class TrellisSpace:
+    """A `Space` whose boxes are solved on lists of arcs."""
+
+    kept: np.ndarray
+    starts: np.ndarray
+    floor: float
+    trellis: Trellis
+    firsts: np.ndarray  # (edges + 1,): where each edge's arcs begin
+
+    def whole(self) -> Box | None:
+        states, arcs = np.arange(len(self.kept), dtype=np.uint32), np.arange(self.firsts[-1], dtype=np.uint32)
+        box = Box(inf, states, states, self.starts, self.trellis.unary, arcs, self.firsts)
+        return self.narrow(box, np.ones(len(states), bool))
+
+    def narrow(self, box: Box, keep: np.ndarray) -> Box | None:
+        found = narrow(self.trellis, box.states, box.starts, box.arcs, box.firsts, keep)
+        return Box._make(found) if found[0] >= self.trellis.floor else None
+
+
+def trellis_within(messages: TreeMessages, below: np.ndarray, best: float, floor: float) -> TrellisSpace | None:
+    """The assignments that score `floor` or more, or None if they need too many arcs.
+
+    `messages` have gone both ways, and `best` and `below` are their `total` and `marginals`.
+    """
+    graph = messages.graph
+    variables, (scope_starts, scopes) = graph.variables, graph.scopes
+    reach = best - floor + rounding(graph) * (1 + abs(best) + abs(floor))
+    chosen = np.flatnonzero(below >= -reach if floor > -inf else below > -inf)
+    starts = chosen.searchsorted(variables.starts)
+    counts = np.diff(starts)
+    kept = chosen - variables.starts[:-1].repeat(counts)
+
+    hosts, axes = messages.forest.steps.T
+    parents, children = scopes[scope_starts[hosts] + axes], scopes[scope_starts[hosts] + 1 - axes]
+    lengths, pairs, room = counts[parents] * counts[children], {}, MOST_ARCS + len(hosts)
+    for edge, host in enumerate(hosts.tolist() if messages.unpacked else ()):
+        if isinstance(spring := messages.unpacked.get(host), Spring):
+            states = [kept[starts[variable] : starts[variable + 1]] for variable in spring.scope]
+            pairs[edge] = _spring_pairs(messages, host, int(axes[edge]), states, reach, room)
+            lengths[edge], room = len(pairs[edge]), room - len(pairs[edge])
+    if lengths.sum() > MOST_ARCS + len(hosts):
+        return None
+
+    firsts = np.concatenate([[0], lengths.cumsum()])
+    arcs = np.zeros(firsts[-1], ARC)
+    dense = np.delete(np.arange(len(hosts)), list(pairs))
+    edges, at = _spread(dense, firsts)
+    own, other = np.divmod(at - firsts[edges], counts[children[edges]])
+    arcs["parent"][at], arcs["child"][at] = starts[parents[edges]] + own, starts[children[edges]] + other
+    for edge, found in pairs.items():
+        listed = arcs[firsts[edge] : firsts[edge + 1]]
+        listed["parent"], listed["child"] = found[:, 0] + starts[parents[edge]], found[:, 1] + starts[children[edge]]
+    _score_arcs(graph, kept, children, firsts, arcs)
+    unary, constant = _unary_scores(graph, kept, starts)
+
+    ends = 2 * len(kept) + counts[parents].cumsum()
+    work, live = np.empty(2 * len(kept) + counts[parents].sum()), np.empty(len(arcs), np.uint32)
+    links = np.stack([parents, children, ends - starts[parents + 1]], axis=1)
+    trellis = Trellis(links, messages.forest.roots, arcs, unary, work, live, constant, max(floor, LOWEST))
+    return TrellisSpace(kept, starts, floor, trellis, firsts)
+
+
+def _spring_pairs(
+    messages: TreeMessages, host: int, axis: int, states: list[np.ndarray], reach: float, most: int
+) -> np.ndarray:
+    """The pairs (parent's, child's) among the states whose max-marginal is within `reach` of the best."""
+    spring = messages.unpacked[host]
+    assert isinstance(spring, Spring)
+    incoming = [scores[k].astype(np.float64) for k, scores in zip(states, messages.incoming(host, spring.scope))]
+    anchor = messages.belief(spring.scope[axis])[states[axis]].argmax()
+    through_anchor = spring.entries([own[anchor] if i == axis else own for i, own in enumerate(states)])
+    top = incoming[axis][anchor] + (through_anchor + incoming[1 - axis]).max()
+    needs = np.maximum(top - reach - incoming[axis], LOWEST)
+    return pairs_above(states[axis], needs, states[1 - axis], incoming[1 - axis], most, *spring.view(axis).arrays)
+
+
+def _spread(groups: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The members of these groups, which `starts` divides: each one's group, and its own number."""
+    lengths = starts[groups + 1] - starts[groups]
+    return groups.repeat(lengths), np.arange(lengths.sum()) + (starts[groups + 1] - lengths.cumsum()).repeat(lengths)
+
+
+def _score_arcs(graph: FactorGraph, kept: np.ndarray, children: np.ndarray, firsts: np.ndarray, arcs: np.ndarray) -> None:
+    """Add every factor of two variables to the arcs of its edge."""
+    tables, edge_of = graph.tables, np.full(len(graph.variables), -1)
+    edge_of[children] = np.arange(len(children))  # a child's edge comes after its parent's
+    packed = np.flatnonzero(tables.arities == 2)
+    first, second = tables.variables[tables.starts[packed]], tables.variables[tables.starts[packed] + 1]
+    edges, flipped = np.maximum(edge_of[first], edge_of[second]), edge_of[first] > edge_of[second]
+    at, lengths, stride = _spread(edges, firsts)[1], np.diff(firsts)[edges], graph.variables.sizes[second]
+    cells = kept[arcs["parent"][at]] * np.where(flipped, 1, stride).repeat(lengths)
+    cells += kept[arcs["child"][at]] * np.where(flipped, stride, 1).repeat(lengths)
+    np.add.at(arcs["score"], at, tables.values[tables.offsets[packed].repeat(lengths) + cells].astype(np.float64))
+    for factor in graph.factors:
+        if len(factor.scope) == 2:
+            a, b = edge_of[list(factor.scope)]
+            listed = arcs[firsts[max(a, b)] : firsts[max(a, b) + 1]]
+            states = [kept.take(listed["parent"]), kept.take(listed["child"])]
+            listed["score"] += factor.entries(states if a < b else states[::-1])
+
+
+def _unary_scores(graph: FactorGraph, kept: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, float]:
+    """As `forest.unary_scores`, for the kept states alone and in float64."""
+    tables, scores = graph.tables, np.zeros(len(kept))
+    packed = np.flatnonzero(tables.arities == 1)
+    variables = tables.variables[tables.starts[packed]]
+    at = _spread(variables, starts)[1]
+    cells = tables.offsets[packed].repeat(np.diff(starts)[variables]) + kept[at]
+    np.add.at(scores, at, tables.values[cells].astype(np.float64))
+    constant = float(tables.values[tables.offsets[tables.arities == 0]].sum(dtype=np.float64))
+    for factor in graph.factors:
+        if len(factor.scope) == 1:
+            own = slice(starts[factor.scope[0]], starts[factor.scope[0] + 1])
+            scores[own] += factor.entries([kept[own]])
+        elif not factor.scope:
+            constant += float(factor.table())
+    return scores, constant
