@@ -11,7 +11,8 @@ from pgmtrack.learning.stills import cut_out
 INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
 PARSE_EXTENT = 140  # pixels, the usual length of a pose
 SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
-FRAMES_PER_CLIP = 2
+FRAMES_PER_CLIP = 1
+STAR_ZOOM = 2.3  # in training, so that a person in a halved crop is a little above the finest level
 
 
 def as_in_parse(pose: dict[str, np.ndarray], skeleton: pg.Skeleton) -> dict[str, np.ndarray]:
@@ -40,3 +41,36 @@ def jhmdb_examples(folder: Path, skeleton: pg.Skeleton) -> list[pg.Example]:
                 picture = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
                 examples.append(cut_out(picture, {joint: (xy + 0.5) * scale - 0.5 for joint, xy in pose.items()}))
     return examples
+
+
+def train_parts(data: Path) -> pg.Weights:
+    path = data / "parse/train.json"
+    labels = pg.read_keypoints(path)
+    skeleton = pg.guess_skeleton(labels)
+    examples = pose_examples(path, labels) + jhmdb_examples(data / "jhmdb/train", skeleton)
+    return pg.fit_detector("parts", examples + negative_examples(data / "negatives"), skeleton)
+
+
+def train_star(data: Path) -> pg.Weights:
+    """Every other crop is halved, so that the model also learns the blur of small people that are enlarged."""
+    examples = negative_examples(data / "negatives")
+    for index, path in enumerate(images_in(data / "pedestrians/inria")):
+        scale = 0.5 if index % 2 else 1.0
+        picture = cv2.resize(pg.read_image(path).rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (INRIA_BOX + 0.5) * scale - 0.5}))
+    weights = pg.fit_detector("star", examples, options={"zoom": STAR_ZOOM})
+    return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | {"zoom": 2.0}})
+
+
+def main() -> None:
+    recipes = {"parts": train_parts, "star": train_star}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=recipes)
+    parser.add_argument("output", type=Path)
+    arguments = parser.parse_args()
+    pg.write_weights(arguments.output, recipes[arguments.model](data_folder()))
+    print(f"Wrote {arguments.output} after {time.process_time():.0f} s of processor time.")
+
+
+if __name__ == "__main__":
+    main()

@@ -26,7 +26,7 @@ def model(skeleton: pg.Skeleton, types: int = 6, between: Sequence[int] = (), zo
         d = pg.offset(a, b) - pg.fitted(("anchor", child), (types, 2))[b.type]
         spring = pg.weight(("spring", child), (types, 4), lower=(0.01, None, 0.01, None))[b.type]
         pair = pg.weight(("pair", child), (types, types))[a.type, b.type]
-        terms += [pair - spring @ pg.vector(d.x**2, d.x, d.y**2, d.y)]
+        terms += [pair - spring @ ft.deformation(d)]
     bias = BIAS_UNIT * pg.weight("bias", initial=0)
     return pg.Model(*terms, bias, outputs={joint: part[joint] for joint in skeleton.joints})
 

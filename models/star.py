@@ -34,9 +34,10 @@ def _component(fine: Any, parts: int, index: int, box: Sequence[int], mirrored: 
     terms = [look(("root", index), root, size), BIAS_UNIT * pg.weight(("bias", index), initial=0)]
     for number in range(parts):
         part = pg.Variable(f"part {number}", pg.grid(fine, (PART, PART)))
-        d = pg.offset(root, part) * (-1 if mirrored else 1, 1) - pg.fitted(("anchor", index, number), 2)
+        offset = pg.offset(root, part) * (-1, 1) if mirrored else pg.offset(root, part)
+        d = offset - pg.fitted(("anchor", index, number), 2)
         spring = pg.weight(("spring", index, number), 4, initial=(0.05, 0, 0.05, 0), lower=(0.01, None, 0.01, None))
-        terms += [look(("part", index, number), part, (PART, PART)), -spring @ pg.vector(d.x**2, d.x, d.y**2, d.y)]
+        terms += [look(("part", index, number), part, (PART, PART)), -spring @ ft.deformation(d)]
     margin = MARGIN * (root.box[3] - root.box[1]) / size[0]
     return pg.Model(*terms, outputs={"box": root.box + margin * (1, 1, -1, -1)})
 

@@ -123,7 +123,7 @@ class Spring:
     def _from_b(self) -> _View:
         return self._from_a.reverse()
 
-    def _view(self, axis: int) -> _View:
+    def view(self, axis: int) -> _View:
         return self._from_b if axis else self._from_a
 
     def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:
@@ -137,7 +137,7 @@ class Spring:
         return self.entries(np.ix_(*map(np.arange, self.shape)))
 
     def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
-        view = self._view(axis)
+        view = self.view(axis)
         scores = np.ascontiguousarray(incoming[1 - axis], self.dtype)
         return view.message(scores.reshape(view.coefficients.shape[1], self.grids[1 - axis].count)).reshape(-1)
 
@@ -147,7 +147,7 @@ class Spring:
 
     def partners(self, axis: int, states: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """`argmax` for many states at `axis`: the other variable's best states, given its `scores`."""
-        return springs.best_partners(states, np.ascontiguousarray(scores, self.dtype), *self._view(axis).arrays)
+        return springs.best_partners(states, np.ascontiguousarray(scores, self.dtype), *self.view(axis).arrays)
 
     def bound(self) -> float:
         view = self._from_a

@@ -30,7 +30,7 @@ def mix(biases: np.ndarray, scores: np.ndarray, out: np.ndarray, start: int, sto
 
 
 @fast_jit
-def _locate(state: int, starts: np.ndarray, shapes: np.ndarray) -> tuple[int, int, int, int]:
+def locate(state: int, starts: np.ndarray, shapes: np.ndarray) -> tuple[int, int, int, int]:
     """The type, level, row and column of a state."""
     kind, place = divmod(state, starts[-1])
     level = 0
@@ -52,8 +52,8 @@ def entries(
     """The spring's score for each pair of states."""
     starts_a, starts_b, shapes_a, shapes_b = starts[0], starts[1], shapes[0], shapes[1]
     for n in range(len(out)):
-        s, level, row_a, column_a = _locate(pairs[0, n], starts_a, shapes_a)
-        t, level_b, row_b, column_b = _locate(pairs[1, n], starts_b, shapes_b)
+        s, level, row_a, column_a = locate(pairs[0, n], starts_a, shapes_a)
+        t, level_b, row_b, column_b = locate(pairs[1, n], starts_b, shapes_b)
         dx = lattices[0, level, 0] + lattices[0, level, 1] * column_a + lattices[0, level, 2] * column_b
         dy = lattices[1, level, 0] + lattices[1, level, 1] * row_a + lattices[1, level, 2] * row_b
         across = (coefficients[s, t, 1] + coefficients[s, t, 2] * dx) * dx
@@ -77,7 +77,7 @@ def best_partners(
     across = np.zeros(shapes[1, :, 1].max() + width, incoming.dtype)
     partners = np.zeros(len(states), np.int64)
     for n in range(len(states)):
-        s, level, row_a, column_a = _locate(states[n], starts[0], shapes[0])
+        s, level, row_a, column_a = locate(states[n], starts[0], shapes[0])
         rows, columns = shapes[1, level, 0], shapes[1, level, 1]
         middle = min(max(int(-lattices[1, level, 1] / lattices[1, level, 2] * row_a), 0), rows)
         best = -np.inf

@@ -60,6 +60,10 @@ def fit_detector(
     file, skeleton, settings = load_model(model), skeleton or Skeleton(()), settings or Settings()
     start = _initialise(file, examples, skeleton, options or {})
     declared = file.model(skeleton, **start.options)
+    if declared.temporal or declared.inputs != ("video",):
+        raise ModelError(
+            f'The model "{file.name}" follows labels through time, so give the videos to train it, not their label files.'
+        )
     if list(declared.alternatives[0].outputs) == ["box"]:
         start, skeleton = Start(start.weights, [*map(boxed, start.examples)], start.options), Skeleton(())
     arrays = fit_latent(declared, start.examples, start.weights, settings, checkpoint, progress)

@@ -26,6 +26,7 @@ from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes
 from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
 
 POSITIVE_COST = 2  # times that of a negative, as in the paper
+FIRST_POSITIVES = 300  # enough for the first round, which only gives the templates a start
 NEGATIVES_PER_PICTURE = 16
 LATER_PULL = 0.1  # towards the truth, in choosing an assignment once the templates have been trained
 LOOSE, TIGHT = 0.1, 0.01  # relative duality gaps: within a round, and at its end
@@ -37,8 +38,8 @@ class Settings:
     """The defaults were chosen on held-out training pictures of Image Parse and INRIA Person."""
 
     cost: float = 0.002  # the SVM's C; less regularises more
-    margin: float = 2.0  # that an assignment with every variable wrong must lose by
-    rounds: int = 4
+    margin: float = 0.1  # that an assignment must lose by, for each variable that it has wrong
+    rounds: int = 3
     memory: float = 2e9  # bytes, for the cached constraints
 
     def __post_init__(self) -> None:
@@ -85,7 +86,8 @@ def _schedule(positives: list[int], negatives: list[int], rounds: int) -> list[l
     rng = np.random.default_rng(0)
     shuffled = rng.permutation(negatives).tolist()
     shares = [*(shuffled[number :: max(rounds - 1, 2)] for number in range(rounds - 1)), shuffled]
-    return [positives + shares[0], *(rng.permutation(positives + share).tolist() for share in shares[1:])]
+    first = rng.permutation(positives).tolist()[: FIRST_POSITIVES if rounds > 1 else None]
+    return [first + shares[0], *(rng.permutation(positives + share).tolist() for share in shares[1:])]
 
 
 class _Learner:

@@ -25,7 +25,6 @@ Agreements = dict[str, np.ndarray]  # per variable, (types or 1, places)
 
 TRUE = 0.65  # the least agreement of a true state: between the 0.6 of Yang and Ramanan and the 0.7 of Felzenszwalb
 RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
-NEAR = 0
 REACH = 0.14  # of a pose's extent; a point this far off agrees as little as a part's window that just misses its own
 FIRST_PULL = 1.0  # the score per unit of agreement, in choosing an assignment before any template is trained
 MISTAKES_PER_GRAPH = 2
@@ -57,12 +56,9 @@ def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: 
 
 
 def mistakes(graph: FactorGraph, agreeing: Agreements, margin: float, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The best assignments whose score, plus `margin` times their mean error, is above `floor`; and those sums."""
+    """The best assignments whose score, plus `margin` times their variables' errors, is above `floor`; and those sums."""
     errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
-    scores = {name: margin / len(errors) * error for name, error in errors.items()}
-    first = next(iter(source(graph).model.variables))
-    if NEAR and first in agreeing:
-        scores[first] = np.where(agreeing[first] >= NEAR, scores[first], -np.inf)
+    scores = {name: margin * error for name, error in errors.items()}
     return peaks(_with_scores(graph, scores), floor).best(MISTAKES_PER_GRAPH)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.dsl.extensions import feature
+from pgmtrack.dsl.expression import Expr
+from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.errors import ModelError
 from pgmtrack.features.maps.pyramids import Pictures, feature_pyramid
 from pgmtrack.graph.grid import Pyramid
@@ -43,4 +44,8 @@ def hog_pyramid(
 
 def mirrored_hog(template: Any) -> Any:
     """A template (rows, columns, 32), weight or array, that answers to the mirror image of what this one does."""
+    return term(mirrored)(template) if isinstance(template, Expr) else mirrored(template)
+
+
+def mirrored(template: Any) -> Any:
     return template[:, ::-1][:, :, _MIRRORED]
