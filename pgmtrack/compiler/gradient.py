@@ -112,7 +112,7 @@ def _scattered(selection: Selection, gather: Node, multiplier: np.ndarray) -> np
     values: list[Any] = [selection.value(arg) for arg in gather.args]
     frame, choice = np.arange(len(multiplier))[:, None, None], np.arange(multiplier.shape[2])
     spread = np.zeros((len(multiplier) if base.timed else 1, 1, choice.size, *selection.shape(base)), multiplier.dtype)
-    index = (frame * base.timed, 0, choice, *gather_index(gather, values)[LEAD:])
+    index: Any = (frame * base.timed, 0, choice, *gather_index(gather, values)[LEAD:])
     if len(spread) < len(multiplier):
         return _added_at(spread, index, multiplier)
     spread[index] = multiplier  # nothing coincides, and assignment is much the faster

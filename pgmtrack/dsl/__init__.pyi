@@ -1,6 +1,7 @@
 from .expression import Expr as Expr
 from .extensions import feature as feature
 from .extensions import kernel as kernel
+from .extensions import term as term
 from .functions import distance as distance
 from .functions import exp as exp
 from .functions import log as log

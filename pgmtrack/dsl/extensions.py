@@ -5,13 +5,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any
+from typing import Any, ParamSpec
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.expression import Expr, checked, operand
-from pgmtrack.dsl.node import Literal, Node, later, make, substitute
+from pgmtrack.dsl.node import Literal, Node, later, make, shown_as, substitute, walk
 from pgmtrack.dsl.variables import as_is, point
 from pgmtrack.errors import ModelError
+
+Parameters = ParamSpec("Parameters")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,20 @@ def kernel(
         bound = _bind(signature, plain, args, options)
         bound.apply_defaults()
         return checked("kernel", [operand(point(value)) for value in bound.args], plugin)
+
+    return call
+
+
+def term(function: Callable[Parameters, Expr]) -> Callable[Parameters, Expr]:
+    """Let a function that builds an expression appear in formulas under its name, rather than spelled out."""
+
+    @wraps(function)
+    def call(*args: Parameters.args, **options: Parameters.kwargs) -> Expr:
+        built = function(*args, **options)
+        given = [printing.as_shown(_argument(value)) for value in (*args, *options.values())]
+        if built.node not in walk(given):
+            shown_as[built.node] = make("feature", given, Plugin(function))
+        return built
 
     return call
 

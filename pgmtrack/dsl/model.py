@@ -118,18 +118,24 @@ class Model(_Declared):
     def __sub__(self, other: Expr) -> "Model":
         return Model(self, -other)
 
-    def _lines(self, printer: printing.Printer) -> list[str]:
-        formulas = [printer(term) for term in self.terms] or ["0"]
-        return [formulas[0], *(f"- {text[1:]}" if text.startswith("-") else f"+ {text}" for text in formulas[1:])]
+    def _lines(self, printer: printing.Printer) -> tuple[list[str], list[str]]:
+        """The terms with their signs, and the definitions that they use."""
+        terms, definitions = printer.formulas(self.terms)
+        signed = [f"- {text[1:]}" if text.startswith("-") else f"+ {text}" for text in terms[1:]]
+        return [*(terms[:1] or ["0"]), *signed], definitions
 
     def __repr__(self) -> str:
+        terms, definitions = self._lines(printing.text)
         head = "score = sum over frames of\n        " if self.time == "series" else "score = "
-        return head + "\n      ".join(self._lines(printing.text))
+        return head + "\n      ".join(terms) + "".join(f"\nwhere {line}" for line in definitions)
 
     def _latex(self) -> str:
-        lines = r" \\ & ".join(self._lines(printing.latex))
-        body = rf"\sum_t \Big( {lines} \Big)" if self.time == "series" else lines
-        return rf"\begin{{aligned}} & {body} \end{{aligned}}"
+        terms, definitions = self._lines(printing.latex)
+        if self.time == "series":
+            terms[0] = rf"\sum_t \Big( {terms[0]}"
+            terms[-1] += r" \Big)"
+        lines = r" \\ & ".join([*terms, *(rf"\text{{where }} {line}" for line in definitions)])
+        return rf"\begin{{aligned}} & {lines} \end{{aligned}}"
 
     def _repr_latex_(self) -> str:
         return f"$${self._latex()}$$"

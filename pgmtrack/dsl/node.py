@@ -9,7 +9,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Node:
 
 
 _interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+shown_as: WeakKeyDictionary[Node, Node] = WeakKeyDictionary()  # the call of a `@term` that built a node, for printing
 
 
 def make(op: str, args: Iterable[Node] = (), data: Hashable = None) -> Node:
@@ -144,6 +145,8 @@ def substitute(root: Node, replace: Callable[[Node], Node | None]) -> Node:
     for node in walk([root], enter):
         if node not in new:
             new[node] = make(node.op, (new[arg] for arg in node.args), node.data)
+            if node in shown_as and new[node] is not node:
+                shown_as[new[node]] = substitute(shown_as[node], replace)
     return new[root]
 
 

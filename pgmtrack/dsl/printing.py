@@ -1,13 +1,14 @@
 """Expressions as formulas, in plain text or LaTeX, in the user's names."""
 
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pgmtrack.dsl.node import Node, outside_domains, walk
+from pgmtrack.dsl.node import Node, outside_domains, shown_as, substitute, walk
 from pgmtrack.dsl.operators import ATOM, NOTATION, SIGN
 
 _LONGEST = 40  # characters of a constant that are worth showing
@@ -25,25 +26,46 @@ def _value_text(value: Any) -> str:
         ).removesuffix(":")
     if isinstance(value, np.ndarray):
         return str(value.tolist()) if value.size <= 4 else f"array{list(value.shape)}"
+    if isinstance(value, str):
+        return f"'{value[:_LONGEST]}'"
     text = f"{value:g}" if isinstance(value, float) else "..." if value is Ellipsis else str(value)
     return text if len(text) <= _LONGEST else type(value).__name__
+
+
+def as_shown(root: Node) -> Node:
+    """The expression with each named term folded into its call."""
+    return substitute(root, shown_as.get)
 
 
 @dataclass(frozen=True)
 class Printer:
     latex: bool
+    bare: frozenset[Node] = frozenset()  # features that are written without their arguments
 
     def __call__(self, root: Node) -> str:
+        root = as_shown(root)
         done: dict[Node, tuple[str, int]] = {}  # each node's formula, and how tightly it binds
         for node in walk([root], outside_domains):
-            done[node] = self._node(node, [] if node.op == "variable" else [done[arg] for arg in node.args])
+            parts = [] if node.op == "variable" else [done[arg] for arg in node.args]
+            done[node] = (self.name(node.data.name), ATOM) if node in self.bare else self._node(node, parts)
         return done[root][0]
+
+    def formulas(self, terms: Sequence[Node]) -> tuple[list[str], list[str]]:
+        """The terms, and definitions of the features without a variable that several parts of them share."""
+        nodes = list(walk(map(as_shown, terms), outside_domains))
+        uses = Counter(arg for node in nodes for arg in node.args)
+        calls = [node for node in nodes if node.op == "feature"]
+        namesakes = Counter(call.data.name for call in calls)
+        shared = [call for call in calls if not call.varying and uses[call] > 1 and namesakes[call.data.name] == 1]
+        brief = replace(self, bare=frozenset(shared))
+        definitions = [f"{brief(call)} = {replace(self, bare=brief.bare - {call})(call)}" for call in shared]
+        return list(map(brief, terms)), definitions
 
     def name(self, text: str) -> str:
         """A user's text, which in LaTeX must stay text."""
         if not self.latex:
             return text
-        plain = re.sub(r"[^\w .,:+\-\[\]()]", "?", text)
+        plain = re.sub(r"[^\w .,:'+\-\[\]()]", "?", text)
         return r"\mathrm{" + plain.replace("_", r"\_").replace(" ", r"\ ") + "}"
 
     def _bracket(self, text: str) -> str:

@@ -24,6 +24,7 @@ from pgmtrack.solvers.solving import solve
 
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
 REACH = 0.12  # of the diagonal of the true points' box: the threshold of PCK@0.2
+_REACH = "the reach"  # the name of its input
 STEP_LIMIT = 2e9  # a hard loopy example gives its best answer after about two seconds
 
 
@@ -58,14 +59,14 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: float | None) ->
     found = []
     for example, truth in zip(examples, truths, strict=True):
         inputs = {_input(name): truth.get(name, np.full((1, width), np.nan)) for name, width in widths.items()}
-        inputs[_input("")] = reach or _usual_reach(truth)
+        given = {**example.inputs, **inputs, _REACH: reach or usual_reach(truth)}
         if known := sum(int(np.isfinite(values).all(axis=1).sum()) for values in truth.values()):
-            found.append(Scored(prepare(whole, **example.inputs, **inputs), known))
+            found.append(Scored(prepare(whole, **given), known))
     return found
 
 
 def _input(name: str) -> str:
-    return f"the truth of {name}" if name else "the reach"
+    return f"the truth of {name}"
 
 
 def _labels(model: Model, name: str) -> tuple[Any, ...] | None:
@@ -98,13 +99,13 @@ def _error(model: Model, names: Sequence[str]) -> Expr:
             wrong = Expr(make("column", [model.variables[name]], "state")) != truth[0]
         else:
             answer = Expr(model.outputs.get(name) or make("column", [model.variables[name]], "xy"))
-            miss = distance(answer, truth) / Input(_input(""))
+            miss = distance(answer, truth) / Input(_REACH)
             wrong = where(np.isnan(miss), 1, minimum(miss, 1))  # no answer is a wrong one
         errors.append(where(np.isnan(truth.sum()), 0, wrong))
     return sum(errors[1:], errors[0])
 
 
-def _usual_reach(truth: Mapping[str, np.ndarray]) -> float:
+def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
     """In proportion to the size of a true pose, and at least a pixel."""
     corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] > 1]
     if not corners:

@@ -34,6 +34,25 @@ def test_a_model_prints_as_its_formula():
     )
 
 
+def test_named_terms_and_shared_features_print_briefly():
+    @pg.feature
+    def pictures(video, blur):
+        return video
+
+    @pg.term
+    def reach(scene, a, b):
+        return pg.distance(a, b) / scene.size
+
+    scene = pictures(pg.Input("video"), "some")
+    model = pg.Model(-reach(scene, elbow, wrist), reach(scene, wrist, elbow) ** 2)
+    assert str(model).splitlines() == [
+        "score = -reach(pictures, elbow, left_wrist)",
+        "      + reach(pictures, left_wrist, elbow)**2",
+        "where pictures = pictures(video, 'some')",
+    ]
+    assert "path_sum(-reach(pictures, elbow, left_wrist))" in str(pg.collapse(model, {elbow: [[0]], wrist: [[0]]}))
+
+
 def test_a_notebook_gets_latex_in_which_names_stay_text():
     assert r"\left\|\mathrm{elbow}.\mathrm{xy} - \mathrm{left\_wrist}.\mathrm{xy}\right\|" in ARM._repr_latex_()
     hostile = pg.Model(pg.Variable(r"$\href{x}<b>", 2))._repr_latex_()
@@ -95,7 +114,7 @@ MISTAKES = {
     r"flat\(elbow\) gave shape \(3,\).*\(frames, 3, ...\)": lambda: bind(flat(elbow)),
     r"feature broken failed at .*test_declarations.py, line \d+: ZeroDivisionError": lambda: bind(broken(elbow)),
     r'needs the input video.*Did you mean "video"': lambda: bind(pg.Input("video"), vidoe=1),
-    r"labels\[wrist\]: KeyError": lambda: bind(pg.Input("labels")["wrist"].sum(), labels={}),
+    r"labels\['wrist'\]: KeyError": lambda: bind(pg.Input("labels")["wrist"].sum(), labels={}),
     r'domain of "a", points, is a ndarray': lambda: bind(
         pg.Variable("a", pg.Input("points")).x, points=np.zeros((3, 2))
     ),

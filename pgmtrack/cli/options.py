@@ -1,0 +1,26 @@
+"""`--option NAME=VALUE`: the options of a model file's `model` function."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+from pgmtrack.errors import InputError
+
+ModelOptions = Annotated[
+    list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option of the model. May be repeated.")
+]
+
+
+def parse_options(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is JSON, such as 6, true or [1, 2], or else text."""
+    options = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f'--option takes NAME=VALUE, such as types=6, and not "{pair}".')
+        try:
+            options[name.strip()] = json.loads(text.lower() if text in ("True", "False") else text)
+        except json.JSONDecodeError:
+            options[name.strip()] = text
+    return options

@@ -1,0 +1,124 @@
+"""`pgmtrack train`: fit a model's weights to labels."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import pgmtrack as pg
+from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.progress import progress_bar
+from pgmtrack.errors import InputError
+
+
+class Method(StrEnum):
+    svm = "svm"
+    grid = "grid"
+    descent = "descent"
+
+
+def command(
+    data: Annotated[
+        list[Path],
+        Argument(
+            metavar="DATA...",
+            help="For a tracker, videos or folders of them. For a detector, files of keypoints or COCO boxes.",
+        ),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The weights file to write, such as NAME.npz.")],
+    model: Annotated[
+        str | None, Option(help='A name or a .py file. By default "online" for videos, else "parts".')
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="The videos' labels: a file or a folder. By default beside them.")
+    ] = None,
+    negatives: Annotated[Path | None, Option(help="For a detector: a folder of pictures without an instance.")] = None,
+    skeleton: Annotated[Path | None, Option(help="The limbs. By default from joint names or distances.")] = None,
+    weights: Annotated[Path | None, Option(help="A tracker's starting weights. By default those declared.")] = None,
+    method: Annotated[
+        Method | None, Option(help="For a tracker. By default svm, or descent if it reports means.")
+    ] = None,
+    rounds: Annotated[int | None, Option(min=1, help="The most passes of the method.")] = None,
+    cost: Annotated[float | None, Option(help="The SVM's C: higher trusts the examples more.")] = None,
+    memory: Annotated[float, Option(min=0.001, help="GB for a detector's cache of hard examples.")] = 2.0,
+    option: ModelOptions = None,
+    plot: Annotated[Path | None, Option(help="Draw the progress of the fit into this picture.")] = None,
+) -> None:
+    """Fit the weights of a tracker or a detector to your labels."""
+    from pgmtrack.evaluation.figures import check_picture_name
+    from pgmtrack.io.atomic import refuse_overwrite
+    from pgmtrack.io.pairing import is_video
+
+    if output.suffix.lower() != ".npz":
+        raise InputError(f"Weights are saved as .npz, and {output} is named otherwise.")
+    if plot:
+        check_picture_name(plot)
+    refuse_overwrite([output, plot], [*data, labels, skeleton, weights])
+    output.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
+    limbs, options = pg.read_skeleton(skeleton) if skeleton else None, parse_options(option)
+    settings = {name: value for name, value in {"rounds": rounds, "cost": cost}.items() if value is not None}
+    checkpoint = output.with_suffix(".unfinished.npz")
+    if any(source.is_dir() or is_video(source) for source in data):
+        if negatives:
+            raise InputError("--negatives trains a detector, whose DATA are the label files, not videos or folders.")
+        start = pg.read_weights(weights) if weights else None
+        tracker = pg.Tracker(pg.load_model(model or "online"), start, options=options)
+        fitted = _train_tracker(tracker, data, labels, limbs, method, settings)
+    else:
+        if labels or weights or method:
+            raise InputError("--labels, --weights and --method train a tracker, whose DATA are videos or folders.")
+        settings["memory"] = memory * 1e9
+        fitted = _train_detector(model or "parts", data, negatives, limbs, options, settings, checkpoint)
+    pg.write_weights(output, fitted)
+    checkpoint.unlink(missing_ok=True)
+    print(f"Wrote {output}. Use it with --model {model or fitted.about['model']} --weights {output}.")
+    if plot:
+        pg.plot_fit(plot, fitted)
+
+
+def _train_tracker(
+    tracker: "pg.Tracker",
+    data: list[Path],
+    labels: Path | None,
+    skeleton: "pg.Skeleton | None",
+    method: Method | None,
+    settings: dict[str, Any],
+) -> "pg.Weights":
+    from pgmtrack.learning.clips import labelled_videos, read_clips, train_tracker
+
+    clips = read_clips(labelled_videos(data, labels))
+    # The SVM shapes the best assignment only, and leaves the weights at a scale that means nothing to a mean.
+    method = method or (Method.descent if tracker.mean else Method.svm)
+    frames = sum(len(clip.frames) for clip in clips)
+    print(f'Fitting "{tracker.file.name}" by {method} to {len(clips)} tracks of {frames} frames in all.', flush=True)
+
+    def report(figures: dict[str, float]) -> None:
+        print("  " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()), flush=True)
+
+    return train_tracker(tracker, clips, skeleton, method.value, progress=report, **settings)
+
+
+def _train_detector(
+    model: str,
+    data: list[Path],
+    negatives: Path | None,
+    skeleton: "pg.Skeleton | None",
+    options: dict[str, Any],
+    settings: dict[str, Any],
+    checkpoint: Path,
+) -> "pg.Weights":
+    from pgmtrack.learning.detectors import train_detector
+    from pgmtrack.learning.latent import Settings
+
+    history: dict[float, float] = {}
+    print(f'Training "{model}". If this is stopped, the same command goes on from {checkpoint}.', flush=True)
+    with progress_bar("Training") as bar:
+
+        def report(share: float, objective: float) -> None:
+            history[round(share, 2)] = objective
+            bar(round(1000 * share), 1000)
+
+        fitted = train_detector(model, data, negatives, skeleton, options, Settings(**settings), checkpoint, report)
+    steps = [{"objective": objective} for objective in history.values() if objective]
+    return pg.Weights(fitted.arrays, {**fitted.about, "history": steps})

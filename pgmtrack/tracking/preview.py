@@ -1,0 +1,54 @@
+"""The first graph that a model is bound to on a video, caught on its way to the solver."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from pgmtrack.compiler.bound import Bound
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InputError
+from pgmtrack.evaluation.synthetic import synthetic_clip
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.io.anatomy import guess_skeleton
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import read_keypoints
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.tracking.checks import Footage
+from pgmtrack.tracking.refinement import refine
+from pgmtrack.tracking.tracker import Tracker
+
+FRAMES = 10  # of the synthetic clip: enough to show a model over time
+
+
+class _Caught(Exception):
+    """Carries the graph out of the runner."""
+
+
+def _catch(graph: FactorGraph) -> NoReturn:
+    raise _Caught(graph)
+
+
+def first_graph(
+    tracker: Tracker, video: PathLike | None, labels: PathLike | None, skeleton: Skeleton | None
+) -> tuple[AnyModel, FactorGraph]:
+    """The model as it is declared for this subject, and its graph. Without a video, the subject is synthetic."""
+    footage: Footage
+    if video:
+        footage, points = video, read_keypoints(labels) if labels else None
+        given = points
+    else:
+        clip = synthetic_clip(FRAMES)
+        footage, points, given = clip.pictures, clip.truth, clip.labels
+    stored = getattr(tracker.weights, "about", {}).get("skeleton")
+    limbs = Skeleton(**stored) if stored else guess_skeleton(points, skeleton) if points else skeleton or Skeleton(())
+    model = tracker.model(limbs)
+    try:
+        if points and "predictions" in model.inputs and "labels" not in model.inputs:
+            refine(points, video, skeleton, model=tracker.file, weights=tracker.weights, solver=_catch)
+        else:
+            finds_poses = stored and model.inputs == ("video",)
+            replace(tracker, solver=_catch)(footage, None if finds_poses else given, skeleton)
+    except _Caught as caught:
+        graph = caught.args[0]
+        assert isinstance(graph.source, Bound)
+        return (model if len(model.alternatives) > 1 else graph.source.model), graph
+    raise InputError(f"Every frame of {video} is labelled, so the model has nothing to solve. Give fewer labels.")

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+from pgmtrack.cli import main
+
+# It starts by ignoring the picture, and pulls every joint to the right.
+MODEL = """
+import pgmtrack as pg
+import pgmtrack.features as ft
+
+def model(skeleton, cues=3):
+    scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
+    joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
+    look = sum(ft.appearance(scene, joint, name)[:, :cues].sum() for name, joint in joints.items())
+    pull = sum(joint.x for joint in joints.values())
+    return pg.Model(pg.weight("look", initial=0.1, lower=0) * look, pg.weight("pull", initial=0.02, lower=0) * pull)
+"""
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    return ended.value.code
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    clip = pg.synthetic_clip(frames=6, seed=1)
+    clip.save(folder / "walk.mp4")
+    pg.write_keypoints(folder / "walk.csv", clip.truth)
+    (folder / "mine.py").write_text(MODEL)
+    return folder
+
+
+@pytest.mark.parametrize("method", ["svm", "grid"])
+def test_trained_weights_track_another_clip_better(folder, tmp_path, method):
+    model, output, plot = folder / "mine.py", tmp_path / "mine.npz", tmp_path / "fit.png"
+    options = "--method", method, "--rounds", 3, "--option", "cues=2", "--plot", plot
+    assert not run("train", folder, "--model", model, "-o", output, *options)
+    about = pg.read_weights(output).about
+    assert (about["trained"]["videos"], about["options"], plot.exists()) == (["walk.mp4"], {"cues": 2}, True)
+
+    other = pg.synthetic_clip(frames=6, seed=2)
+    before, after = (pg.track(other.pictures, other.labels, model=model, weights=w) for w in (None, output))
+    assert np.mean(pg.evaluate(other.truth, after).pixels) < np.mean(pg.evaluate(other.truth, before).pixels) / 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["walk.mp4", "-o", "walk.csv"], "saved as .npz"),
+        (["walk.mp4", "-o", "w.npz", "--option", "cue=1", "--model", "mine.py"], 'Did you mean "cues"'),
+        (["walk.mp4", "-o", "w.npz", "--negatives", "."], "trains a detector"),
+        (["run.mp4", "-o", "w.npz"], "no file or folder run.mp4"),
+        (["walk.csv", "-o", "w.npz", "--model", "online"], "give the videos"),
+    ],
+)
+def test_a_wrong_request_is_refused_before_any_work(folder, monkeypatch, arguments, message):
+    monkeypatch.chdir(folder)
+    assert message in run("train", *arguments)
+    assert not list(folder.glob("*.npz"))
+
+
+@pytest.mark.parametrize("name", ["online", "refine"])
+def test_explain_shows_a_models_formula_and_solver(name, capsys, tmp_path):
+    assert not run("explain", name, "--draw", tmp_path / "graph.png")
+    shown = capsys.readouterr().out
+    assert all(part in shown for part in ("score = ", "left_wrist", "Solver: "))
+    assert (tmp_path / "graph.png").exists()
+
+
+def test_explain_takes_a_graph_file(tmp_path, capsys):
+    pg.write_graph(tmp_path / "pair.uai", pg.from_tables([2, 3], [((0, 1), np.zeros((2, 3)))]))
+    assert not run("explain", tmp_path / "pair.uai")
+    assert "Solver: tree" in capsys.readouterr().out
