@@ -45,8 +45,8 @@ def first_graph(
         if points and "predictions" in model.inputs and "labels" not in model.inputs:
             refine(points, video, skeleton, model=tracker.file, weights=tracker.weights, solver=_catch)
         else:
-            finds_poses = stored and model.inputs == ("video",)
-            replace(tracker, solver=_catch)(footage, None if finds_poses else given, skeleton)
+            finds_poses = model.inputs == ("video",)
+            replace(tracker, solver=_catch)(footage, *((None, limbs) if finds_poses else (given, skeleton)))
     except _Caught as caught:
         graph = caught.args[0]
         assert isinstance(graph.source, Bound)
