@@ -1,12 +1,16 @@
 """Train the shipped weights: `python -m benchmarks.train_detectors parts|star OUT.npz`. It takes some minutes."""
 
+import argparse
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import pgmtrack as pg
-from pgmtrack.learning.stills import cut_out
+from benchmarks.measure import data_folder
+from pgmtrack.io.images import images_in
+from pgmtrack.learning.stills import cut_out, negative_examples, pose_examples
 
 INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
 PARSE_EXTENT = 140  # pixels, the usual length of a pose

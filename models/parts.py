@@ -1,7 +1,6 @@
 """A tree of small parts, each of several types (Yang and Ramanan 2011)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,8 @@ import pgmtrack.features as ft
 
 CELL, SIZE = 4, 5  # pixels in a cell, and cells across a part
 BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
-ANGLES = (-15, -7.5, 0, 7.5, 15)  # degrees by which examples are turned, as in the paper's release
-SPACING = 2.6  # cells between parts along a limb, which gives people about the paper's 26
+MOST_ANGLES, MOST_COPIES = 5, 2500  # of one example, and of all: a large set needs fewer
+SPACING = 2.6  # cells between parts along a limb; did better than the paper's wider one on held-out Image Parse
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
 
 
@@ -32,31 +31,42 @@ def model(skeleton: pg.Skeleton, types: int = 6, between: Sequence[int] = (), zo
 
 
 def initialise(
-    examples: Sequence[pg.Example], skeleton: pg.Skeleton, types: int = 6, extent: float = 28, **options: Any
+    examples: Sequence[pg.Example],
+    skeleton: pg.Skeleton,
+    types: int = 6,
+    between: Sequence[int] = (),
+    zoom: float = 0,
+    extent: float = 28,
+    turn: float = 7.5,
+    mirror: bool = True,
 ) -> pg.Start:
-    """Size the parts so that a usual pose is `extent` cells long, and cluster each one's offset from its parent."""
+    """Size the parts so that a usual pose is `extent` cells long, and cluster each one's offset from its parent.
+
+    The examples gain mirror images, and copies at angles `turn` degrees apart.
+    """
     if not skeleton.edges:
         raise pg.InputError('The model "parts" is trained on keypoints. For boxes, use the model "star".')
-    positives = pg.augment(examples, skeleton, ANGLES)
+    negatives = [example for example in examples if example.truth is None]
+    angles = np.arange(np.clip(MOST_COPIES // max(2 * (len(examples) - len(negatives)), 1), 1, MOST_ANGLES))
+    positives = pg.augment(examples, skeleton, np.unique(turn * (angles - angles.mean())).tolist(), mirror)
+
     joints = {j: np.array([example.truth[j] for example in positives if example.truth]) for j in skeleton.joints}
     limbs = np.stack([np.linalg.norm(joints[a] - joints[b], axis=1) for a, b in skeleton.edges], axis=1)
     sizes, xy = pg.pose_sizes(limbs), np.stack(list(joints.values()))
     cells = sizes * np.median((np.nanmax(xy, axis=0) - np.nanmin(xy, axis=0)).max(axis=1) / sizes) / extent  # pixels
     lengths = np.ma.median(np.ma.masked_invalid(limbs / cells[:, None]), axis=0).filled(0)
-    between = options.get("between", [max(0, round(length / SPACING) - 1) for length in lengths.tolist()])
-    zoom = options.get("zoom", round(CELL / float(np.quantile(cells, SMALLEST)), 2))
+    between = between or [max(0, round(length / SPACING) - 1) for length in lengths.tolist()]
+    zoom = zoom or round(CELL / float(np.quantile(cells, SMALLEST)), 2)
 
     tree = pg.part_tree(skeleton, between)
     points, weights, kinds = tree.locate(joints), {}, {}
     for parent, child in tree.edges:
-        weights["anchor", child], kinds[child] = pg.cluster_types(
-            (points[child] - points[parent]) / cells[:, None], types
-        )
+        offsets = (points[child] - points[parent]) / cells[:, None]
+        weights["anchor", child], kinds[child] = pg.cluster_types(offsets, types)
     kinds[tree.parts[0]] = kinds[tree.parts[1]]  # the root has no parent
     for index, example in enumerate(positives):
         half = SIZE * cells[index] / 2
         windows = {name: np.concatenate([own[index] - half, own[index] + half]) for name, own in points.items()}
         fixed = {name: int(own[index]) for name, own in kinds.items() if own[index] >= 0}
         positives[index] = pg.Example(example.inputs, windows, fixed)
-    negatives = [example for example in examples if example.truth is None]
     return pg.Start(weights, positives + negatives, {"types": types, "between": between, "zoom": zoom})

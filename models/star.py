@@ -9,7 +9,7 @@ import pgmtrack as pg
 import pgmtrack.features as ft
 
 CELL, PART = 4, 6  # pixels in a part's cell, and cells across a part
-INTERVAL = 5  # levels to an octave, as in the paper's training
+INTERVAL = 5  # levels to an octave
 MARGIN = 1  # cells of its surroundings that the root sees on each side of an instance
 BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
@@ -53,12 +53,10 @@ def initialise(
     boxes = np.sqrt(cells * np.exp(aspects * (1, -1))).round().clip(1).astype(int).tolist()
     zoom = zoom or round(2 * CELL / float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST)), 2)
 
-    weights = {}
+    weights: dict[Any, np.ndarray] = {}
     for index, box in enumerate(boxes):
         rigid = model(skeleton, [box], 0, zoom).alternatives[0]
-        solutions = (
-            pg.complete(rigid, example) for example, group in zip(positives, groups, strict=True) if group == index
-        )
+        solutions = (pg.complete(rigid, positives[member]) for member in np.flatnonzero(groups == index))
         windows = [pg.statistics(solution)["root", 0] for solution in solutions if solution]
         if windows:  # a template that tells left from right, or else both sides would learn the same
             weights["root", index] = pg.facing_direction(np.array(windows), np.array([*map(ft.mirrored_hog, windows)]))

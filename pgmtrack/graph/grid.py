@@ -51,7 +51,8 @@ class Grid(States):
     def locate(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The level, row and column of states."""
         level = np.searchsorted(self.starts, states, side="right") - 1
-        return level, *np.divmod(states - self.starts[level], self.shapes[level, 1])
+        row, column = np.divmod(states - self.starts[level], self.shapes[level, 1])
+        return level, row, column
 
     def take(self, name: str, states: np.ndarray) -> np.ndarray:
         level, row, column = self.locate(states)

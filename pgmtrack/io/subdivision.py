@@ -34,7 +34,8 @@ def part_tree(skeleton: Skeleton, between: Sequence[int] = ()) -> PartTree:
             f"{len(skeleton.edges)} limbs, for {len(counts)} numbers. Train it on keypoints, or give weights that were."
         )
     root = skeleton.edges[0][0]
-    places, edges = {root: (root, root, 0.0)}, []
+    places = {root: (root, root, 0.0)}
+    edges: list[Pair] = []
     for (parent, child), count in zip(skeleton.edges, counts, strict=True):
         if parent not in places or child in places:
             raise InputError(f"The limb {parent} - {child} does not extend a tree. pg.guess_skeleton makes one.")

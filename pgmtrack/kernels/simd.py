@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from pgmtrack.kernels.jit import fast_jit
 
@@ -21,6 +21,9 @@ _FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CH
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
 _FLAGS = ("nnan", "nsz", "contract")
 _INT = ir.IntType(32)
+
+# Callers leave out an intrinsic's first parameter, which numba's own annotations don't express.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 
 
 class Vector(types.Type):
@@ -38,7 +41,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-def _address(context: Any, builder: Any, kind: types.Array, array: Any, index: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     return builder.bitcast(element, Vector(kind.dtype).llvm.as_pointer())
 

@@ -23,7 +23,7 @@ class Checkpoint:
         self.path = None if path is None else Path(path)
         digest = blake2b(repr((settings, list(start), [example.types for example in examples])).encode())
         for value in (*start.values(), *(value for example in examples for value in (example.truth or {}).values())):
-            digest.update(np.ascontiguousarray(value, np.float32))
+            digest.update(np.asarray(value, np.float32).tobytes())
         self.run = digest.hexdigest()
 
     def save(self, rounds: int, svm: Svm) -> None:
@@ -36,7 +36,7 @@ class Checkpoint:
         if self.path is None or not self.path.exists():
             return 0
         try:
-            with np.lib.npyio.NpzFile(self.path, allow_pickle=False) as saved:
+            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as saved:
                 if saved["run"].item() == self.run:
                     svm.restore(saved)
                     return int(saved["rounds"])

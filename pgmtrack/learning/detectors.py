@@ -62,7 +62,7 @@ def fit_detector(
     declared = file.model(skeleton, **start.options)
     if declared.temporal or declared.inputs != ("video",):
         raise ModelError(
-            f'The model "{file.name}" follows labels through time, so give the videos to train it, not their label files.'
+            f'The model "{file.name}" follows labels through time, so train it on videos, not on their label files.'
         )
     if list(declared.alternatives[0].outputs) == ["box"]:
         start, skeleton = Start(start.weights, [*map(boxed, start.examples)], start.options), Skeleton(())

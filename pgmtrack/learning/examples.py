@@ -34,15 +34,17 @@ class Start:
     options: Mapping[str, Any]
 
 
-def augment(examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[float] = (0,)) -> list[Example]:
-    """Each positive's joints and their mirror image, at each angle in degrees. Pictures are warped when read."""
+def augment(
+    examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[float] = (0,), mirror: bool = True
+) -> list[Example]:
+    """Each positive's joints at each angle in degrees, and perhaps mirrored. Pictures are warped when read."""
     other_side = {a: b for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
     copies = []
     for example in examples:
         if example.truth is None:
             continue
         frame = example.inputs["video"][0]
-        for mirrored in (False, True):
+        for mirrored in (False, True) if mirror else (False,):
             for angle in angles:
                 matrix = cv2.getRotationMatrix2D(((frame.width - 1) / 2, (frame.height - 1) / 2), angle, 1)
                 if mirrored:

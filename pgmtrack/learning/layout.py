@@ -29,7 +29,7 @@ class Layout:
 
     def rows(self, values: Mapping[Key, np.ndarray], count: int, dtype: type = np.float32) -> np.ndarray:
         """Arrays (count, *weight's shape) as (count, size). A weight that has none gets zeros."""
-        rows = np.zeros((count, self.size), dtype)
+        rows: np.ndarray = np.zeros((count, self.size), dtype)
         for key in self.spans.keys() & values.keys():
             rows[:, self.spans[key]] = values[key].reshape(count, -1)
         return rows

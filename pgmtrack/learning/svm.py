@@ -17,9 +17,8 @@ BLOCK = 32  # zeros are left out of a row in blocks of this many
 MOST_PASSES = 200
 PASSES_PER_FULL_PASS = 8  # the others skip the rows that were satisfied and inactive
 KEPT_SHARE = 0.7  # of the cache, when it is full
-_PER_ROW = np.dtype(
-    [("group", int), ("pinned", bool), *((name, float) for name in ("margin", "cost", "norm", "dual", "violation"))]
-)
+_NUMBERS = ("margin", "cost", "norm", "dual", "violation")
+_PER_ROW = np.dtype([("group", int), ("pinned", bool), *((name, float) for name in _NUMBERS)])
 
 
 def _with_room(array: np.ndarray, length: int) -> np.ndarray:
@@ -61,16 +60,14 @@ class Svm:
     def optimise(self, tolerance: float) -> float:
         """Ascend until the duality gap is within `tolerance` of the objective, which is returned."""
         table, rng, full = self.constraints, np.random.default_rng(0), False
-        columns = [table[name].copy() for name in ("margin", "cost", "norm", "dual", "violation")]
-        duals, violations = columns[-2:]
+        margins, costs, norms, duals, violations = (table[name].copy() for name in _NUMBERS)
+        state = margins, costs, norms, duals, violations, self.weights, self._bounded, self._limits
         by_group = np.argsort(table["group"], kind="stable")
         for done in range(1, MOST_PASSES + 1):
             members = by_group if full else by_group[((duals > 0) | (violations > 0))[by_group]]
             starts = np.append(np.unique(table["group"][members], return_index=True)[1], len(members))
             order = rng.permutation(len(starts) - 1)
-            loss, gap = svm.ascend(
-                self._rows, members, starts, order, *columns, self.weights, self._bounded, self._limits
-            )
+            loss, gap = svm.ascend(self._rows, members, starts, order, *state)
             objective = loss + float(np.square(self.weights - self._centre).sum()) / 2
             close = gap <= tolerance * objective
             if close and full:
@@ -83,7 +80,7 @@ class Svm:
         """Forget the constraints outside the mask, and take back what they did to the weights."""
         duals = self.constraints["dual"]
         self.weights[self._bounded] = self._limits[2]
-        for row in np.flatnonzero(~kept & (duals > 0)):
+        for row in np.flatnonzero(~kept & (duals > 0)).tolist():
             svm.add(self._rows, row, -duals[row], self.weights)
         self._limits[2] = self.weights[self._bounded]
         self.weights[self._bounded] = self._limits[2].clip(self._limits[0], self._limits[1])

@@ -56,7 +56,7 @@ def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: 
 
 
 def mistakes(graph: FactorGraph, agreeing: Agreements, margin: float, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The best assignments whose score, plus `margin` times their variables' errors, is above `floor`; and those sums."""
+    """The best assignments whose score plus `margin` times their errors is above `floor`, with those sums."""
     errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
     scores = {name: margin * error for name, error in errors.items()}
     return peaks(_with_scores(graph, scores), floor).best(MISTAKES_PER_GRAPH)
