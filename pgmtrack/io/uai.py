@@ -5,6 +5,7 @@ with the last variable changing fastest. The file is parsed in one call, and not
 """
 
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from math import log, nan
@@ -136,6 +137,7 @@ def parse_evidence(source: GraphText, sizes: np.ndarray) -> dict[int, int]:
     """The observed state of each variable: a count and then pairs, which may follow a count of samples, 1."""
     numbers, evidence = _Numbers(source), dict[int, int]()
     if not len(numbers.values):
+        warnings.warn(f'{source.path} is empty, so nothing is observed. To say that, write "0" in it.', stacklevel=3)
         return evidence
     if len(numbers.values) % 2 == 0 and numbers.values[0] == 1:  # one layout has an odd length, and the other an even
         numbers.next = 1

@@ -26,7 +26,8 @@ def _maxnum(typing: Any, a: Any, b: Any) -> Any:
     return kind(kind, kind), generate
 
 
-_larger: Any = intrinsic(_maxnum)
+larger: Any = intrinsic(_maxnum)
+_larger = larger
 
 
 @fast_jit
@@ -38,11 +39,11 @@ def push(table: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
     for a in range(0, last + 1, 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)  # a row taken twice changes no maximum
         sa, sb, sc, sd = scores[a], scores[b], scores[c], scores[d]
-        if _larger(_larger(sa, sb), _larger(sc, sd)) == -np.inf:
+        if larger(larger(sa, sb), larger(sc, sd)) == -np.inf:
             continue
         ra, rb, rc, rd = table[a * columns :], table[b * columns :], table[c * columns :], table[d * columns :]
         for j in range(columns):
-            out[j] = _larger(out[j], _larger(_larger(sa + ra[j], sb + rb[j]), _larger(sc + rc[j], sd + rd[j])))
+            out[j] = larger(out[j], larger(larger(sa + ra[j], sb + rb[j]), larger(sc + rc[j], sd + rd[j])))
 
 
 @fast_jit
@@ -54,8 +55,8 @@ def pull(table: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
         ra, rb, rc, rd = table[a * columns :], table[b * columns :], table[c * columns :], table[d * columns :]
         ma = mb = mc = md = out.dtype.type(-np.inf)
         for j in range(columns):
-            ma, mb = _larger(ma, ra[j] + scores[j]), _larger(mb, rb[j] + scores[j])
-            mc, md = _larger(mc, rc[j] + scores[j]), _larger(md, rd[j] + scores[j])
+            ma, mb = larger(ma, ra[j] + scores[j]), larger(mb, rb[j] + scores[j])
+            mc, md = larger(mc, rc[j] + scores[j]), larger(md, rd[j] + scores[j])
         out[a], out[b], out[c], out[d] = ma, mb, mc, md
 
 
@@ -63,7 +64,7 @@ def pull(table: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
 def largest(scores: np.ndarray) -> float:
     top = scores.dtype.type(-np.inf)
     for i in range(len(scores)):
-        top = _larger(top, scores[i])
+        top = larger(top, scores[i])
     return top
 
 

@@ -67,7 +67,7 @@ class Incumbent:
             self.score, self.states = value, states.copy()
 
     def tighten(self, bound: float) -> None:
-        self.bound = min(self.bound, bound)
+        self.bound = min(self.bound, float(bound))
 
     def close(self) -> None:
         """Record a proof that nothing is better."""

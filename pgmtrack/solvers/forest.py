@@ -4,7 +4,7 @@ One message crosses each factor on the way up, and one per child on the way down
 compiled code; any other factor is asked for its `message` and `argmax`, never for its table.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,13 +92,19 @@ class TreeMessages:
     def belief(self, variable: int) -> np.ndarray:
         return self.beliefs[self.graph.variables.span(variable)]
 
-    def incoming(self, host: int, scope: tuple[int, ...]) -> list[np.ndarray]:
-        """The beliefs of a host's variables, less what it has told them."""
-        beliefs = [self.belief(variable) for variable in scope]
-        if self._kept is None:
-            return beliefs
-        sent = [self._message(host, axis, len(belief)) for axis, belief in enumerate(beliefs)]
-        return [belief - np.where(own > -np.inf, own, 0) for belief, own in zip(beliefs, sent, strict=True)]
+    def incoming(
+        self, host: int, scope: tuple[int, ...], states: Sequence[np.ndarray] | None = None
+    ) -> list[np.ndarray]:
+        """The beliefs of a host's variables, less what it has told them; at all states, or at some for each axis."""
+        vectors = []
+        for axis, variable in enumerate(scope):
+            belief, at = self.belief(variable), slice(None) if states is None else states[axis]
+            if self._kept is None:
+                vectors.append(belief[at])
+            else:  # a state that the host forbade stays forbidden, with no -inf taken from -inf
+                sent = self._message(host, axis, len(belief))[at]
+                vectors.append(belief[at] - np.maximum(sent, np.finfo(sent.dtype).min))
+        return vectors
 
     def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
         """The best assignment, or `count` draws, shaped (count, variables)."""
@@ -126,7 +132,8 @@ class TreeMessages:
         axes = np.arange(children.sum()) - np.repeat(children.cumsum() - children, children)
         self._send(np.stack([np.repeat(hosts, children), axes + (axes >= np.repeat(parents, children))], axis=1))
         variables = self.graph.variables
-        below = self.beliefs - variables.totals(self.beliefs, self._summing).repeat(variables.sizes)
+        below = variables.totals(self.beliefs, self._summing).astype(self.beliefs.dtype).repeat(variables.sizes)
+        np.subtract(self.beliefs, below, out=below)
         return np.exp(below) if self._summing else below
 
     def _unpacked_hosts(self) -> dict[int, Factor]:

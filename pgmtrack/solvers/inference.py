@@ -44,7 +44,7 @@ def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
 def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> ByVariable:
     """For every state, the score of the best assignment that has it."""
     passes, total, sliced = _way_up(graph, memory_limit, summing=False, two_way=True)
-    scores = _all_states(graph, sliced, total + passes.marginals(), -inf)
+    scores = _all_states(graph, sliced, np.float64(total) + passes.marginals(), -inf)
     return ByVariable(graph.variables, lambda index: scores[graph.variables.span(index)])
 
 

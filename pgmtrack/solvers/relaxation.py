@@ -29,7 +29,7 @@ class Relaxation:
             self._projections[host] = Dense(factor.scope[:1], factor.message(0, zeros))
         self._relaxed = replace(graph, factors=(*graph.factors, *self._projections.values()))
         self._messages = TreeMessages(self._relaxed, forest, two_way=True)
-        self.bound = self._messages.total()
+        self.bound = np.float64(self._messages.total())
         feasible = self.bound > -np.inf
         self.ceilings = self.bound + self._messages.marginals() if feasible else np.full(variables.starts[-1], -np.inf)
         budget.spend(2 * message_steps(graph))
@@ -41,6 +41,5 @@ class Relaxation:
         if host in self._projections:
             own = [self.ceilings[self._relaxed.variables.span(v)][at] for v, at in zip(factor.scope, mesh, strict=True)]
             return reduce(np.minimum, own) - self._projections[host].values[mesh[0]] + entries
-        for incoming, at in zip(self._messages.incoming(host, factor.scope), mesh, strict=True):
-            entries += incoming[at]
-        return entries + (np.float64(self.bound) - entries.max())
+        entries += sum(self._messages.incoming(host, factor.scope, mesh))
+        return entries + (self.bound - entries.max())

@@ -35,12 +35,17 @@ def test_gzip_a_byte_order_mark_and_windows_lines_change_nothing(tmp_path, model
         ("2\n0 1\n1 0", [1, 0]),
         ("0", [0, 2]),
         ("1\n0", [0, 2]),
-        ("\n", [0, 2]),
     ],
 )
 def test_both_layouts_of_evidence_are_read(tmp_path, model, text, states):
     (tmp_path / "e").write_text(text)
     assert pg.solve(pg.read_graph(model, tmp_path / "e")).states.tolist() == states
+
+
+def test_an_empty_evidence_file_is_not_passed_over_in_silence(tmp_path, model):
+    (tmp_path / "e").write_text("\n")
+    with pytest.warns(UserWarning, match="nothing is observed"):
+        pg.read_graph(model, tmp_path / "e")
 
 
 @pytest.mark.parametrize(
