@@ -55,7 +55,7 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
             -weight("direction", 20) * deviation(scene, pg.distance(limb, labelled)),
             -weight("length", 27) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
         ]
-    return pg.Model(*terms)
+    return pg.Model(*terms, outputs={**joints, "likelihood": pg.per_frame(ft.presence(scene, list(joints)))})
 
 
 def weight(key: str, initial: ArrayLike, lower: ArrayLike = 0) -> pg.Expr:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.compiler.arithmetic import by_state
 from pgmtrack.compiler.bound import Bound, bound_model, outputs
 from pgmtrack.errors import ModelError
 from pgmtrack.graph.clamping import clamp
@@ -26,13 +27,15 @@ class Estimate:
     joints: tuple[str, ...]
     xy: np.ndarray  # (frames, joints, 2), pixels
     variance: np.ndarray  # (frames, joints): the mean squared distance to `xy` of the states that could replace it
+    presence: np.ndarray  # (frames, joints): the model's own output "likelihood", for the pose or each joint, or 1
     proved: bool = True
     columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    presence: np.ndarray | float = 1.0  # (frames,): the model's own output "likelihood", if it has one
 
     def select(self, joints: tuple[str, ...]) -> "Estimate":
         own = slice(None) if joints == self.joints else [self.joints.index(joint) for joint in joints]
-        return replace(self, joints=joints, xy=self.xy[:, own], variance=self.variance[:, own])
+        return replace(
+            self, joints=joints, xy=self.xy[:, own], variance=self.variance[:, own], presence=self.presence[:, own]
+        )
 
 
 def solve_bounded(graph: FactorGraph | Alternatives, solver: str | SolverFunction, frames: int) -> Solution:
@@ -58,32 +61,49 @@ def best_estimate(solution: Solution) -> Estimate:
     """The outputs of a solution. A variable's doubt comes from its margins while the others stay as they are."""
     bound, graph = bound_model(solution), solution.graph
     values = outputs(solution)
-    points = {name: xy for name, xy in values.items() if np.shape(xy)[bound.model.temporal :] == (2,)}
-    if not points:
-        raise ModelError(
-            "This model has no joints to track. Give its variables an xy column, or name points in outputs=."
-        )
-    xy = np.stack(list(points.values()), axis=-2).reshape(-1, len(points), 2)
+    joints = _joints({name: np.shape(value)[bound.model.temporal :] for name, value in values.items()})
+    xy = np.stack([values[joint] for joint in joints], axis=-2).reshape(-1, len(joints), 2)
     variance, places, odds = np.zeros(xy.shape[:2]), _places(graph), _conditionals(solution)
-    for at, joint in enumerate(points):
+    for at, joint in enumerate(joints):
         if joint in places:
             own = np.array([odds[index] for index in np.atleast_1d(graph.variables.find(joint))])
             variance[:, at] = (own * np.square(places[joint] - xy[:, at, None]).sum(axis=-1)).sum(axis=-1)
     columns = {name: vars(solution[name]) for name in bound.model.variables}
-    return Estimate(tuple(points), xy, variance, solution.optimal, columns, values.get("likelihood", 1.0))
+    return Estimate(joints, xy, variance, _presence(values, variance), solution.optimal, columns)
 
 
 def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:
-    """Each variable's mean place under the exact marginals, which is finer than its candidates."""
-    if isinstance(graph, Alternatives) or _source(graph).model.outputs or not (places := _places(graph)):
-        raise ModelError('ESTIMATE = "mean" averages the xy of variables, so it can\'t go with pg.one_of or outputs=.')
-    found = marginals(graph)
-    means, variances = [], []
-    for joint, xy in places.items():
-        odds = np.atleast_2d(found[joint])[:, None]
-        means.append(odds @ xy)
-        variances.append((odds @ np.square(xy - means[-1])).sum(axis=-1))
-    return Estimate(tuple(places), np.concatenate(means, axis=1), np.concatenate(variances, axis=1))
+    """Each output's mean under the exact marginals, which is finer than a variable's candidates."""
+    if isinstance(graph, Alternatives) or any(len(node.scope) > 1 for node in _source(graph).model.outputs.values()):
+        raise ModelError('ESTIMATE = "mean" needs outputs of one variable each, and no pg.one_of. Leave it out.')
+    bound, found = _source(graph), marginals(graph)
+    means, variances = {}, {}
+    for name, node in bound.output_nodes().items():
+        values, odds = bound.evaluator.field(node), np.ones((1, 1, 1))
+        variable = node.scope[0].name if node.scope else None
+        if variable:
+            odds = np.atleast_2d(found[variable])[:, None]
+        values = by_state(values, bound.evaluator.lead(bound.model.variables[variable]) if variable else (1, 1))
+        values = values.reshape(*values.shape[:2], -1)
+        means[name] = odds @ values  # (frames, 1, entries)
+        variances[name] = (odds @ np.square(values - means[name])).sum(axis=-1)
+    joints = _joints({name: mean.shape[2:] for name, mean in means.items()})
+    xy, variance = (np.concatenate([own[joint] for joint in joints], axis=1) for own in (means, variances))
+    return Estimate(joints, xy, variance, _presence(means, variance))
+
+
+def _presence(values: Mapping[str, np.ndarray], like: np.ndarray) -> np.ndarray:
+    own = values.get("likelihood", np.ones(len(like)))
+    if np.size(own) not in (len(like), like.size):
+        raise ModelError('The output "likelihood" must be one number, or one for each joint.')
+    return np.broadcast_to(np.reshape(own, (len(like), -1)), like.shape)
+
+
+def _joints(shapes: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
+    """The outputs that are points."""
+    if joints := tuple(name for name, shape in shapes.items() if shape == (2,) and name != "likelihood"):
+        return joints
+    raise ModelError("This model has no joints to track. Give its variables an xy column, or name points in outputs=.")
 
 
 def _source(graph: FactorGraph) -> Bound:

@@ -104,13 +104,13 @@ class Track:
     joints: tuple[str, ...]
     xy: np.ndarray  # (frames, joints, 2), pixels
     doubt: np.ndarray  # (frames, joints): variance under the margins in squared body sizes, built up over frames
-    presence: np.ndarray  # (frames,): the model's own output "likelihood", or 1
+    presence: np.ndarray  # (frames, joints): the model's own output "likelihood", or 1
 
     def keypoints(self, job: Job) -> Keypoints:
         """With doubt as a likelihood, and the labels exactly as they were given. Only they have a likelihood of 1."""
         xy, likelihood = (
             self.xy.astype(float),
-            SUREST * self.presence.clip(0, 1)[:, None] / (1 + (self.doubt / EVEN_DOUBT) ** 2),
+            SUREST * self.presence.clip(0, 1) / (1 + (self.doubt / EVEN_DOUBT) ** 2),
         )
         likelihood[outside(xy, job.video)] = 0
         for index, points in job.marks.items():

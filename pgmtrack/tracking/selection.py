@@ -24,7 +24,7 @@ def select_in_windows(job: Job, first_pass: Track | None) -> Track:
         found = job.estimate(job.joints, inputs, pins)
         fullest = found.xy[np.isfinite(found.xy).sum(axis=(1, 2)).argmax()]
         doubt = found.variance / Pose(inputs["video"][0], found.joints, fullest).size ** 2
-        piece = np.dstack([found.xy, doubt, np.broadcast_to(np.reshape(found.presence, (-1, 1)), doubt.shape)])
+        piece = np.dstack([found.xy, doubt, found.presence])
         pieces.append(np.broadcast_to(piece, (len(span), *piece.shape[1:])))
         job.advance(span.stop - done)
         joints, done = found.joints, span.stop
@@ -33,7 +33,7 @@ def select_in_windows(job: Job, first_pass: Track | None) -> Track:
     for at, joint in enumerate(joints):
         if first_pass and joint in first_pass.joints:  # a window's margins know nothing of the drift before it
             doubt[:, at] += first_pass.doubt[:, first_pass.joints.index(joint)]
-    return Track(joints, joined[..., :2], doubt, joined[:, 0, 3])
+    return Track(joints, joined[..., :2], doubt, joined[..., 3])
 
 
 def window_inputs(job: Job, first_pass: Track | None) -> Iterator[tuple[range, dict[str, Any]]]:

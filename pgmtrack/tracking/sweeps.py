@@ -43,14 +43,15 @@ def sweep_both_ways(job: Job) -> Track:
     backward, backward_trust, _ = _sweep(job, turning, range(last - 1, job.frames.start - 1, -1))
     share = forward_trust / (forward_trust + backward_trust)
     xy = backward.xy + share[..., None] * (forward.xy - backward.xy)
-    return Track(job.joints, xy, 1 / (1 / forward.doubt + 1 / backward.doubt), forward.presence * backward.presence)
+    presence = backward.presence + share * (forward.presence - backward.presence)
+    return Track(job.joints, xy, 1 / (1 / forward.doubt + 1 / backward.doubt), presence)
 
 
 def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, _State]:
     """The track from a labelled frame through `indices`, its weight in a blend, and the state at its last label."""
     xy = np.zeros((len(job.frames), len(job.joints), 2))
     doubt, misses = np.full(xy.shape[:2], np.inf), np.zeros(xy.shape[:2])
-    presence = np.ones(len(xy))
+    presence = np.ones(xy.shape[:2])
     running = np.full(len(job.joints), np.inf)
     since = np.zeros(len(job.joints), int)  # the row of each joint's last label
 
@@ -58,8 +59,8 @@ def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, 
         row, places = pose.frame.index - job.frames.start, {joint: at for at, joint in enumerate(job.joints)}
         xy[row, [places[joint] for joint in pose.joints]] = pose.xy
         if found:
-            presence[row] = found.presence
             own = [places[joint] for joint in found.joints]
+            presence[row, own] = found.presence[0]
             running[own] = PERSISTENCE * running[own] + found.variance[0] / state.labels.size**2 + _LEAST_DOUBT
         for joint, point in job.marks.get(pose.frame.index, {}).items():
             at = places[joint]

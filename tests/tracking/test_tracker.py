@@ -115,14 +115,22 @@ def test_a_file_read_backward_in_chunks_gives_what_its_pictures_give(clip, tmp_p
 
 def test_likelihood_falls_where_a_joint_is_hidden_and_is_zero_outside_the_picture(clip, model_file):
     covered = clip.pictures.copy()
-    covered[12:, int(clip.truth.select(joints=["left_knee", "right_knee"]).xy[..., 1].min()) - 8 :] = 128
+    covered[12:, 165:] = 128  # from above the knees
     plain, hidden = (pg.track(pictures, clip.labels).select([25]) for pictures in (clip.pictures, covered))
     assert plain.select(joints=["left_ankle", "right_ankle"]).likelihood.min() > 0.8
-    assert hidden.select(joints=["left_ankle", "right_ankle"]).likelihood.max() < 0.5
+    assert hidden.likelihood[hidden.xy[..., 1] > 170].max() < 0.2
     assert hidden.select(joints=["head"]).likelihood > 0.8
 
     leaving = pg.track(clip.pictures[:6], pg.Keypoints.single(["a"], [[[317, 50]]]), model=model_file(DRIFT))
     assert (leaving.likelihood.ravel() > 0).tolist() == [True] * 3 + [False] * 3
+
+
+@pytest.mark.parametrize("model", ["online", "stretchable"])
+def test_likelihood_stays_low_once_the_subject_has_vanished_from_a_still_textured_wall(clip, model):
+    wall = np.tile(clip.pictures[0][:, :40], (1, 8, 1))
+    found = pg.track([*clip.pictures[:3], *[wall] * 20], clip.labels.select(joints=ARMS), model=model)
+    assert found.likelihood[:3].min() > 0.8
+    assert found.likelihood[3:].max() < 0.2
 
 
 @pytest.mark.parametrize("model", ["stretchable", "paths", "a user's"])

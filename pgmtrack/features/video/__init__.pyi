@@ -6,6 +6,7 @@ from .looks import colour_between as colour_between
 from .looks import foreground as foreground
 from .looks import limb_colour as limb_colour
 from .looks import limb_foreground as limb_foreground
+from .looks import presence as presence
 from .looks import recent_appearance as recent_appearance
 from .movement import flow as flow
 from .movement import flow_gradient as flow_gradient

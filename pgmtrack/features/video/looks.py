@@ -13,10 +13,13 @@ from pgmtrack.errors import ModelError
 from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import COLOUR_UNITS, STEPS, read
 from pgmtrack.io.pose import Pose
-from pgmtrack.kernels.patches import CUES, compare_patches
+from pgmtrack.kernels.patches import CUES, SIDE, compare_patches
 
 MEDIUM, COARSE = 1, 2
 FOREGROUND = 3  # the channel after the colours
+HIDDEN_LOSS = 0.55  # of foreground; few joints that are right in the J-HMDB training clips lose this much
+LEAST_CONTRAST = 0.1  # a labelled pose that stands out less says nothing about being lost
+LOST_CONTRAST = 0.3  # of the labelled pose's; tracks of the J-HMDB training clips nearly always keep over 0.5
 
 
 @feature
@@ -29,6 +32,23 @@ def colour(scene: Scene, points: Points) -> np.ndarray:
 def foreground(scene: Scene, points: Points) -> np.ndarray:
     """From 0 to 1: how much the colours around each point are the subject's rather than the background's."""
     return scene.read(scene.pictures[COARSE], points)[..., FOREGROUND]
+
+
+@feature
+def presence(scene: Scene, joints: Sequence[str]) -> np.ndarray:
+    """(frames, joints), from 0 to 1: whether each is still on the subject's colours, where the scene expects it.
+
+    It is near 0 for a joint that is covered, and for all once the pose no longer stands out from the background.
+    """
+    subject, places = scene.subject, [scene.place(joint) for joint in joints]
+    labelled = subject.templates[COARSE][places, SIDE * SIDE // 2, FOREGROUND]
+    loss = labelled - foreground(scene, scene.guide[:, places])
+    visible = 1 / (1 + (loss.clip(0) / HIDDEN_LOSS) ** 6)
+    if subject.labelled_contrast < LEAST_CONTRAST:
+        return visible
+    shown = zip(scene.pictures[COARSE], scene.views, scene.guide, strict=True)
+    shares = np.array([subject.contrast(*each) for each in shown]) / subject.labelled_contrast
+    return visible * (1 - 1 / (1 + (shares[:, None].clip(0) / LOST_CONTRAST) ** 6))
 
 
 @feature

@@ -89,6 +89,15 @@ class Subject:
         upright = np.ones(len(self.labels.joints))
         return [self.patches(self.labels, self.view, scale, upright) for scale in range(len(STEPS))]
 
+    def contrast(self, picture: np.ndarray, view: View, xy: np.ndarray) -> float:
+        """How much more foreground a picture has at a pose's joints and the middles of its limbs than overall."""
+        points = np.concatenate([xy, xy[self.limbs].mean(axis=1)])
+        return float(read(picture, view, points)[:, 3].mean() - cv2.mean(picture)[3])
+
+    @cached_property
+    def labelled_contrast(self) -> float:
+        return self.contrast(self.picture(self.labels.frame, self.view, len(BLURS) - 1), self.view, self.labels.xy)
+
     @cached_property
     def _offsets(self) -> tuple[np.ndarray, np.ndarray]:
         """Conjugate offsets between labelled joints, in body sizes: of all pairs, and of those that share a limb."""
