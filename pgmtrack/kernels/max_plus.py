@@ -27,7 +27,6 @@ def _maxnum(typing: Any, a: Any, b: Any) -> Any:
 
 
 larger: Any = intrinsic(_maxnum)
-_larger = larger
 
 
 @fast_jit

@@ -41,9 +41,8 @@ class Ascent:
         firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
         vectors = np.zeros(shapes.sum()), unary, unary.copy(), unary.copy()
         self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, *vectors)
-        self.steps = float(
-            graph.cells @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS
-        )
+        costs = np.append(graph.cells[: len(tables)], [factor.cost for factor in graph.factors])
+        self.steps = float(costs @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS)
         self.bound, self.stalled = np.inf, False
         room = max(graph.cells[: len(tables)][tables.arities > 2].max(initial=1), graph.variables.sizes.max())
         self._work = np.empty((sweeps.WORK_ROWS, room))

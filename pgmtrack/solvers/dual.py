@@ -67,6 +67,9 @@ def _finish(best: Incumbent, ascent: Ascent, states: np.ndarray, budget: Budget)
         bound, proved = ascent.constant + peaks[reached == 0].sum() + tops[~region].sum(), True
         for members, member_tables in _components(local.graph, region, inside) if feasible else ():
             key = members.tobytes()
+            if key not in solved and budget.over:
+                bound, proved = np.inf, False
+                break
             if key not in solved:
                 solved[key] = search(local.part(members, member_tables, budget), budget)
             result = solved[key]
@@ -84,9 +87,10 @@ def _finish(best: Incumbent, ascent: Ascent, states: np.ndarray, budget: Budget)
 
 
 def _components(graph: FactorGraph, region: np.ndarray, inside: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The variables and inner tables of each component of the region."""
+    """The variables and inner tables of each component of the region, the smallest first."""
     tables = graph.tables
     within = region[tables.variables]
     labels = np.where(region, label_components(len(region), tables.owners[within], tables.variables[within]), -1)
     table_labels, wanted = np.where(inside, labels[tables.variables[tables.starts[:-1]]], -1), np.unique(labels[region])
+    wanted = wanted[np.bincount(labels[region])[wanted].argsort(kind="stable")]
     return zip(group_by(labels, wanted), group_by(table_labels, wanted), strict=True)

@@ -19,7 +19,7 @@ def junction_tree(graph: FactorGraph, budget: Budget | None = None) -> Solution:
     """Variable elimination, for narrow graphs."""
     budget, best, sliced = budget or Budget(), Incumbent(graph), slice_evidence(graph)
     order = best_order(sliced.graph)
-    require_narrow(order, budget, 'solver "junction_tree"', 'Use solver="conditioning" or "dual", which need far less.')
+    require_narrow(order, budget, 'solver "junction_tree"', 'Use solver="conditioning" or "auto", which need far less.')
     inner = Incumbent(pack(sliced.graph, budget))
     eliminate_exactly(inner, inner.graph, order, budget)
     if not inner.closed:  # half an elimination says nothing, so one pass of the dual supplies an answer and a bound

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, log2
 
+import numpy as np
+
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
@@ -18,7 +20,7 @@ from pgmtrack.solvers.search import eliminates_at_once, search
 from pgmtrack.solvers.tree import solve_forest
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
-_LOCAL_VARIABLES = 100  # with fewer, what the dual leaves ambiguous is most of the graph
+_LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph
 _TYPICAL_PASSES = 20
 
 
@@ -65,13 +67,14 @@ def choose(graph: FactorGraph, budget: Budget) -> Choice:
         return dual(f"with {count:,} variables, only a method that is linear in them is quick")
     order = find_order(graph)
     width = f"its junction tree has a clique of 2^{log2(order.cliques.max()):.0f} cells"
-    if order.hopeless and count >= _LOCAL_VARIABLES:
+    narrow, pairwise = eliminates_at_once(order, budget), np.diff(graph.scopes[0]).max() == 2
+    if count >= _LOCAL_VARIABLES and not narrow and (pairwise or order.hopeless):  # higher orders bound more loosely
         return dual(f"{width}, but the graph is large enough for the hard parts to be local")
 
     def run() -> Incumbent:
         return search(pack(graph, budget), budget, order=order)
 
-    if eliminates_at_once(order, budget):
+    if narrow:
         return Choice(
             "junction_tree", f"the graph is narrow: {width} at most", order.steps, order.steps, order.memory, run
         )

@@ -108,3 +108,12 @@ def test_every_score_survives_a_round_trip_however_far_from_zero(tmp_path_factor
 def test_evidence_is_written_beside_the_model(tmp_path):
     pg.write_graph(tmp_path / "g.uai", pg.from_tables({"a": 2, "b": 3}, []), evidence={"b": 2})
     assert (tmp_path / "g.uai.evid").read_text() == "1 1 2\n"
+
+
+def test_a_bound_model_keeps_its_optimum_in_a_file(tmp_path):
+    points = pg.States(xy=np.random.default_rng(0).normal(size=(1, 5, 2)) * 30)
+    a, b, c = (pg.Variable(name, pg.Input("points")) for name in "abc")
+    model = pg.Model(a.x, *(-((pg.distance(u, v) - 20) ** 2) for u, v in [(a, b), (b, c), (c, a)]))
+    graph = pg.bind(model, points=points)
+    pg.write_graph(tmp_path / "bound.uai", graph)
+    assert pg.solve(pg.read_graph(tmp_path / "bound.uai")).score == pytest.approx(pg.solve(graph).score)
