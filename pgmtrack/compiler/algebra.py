@@ -1,6 +1,6 @@
 """A form as one scalar sympy expression, and what algebra can tell about it.
 
-Short vectors are written out, so sympy sees that `norm(d)**2` needs no root, and that a spring is a quadratic.
+Short vectors are written out, so sympy sees that a spring is a quadratic however it is spelled.
 Long ones, and paths, become reductions, which end up as loops.
 """
 
@@ -15,7 +15,7 @@ import sympy as sp
 from pgmtrack.compiler.arithmetic import positions
 from pgmtrack.compiler.forms import Form, Shape, is_tuple
 from pgmtrack.dsl.node import Node, walk
-from pgmtrack.dsl.operators import ELEMENTWISE, TRUTH_VALUED
+from pgmtrack.dsl.operators import ABRUPT, ELEMENTWISE
 from pgmtrack.errors import ModelError
 
 LONGEST_UNROLLED = 16  # entries; beyond this a loop compiles faster and runs as fast
@@ -73,7 +73,7 @@ class _Lowering:
         shape = self.shapes[node]
         index = tuple(0 if size == 1 else i for i, size in zip(index[len(index) - len(shape) :], shape, strict=True))
         if node.op in ELEMENTWISE:
-            inner = replace(self, exact=True) if node.op in TRUTH_VALUED or node.op in ("floor", "remainder") else self
+            inner = replace(self, exact=True) if node.op in ABRUPT else self
             return inner._elementwise(node.op, [inner.entry(arg, index) for arg in node.args])
         return getattr(self, f"_{node.op}")(node, index)
 
@@ -93,10 +93,10 @@ class _Lowering:
         return sp.Rational(node.data) if (2 * node.data).is_integer() else sp.Float(node.data)
 
     def _displacement(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
-        return (DX, DY)[index[0]]
+        return _choose(index[0], [DX, DY])
 
     def _place(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
-        return _PLACE[index[0]] + node.data * _STEP[index[0]] * (DX, DY)[index[0]]
+        return _choose(index[0], [p + node.data * step * d for p, step, d in zip(_PLACE, _STEP, (DX, DY), strict=True)])
 
     def _offset(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
         return self.entry(node.args[1], index) - self.entry(node.args[0], index)
@@ -111,7 +111,10 @@ class _Lowering:
         return self._over_item(node, lambda inner, i: inner.entry(node.args[0], i))
 
     def _norm(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
-        return sp.sqrt(self._over_item(node, lambda inner, i: inner.entry(node.args[0], i) ** 2))
+        return sp.sqrt(self._squared_norm(node, index))
+
+    def _squared_norm(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
+        return self._over_item(node, lambda inner, i: inner.entry(node.args[0], i) ** 2)
 
     def _dot(self, node: Node, index: tuple[Any, ...]) -> sp.Expr:
         return self._over_item(node, lambda inner, i: inner.entry(node.args[0], i) * inner.entry(node.args[1], i))

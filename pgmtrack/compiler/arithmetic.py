@@ -200,7 +200,7 @@ _ALONG_PATHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def _along_path(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
     field = as_field(node.args[0], _real(values[0]))
-    count = max(frames - node.data, node.op == "path_var")
+    count = max(frames - node.data, 1 if node.op in ("path_var", "path_reach") else 0)
     path = field[:count] if len(field) > 1 else np.broadcast_to(field, (count, *field.shape[1:]))
     return _ALONG_PATHS[node.op](path)[None]
 
@@ -210,6 +210,7 @@ _OPERATORS: dict[str, Callable[[Node, Sequence[Any], int], np.ndarray]] = {
     "require": _require,
     "sum": _sum,
     "norm": _norm,
+    "squared_norm": lambda node, values, frames: _inner(node, values[0], values[0]),
     "dot": _dot,
     "vector": _vector,
     "select": _select,

@@ -102,6 +102,9 @@ def _frames_and_precision(model: Model, planned: Plan, evaluator: Evaluator) -> 
             raise ModelError(f"{printing.text(node)} has {length} frames, but {printing.text(longest)} has {frames}.")
     # Of a grid, only the maps have a say, not the coordinates.
     maps = [domain.pyramid.maps[0] for domain in states.values() if isinstance(domain, Grid)]
+    whole = [values for values in fields.values() if values.dtype.kind in "iu" and values.itemsize > 2]
+    if any(np.abs(values).max() > 2**24 for values in whole):  # float32 would take neighbours for equal
+        return frames, np.dtype(np.float64)
     return frames, precision(values.dtype for values in (*maps, *fields.values()))
 
 

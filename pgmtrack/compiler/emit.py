@@ -12,7 +12,7 @@ from itertools import count
 import sympy as sp
 
 from pgmtrack.compiler.algebra import FRAME, FRAMES, MINUS_INF, NAN, Peak, Reduction, Wide, state_symbol
-from pgmtrack.dsl.operators import TRUTH_VALUED
+from pgmtrack.dsl.operators import ABRUPT, TRUTH_VALUED
 
 _ENTRY = sp.Symbol("j")  # the index along a row
 _Held = sp.Function("Held")  # (accumulator, entry)
@@ -24,7 +24,7 @@ from numba import njit
 
 real = np.{dtype}
 minus_inf, plus_inf, nan = real(-np.inf), real(np.inf), real(np.nan)
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={{"contract"}})
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={fastmath})
 """
 
 _TEMPLATES = {
@@ -33,6 +33,7 @@ _TEMPLATES = {
     "Quotient": "{0} / {1}",
     "Wide": "np.float64({0})",
     "Real": "real({0})",
+    "floor_divide": "np.rint(({0} - np.remainder({0}, {1})) / {1})",  # numba's own floors a rounded quotient
     "absolute": "abs({0})",
     # As NumPy's, these pass a NaN on.
     "minimum": "{0} if ({0} < {1}) | ({0} != {0}) else {1}",
@@ -238,4 +239,6 @@ def source(values: Sequence[sp.Expr], arity: int, slots: int, dtype: str) -> str
     functions = [module.table()] if values else []
     if len(values) == 1 and arity > 1:
         functions += [module.entries(), *map(module.message, range(arity))]
-    return _PREAMBLE.format(dtype=dtype) + "".join(functions)
+    # A fused multiply-add is faster, but with it x * y - y * x is not zero, which a comparison would notice.
+    abrupt = any(type(call).__name__ in ABRUPT for value in values for call in value.atoms(sp.Function))
+    return _PREAMBLE.format(dtype=dtype, fastmath=False if abrupt else {"contract"}) + "".join(functions)

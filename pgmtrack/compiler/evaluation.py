@@ -14,6 +14,7 @@ from pgmtrack.compiler.generated import Filled, slot_array
 from pgmtrack.compiler.plan import Template
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Member, Node, outside_domains, walk
+from pgmtrack.dsl.time import ChosenStates
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import ModelError, guarded
 from pgmtrack.graph.grid import Grid
@@ -80,11 +81,21 @@ class Evaluator:
                 return self.grid(node.args[0]).all_patches()[:, None]
             case "feature":
                 return self._feature_field(node) if node.varying else self._run(node)
+            case "along":
+                return self._along(node)
             case "kernel":
                 return apply_kernel(node, [self.field(arg) for arg in node.args])
             case "dot" if node in self.templates:
                 return self._responses(node)
         return compute(node, [self.value(arg) for arg in node.args], self.frames)
+
+    def _along(self, node: Node) -> np.ndarray:
+        """A feature on paths: read off the original states if the paths are made of those, else run on the paths."""
+        assert node.variable is not None
+        paths = self.domain(node.variable)
+        if not isinstance(paths, ChosenStates):
+            return self.value(node.args[0])
+        return _at(self.value(node.data), paths["type"], paths["state"])
 
     def grid(self, variable: Node) -> Grid:
         domain = self.domain(variable)
@@ -185,7 +196,7 @@ class Selection:
     def _compute(self, node: Node) -> np.ndarray:
         if node.op == "kernel":
             return apply_kernel(node, [self.field(arg) for arg in node.args])
-        if node.op not in ("column", "cells", "patch", "feature", "next"):
+        if node.op not in ("column", "cells", "patch", "feature", "along", "next"):
             return compute(node, [self.value(arg) for arg in node.args], self.whole.frames)
         assert node.variable is not None
         domain = self.whole.domain(node.variable)
@@ -198,5 +209,9 @@ class Selection:
             return domains.cells(grid, domain.take("xy", places), domain.take("level", places))[:, None]
         if node.op == "column" and node.data in domain:
             return domain.take(node.data, places)[:, None]
-        full = self.whole.value(node)
-        return full[np.arange(len(full))[:, None], types % full.shape[1], places % full.shape[2]][:, None]
+        return _at(self.whole.value(node), types, places)
+
+
+def _at(full: np.ndarray, types: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A field at the states (frames or 1, n), as a field over those n."""
+    return full[np.arange(len(full))[:, None], types % full.shape[1], places % full.shape[2]][:, None]

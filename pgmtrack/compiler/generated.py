@@ -29,8 +29,10 @@ def slot_array(slot: Slot, field: np.ndarray, lead: tuple[int, int], dtype: np.d
     flat = by_state(field, lead)
     if not slot.whole:
         flat = flat.transpose(0, *range(2, flat.ndim), 1)
-    elif field.dtype.kind != "f" or not is_tuple(flat.shape[2:]):
-        dtype = field.dtype  # a kernel gets its images and indices as they are
+    elif not is_tuple(flat.shape[2:]):
+        dtype = field.dtype  # a kernel gets its images as they are
+    elif field.dtype.kind != "f":
+        dtype = np.dtype(np.int64)  # fit to index with, and signed, so that a difference does not wrap
     return np.ascontiguousarray(flat, dtype)
 
 

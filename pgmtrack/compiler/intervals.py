@@ -46,7 +46,7 @@ def _interval(node: Node, filled: Filled) -> Interval:
             return node.data.range
         case "exponent":
             return node.data, node.data
-        case "norm" | "path_var" | "path_reach":
+        case "norm" | "squared_norm" | "path_var" | "path_reach":
             return 0.0, math.inf
         case "require":
             return -math.inf, 0.0

@@ -18,8 +18,8 @@ import numba
 import numpy as np
 import platformdirs
 
-from pgmtrack.compiler.fingerprint import fingerprint
 from pgmtrack.compiler.forms import Form, Shape
+from pgmtrack.dsl.fingerprint import fingerprint
 from pgmtrack.dsl.node import Literal, Node, walk
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic

@@ -106,10 +106,10 @@ def _sources(model: Model) -> tuple[Node, ...]:
     def brings_data(node: Node) -> bool:
         if node.op == "column":
             return node.args[0].args[0].op != "grid"
-        return node.op == "per_frame" or (node.op == "feature" and node.varying and not _needs_paths(node))
+        return node.op in ("per_frame", "along") or (node.op == "feature" and node.varying and not _needs_paths(node))
 
     # What only a feature reads is the feature's business.
-    nodes = walk(model.terms, lambda node: outside_domains(node) and node.op != "feature")
+    nodes = walk(model.terms, lambda node: outside_domains(node) and node.op not in ("feature", "along"))
     return tuple(filter(brings_data, nodes))
 
 

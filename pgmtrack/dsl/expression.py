@@ -12,6 +12,7 @@ from pgmtrack.dsl.operators import ELEMENTWISE
 from pgmtrack.errors import ModelError
 
 _SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean"}
+_DEEPEST_SUM = 30
 _NUMPY_ALIASES = {"matmul": "dot", "bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 
 
@@ -36,11 +37,11 @@ class Expr:
     def __init__(self, node: Node) -> None:
         self.node = node
 
-    def operand(self) -> Node:
+    def as_operand(self) -> Node:
         """The node that stands for this in arithmetic."""
         return self.node
 
-    def index(self) -> Node:
+    def as_index(self) -> Node:
         """The node that stands for this as an index."""
         return self.node
 
@@ -50,6 +51,7 @@ class Expr:
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
     __pow__, __rpow__ = _operator("power"), _operator("power", True)
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
     __matmul__, __rmatmul__ = _operator("dot"), _operator("dot", True)
     __and__, __rand__ = _operator("logical_and"), _operator("logical_and", True)
     __or__, __ror__ = _operator("logical_or"), _operator("logical_or", True)
@@ -64,9 +66,6 @@ class Expr:
 
     def __hash__(self) -> int:
         return hash(self.node)
-
-    def __floordiv__(self, other: Any) -> "Expr":
-        return apply("floor", self / other)
 
     def __neg__(self) -> "Expr":
         return apply("negative", self)
@@ -88,15 +87,21 @@ class Expr:
             )
         return apply(op, *inputs)
 
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> NoReturn:
+        raise ModelError(
+            f"np.{function.__name__} can't be applied to {self}. Use .sum(), pg.where, pg.norm and the like, "
+            "or write a @pg.feature."
+        )
+
     def __getitem__(self, key: Any) -> "Expr":
         keys = key if isinstance(key, tuple) else (key,)
         computed = max((i + 1 for i, k in enumerate(keys) if isinstance(k, Expr)), default=0)
         if not computed:
-            return checked("select", [self.operand()], Literal.of(key))
+            return checked("select", [self.as_operand()], Literal.of(key))
         if not all(isinstance(k, Expr | int | np.integer) for k in keys[:computed]):
             raise ModelError(f"In an index of {self}, only whole numbers may come before a variable. Put slices last.")
-        indices = [k.index() if isinstance(k, Expr) else operand(k) for k in keys[:computed]]
-        gathered = checked("gather", [self.operand(), *indices])
+        indices = [k.as_index() if isinstance(k, Expr) else operand(k) for k in keys[:computed]]
+        gathered = checked("gather", [self.as_operand(), *indices])
         return gathered[keys[computed:]] if keys[computed:] else gathered
 
     def __getattr__(self, name: str) -> "Expr":
@@ -128,8 +133,8 @@ class Expr:
 
     def __bool__(self) -> bool:
         raise ModelError(
-            f"{self} has no value until the model is solved, so `if`, `and`, `or`, `min`, `max` and `a < b < c` can't "
-            "use it. Write pg.where(condition, a, b), `&`, `|`, pg.minimum or pg.maximum."
+            f"{self} has no value until the model is solved, so `if`, `and`, `or`, `in`, `min`, `max` and `a < b < c` "
+            "can't use it. Write pg.where(condition, a, b), `&`, `|`, pg.minimum or pg.maximum."
         )
 
     def __iter__(self) -> NoReturn:
@@ -154,7 +159,7 @@ class Expr:
 def operand(value: Any) -> Node:
     """The node for anything that arithmetic accepts."""
     if isinstance(value, Expr):
-        return value.operand()
+        return value.as_operand()
     if isinstance(value, tuple | list) and any(isinstance(entry, Expr) for entry in value):
         return apply("vector", *value).node
     array = np.asarray(value if isinstance(value, Real | np.generic | np.ndarray | tuple | list) else None)
@@ -167,7 +172,21 @@ def operand(value: Any) -> Node:
 
 def apply(op: str, *values: Any) -> Expr:
     """An operator on numbers, arrays or expressions."""
-    return checked(op, [operand(value) for value in values])
+    args = [operand(value) for value in values]
+    if op == "add":
+        return Expr(_shallow_sum(*args))
+    if op in ("logical_and", "logical_or") and any(type(value) is int for value in values):
+        raise ModelError("In a term, & and | join conditions, not bits. For the lowest bit of a number, write n % 2.")
+    if op == "power" and args[0].op == "norm" and args[1] in (operand(2), operand(2.0)):
+        return checked("squared_norm", list(args[0].args))  # squaring a root would round
+    return checked(op, args)
+
+
+def _shallow_sum(left: Node, right: Node) -> Node:
+    """Python's `sum` would nest as deep as it is long, which no recursion over the tree could follow."""
+    if left.op == "add" and left.depth > _DEEPEST_SUM and max(left.args[1].depth, right.depth) < left.args[0].depth:
+        left, right = left.args[0], _shallow_sum(left.args[1], right)
+    return make("add", [left, right])
 
 
 def checked(op: str, args: list[Node], data: Any = None) -> Expr:

@@ -3,12 +3,13 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, ParamSpec
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.expression import Expr, checked, operand
+from pgmtrack.dsl.fingerprint import fingerprint
 from pgmtrack.dsl.node import Literal, Node, later, make, shown_as, substitute, walk
 from pgmtrack.dsl.variables import as_is, point
 from pgmtrack.errors import ModelError
@@ -23,6 +24,7 @@ class Plugin:
     function: Callable[..., Any]
     keywords: tuple[str, ...] = ()
     range: tuple[float, float] = (-math.inf, math.inf)
+    revision: str = field(default="", repr=False)  # of a kernel's code, and of the globals that numba freezes into it
 
     @property
     def name(self) -> str:
@@ -63,7 +65,8 @@ def kernel(
     signature = inspect.signature(plain)
     if not range[0] <= range[1]:
         raise ModelError(f'The range of kernel "{plain.__name__}" must be (least, greatest), not {range}.')
-    plugin = Plugin(plain, range=(float(range[0]), float(range[1])))
+    if any(parameter.kind > parameter.POSITIONAL_OR_KEYWORD for parameter in signature.parameters.values()):
+        raise ModelError(f'The kernel "{plain.__name__}" may have no *, *args or **options among its parameters.')
 
     @wraps(plain)
     def call(*args: Any, **options: Any) -> Any:
@@ -71,6 +74,7 @@ def kernel(
             return plain(*args, **options)
         bound = _bind(signature, plain, args, options)
         bound.apply_defaults()
+        plugin = Plugin(plain, range=(float(range[0]), float(range[1])), revision=fingerprint(plain))
         return checked("kernel", [operand(point(value)) for value in bound.args], plugin)
 
     return call
@@ -130,6 +134,8 @@ def _in_own_frame(call: Node) -> Node:
             f"{printing.text(call)} spans {len(call.scope)} variables, and a feature takes at most one. "
             "Combine one feature of each in the term, or write a @pg.kernel."
         )
-    if not call.span:
+    if not call.scope or not call.scope[0].lag:
         return call
+    if any(node.op == "per_frame" for node in walk([call], lambda node: node.op not in ("next", "variable"))):
+        raise ModelError(f"{printing.text(call)} mixes two frames. Apply .next to the feature's result instead.")
     return later(_in_own_frame(substitute(call, lambda node: node.args[0] if node.op == "next" else None)))

@@ -7,8 +7,9 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Literal
 
 from pgmtrack.dsl import printing
+from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.expression import Expr, operand
-from pgmtrack.dsl.node import Node, make, outside_domains, substitute, walk
+from pgmtrack.dsl.node import PATH_OPS, Node, make, outside_domains, substitute, walk
 from pgmtrack.dsl.variables import point
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import ModelError
@@ -87,7 +88,7 @@ class Model(_Declared):
 
     def _fill(self, terms: list[Node], outputs: Mapping[str, Node], time: Time, paths: Mapping[str, Node]) -> None:
         if paths:
-            terms = [_over_frames(_on_paths(term, paths)) for term in terms]
+            terms = [part for term in terms for part in _over_frames(_on_paths(term, paths))]
             outputs = {name: _on_paths(node, paths) for name, node in outputs.items()}
         variables: dict[str, Node] = {}
         for node in walk([*terms, *outputs.values()], outside_domains):
@@ -194,8 +195,22 @@ def _on_paths(root: Node, paths: Mapping[str, Node]) -> Node:
             raise ModelError(f'Variable "{node.data.name}" has no path hypotheses. Give it some in pg.collapse.')
         return paths[node.data.name] if node.op == "variable" else None
 
-    return substitute(root, path_variable)
+    def replacement(node: Node) -> Node | None:
+        if node.on_paths:
+            return node
+        if node.op == "feature" and node.scope and not any(n.op in PATH_OPS for n in walk([node], outside_domains)):
+            # Paths of state indices read the feature's values off the states, so it keeps its original too.
+            return make("along", [substitute(node, path_variable)], node)
+        return path_variable(node)
+
+    return substitute(root, replacement)
 
 
-def _over_frames(term: Node) -> Node:
-    return make("path_sum", [term], term.span) if term.timed else term
+def _over_frames(term: Node) -> list[Node]:
+    """What differs from frame to frame is summed. An addend about whole paths counts once, however it is bracketed."""
+    if not term.timed:
+        return [term]
+    parts = addends(term)
+    once = [part for part in parts if part.varying and not part.timed]
+    summed = [part for part in parts if part not in once] if once else [term]
+    return [make("path_sum", [part], term.span) for part in summed] + once

@@ -44,6 +44,7 @@ class Node:
     varying: bool = False  # has a value per state or frame, rather than just one
     timed: bool = False  # differs from frame to frame, outside any path operator
     span: int = 0  # how many frames it looks ahead
+    depth: int = 0  # of the tree below it
     on_paths: bool = False  # its variables are whole paths
     weighted: bool = False  # has a weight that learning optimises
     tuned: bool = False  # changes with the weights, the fitted ones included
@@ -70,6 +71,7 @@ def _derived(op: str, args: tuple[Node, ...], data: Any) -> dict[str, Any]:
     traits["scope"] = tuple(dict.fromkeys(member for arg in args for member in arg.scope))
     traits["variable"] = next((arg if arg.op == "variable" else arg.variable for arg in args if arg.scope), None)
     traits["span"] = max((arg.span for arg in args), default=0)
+    traits["depth"] = max((arg.depth + 1 for arg in args), default=0)
     if op == "variable":
         traits |= {"scope": (Member(data.name),), "varying": True, "timed": True, "span": 0, "on_paths": data.path}
     elif op == "weight":

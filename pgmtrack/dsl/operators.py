@@ -30,6 +30,7 @@ def _connect(text: str, latex: str) -> Notation:
 FUNCTIONS: dict[str, Notation | None] = {
     "power": Notation("{0}**{1}", "{{{0}}}^{{{1}}}", POWER, (ATOM, ATOM)),
     "remainder": _infix("%", r"\bmod", PRODUCT),
+    "floor_divide": _infix("//", "//", PRODUCT),
     "absolute": Notation("|{0}|", r"\left|{0}\right|"),
     "sqrt": Notation("sqrt({0})", r"\sqrt{{{0}}}"),
     "less": _compare("<", "<"),
@@ -55,11 +56,13 @@ ARITHMETIC: dict[str, Notation | None] = {
 ELEMENTWISE = FUNCTIONS | ARITHMETIC
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
 TRUTH_VALUED = COMPARISONS | {"logical_and", "logical_or", "logical_not", "isnan"}
+ABRUPT = TRUTH_VALUED | {"floor", "floor_divide", "remainder"}  # the last bit of an argument can change these by a lot
 
 # An operator that is missing here is written as a call.
 NOTATION = ELEMENTWISE | {
     "dot": _infix("@", r"\cdot", PRODUCT),
     "norm": Notation("|{0}|", r"\left\|{0}\right\|"),
+    "squared_norm": Notation("|{0}|**2", r"\left\|{0}\right\|^2", POWER),
     "next": Notation("{0}.next", "{{{0}}}^{{\\prime}}", ATOM, (ATOM,)),
     "per_frame": Notation("{0}[t]", "{{{0}}}_t", ATOM, (ATOM,)),
 }

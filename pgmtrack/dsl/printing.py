@@ -105,7 +105,7 @@ class Printer:
                 return f"{letter}_{{{key}}}" if self.latex else f"{letter}[{key}]"
             case "column" | "attribute":
                 return args[0] if node.data in ("state", "label") else f"{args[0]}.{self.name(node.data)}"
-            case "cells":
+            case "cells" | "along":
                 return args[0]
             case "offset":
                 return self._call("offset", args[:2])

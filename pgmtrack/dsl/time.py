@@ -55,6 +55,10 @@ def _path_variable(variable: Node, hypotheses: Node) -> Node:
     return make("variable", [domain], Declaration(declared.name, labels=declared.labels, path=True))
 
 
+class ChosenStates(States):
+    """Paths through a variable's own states. The columns `state` and `type` say which."""
+
+
 def path_states(declared: Declaration, domain: States, hypotheses: Any) -> States:
     """Hypotheses as a domain. Paths of state indices take their columns from the variable's own domain."""
     if isinstance(hypotheses, States):
@@ -66,4 +70,4 @@ def path_states(declared: Declaration, domain: States, hypotheses: Any) -> State
             f'The hypotheses for "{declared.name}" must be pg.States, or integers (frames, paths) below {count}.'
         )
     types, places = np.divmod(states, domain.count)
-    return States(**{"state": places, "type": types} | {name: domain.take(name, places) for name in domain})
+    return ChosenStates(**{"state": places, "type": types} | {name: domain.take(name, places) for name in domain})

@@ -45,17 +45,13 @@ def as_is(value: Any) -> Node:
     return value.node if isinstance(value, Expr) else make("constant", (), Literal.of(value))
 
 
-class _Comparison(Expr):
-    """`a == b` between variables: a term's condition, yet `a in joints` and dictionaries still work."""
+class _Certain(Expr):
+    """A variable compared with itself, which a dictionary does. That much is known without solving."""
 
-    __slots__ = ("_truth",)
-
-    def __init__(self, condition: Expr, truth: bool) -> None:
-        super().__init__(condition.node)
-        self._truth = truth
+    __slots__ = ()
 
     def __bool__(self) -> bool:
-        return self._truth
+        return True
 
 
 class Variable(Expr):
@@ -119,10 +115,10 @@ class Variable(Expr):
             raise ModelError(f"{self}[{name!r}] names no column. Index a column instead, as in {self}.xy[0].")
         return Expr(self._derive("column", data=name))
 
-    def index(self) -> Node:
+    def as_index(self) -> Node:
         return self["state"].node
 
-    def operand(self) -> Node:
+    def as_operand(self) -> Node:
         labels = self._declared.data.labels
         if labels is None:
             raise ModelError(f'Variable "{self.name}" is not a number. Use one of its columns, such as {self}.xy.')
@@ -132,28 +128,34 @@ class Variable(Expr):
             )
         return self["label"].node
 
-    def _equals(self, other: Any) -> Expr:
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
         mine = self._declared.data.labels
         if isinstance(other, Variable):
-            theirs = other._declared.data.labels
-            if mine is None or theirs is None or mine == theirs:
-                return self["state"] == other["state"]
-            if not (_are_numbers(mine) and _are_numbers(theirs)):
-                matches = np.array([theirs.index(label) if label in theirs else -1 for label in mine])
-                return constant(matches)[self] == other["state"]
-        elif mine is not None and not _are_numbers(mine) and not isinstance(other, Expr):
-            if other not in mine:
-                raise ModelError(unknown(f'label of "{self.name}" called', other, mine))
-            return self["state"] == mine.index(other)
-        return apply("equal", self, other)
-
-    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
-        equal = self._equals(other)
-        return _Comparison(equal, self.node is other.node) if isinstance(other, Variable) else equal
+            return self._same_as(other)
+        if mine is None or _are_numbers(mine):
+            return apply("equal", self, other)
+        if isinstance(other, Expr):
+            raise ModelError(f'The labels of "{self.name}" are not numbers. Compare {self}.state with {other} instead.')
+        if other not in mine:
+            raise ModelError(unknown(f'label of "{self.name}" called', other, mine))
+        return self["state"] == mine.index(other)
 
     def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
-        differs = ~self._equals(other)
-        return _Comparison(differs, self.node is not other.node) if isinstance(other, Variable) else differs
+        return ~(self == other)
+
+    def _same_as(self, other: "Variable") -> Expr:
+        mine, theirs = self._declared.data.labels, other._declared.data.labels
+        if self._declared.args[0] is other._declared.args[0]:
+            same = self["state"] == other["state"]
+            return _Certain(same.node) if self.node is other.node else same
+        if mine is None or theirs is None:
+            raise ModelError(
+                f"{self} and {other} have different domains. Compare columns, as in {self}.xy == {other}.xy."
+            )
+        if _are_numbers(mine) and _are_numbers(theirs):
+            return apply("equal", self, other)
+        matches = np.array([theirs.index(label) if label in theirs else -1 for label in mine])
+        return constant(matches)[self] == other["state"]
 
     __hash__ = Expr.__hash__
 

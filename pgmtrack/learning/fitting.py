@@ -22,7 +22,7 @@ ROUNDS, COST = 20, 100.0
 
 def fit(
     model: AnyModel,
-    examples: Sequence[Example] = (),
+    examples: Iterable[Example] = (),
     weights: Mapping[Any, Any] | None = None,
     method: str = "svm",
     *,
@@ -41,7 +41,10 @@ def fit(
     The error is the mean over the examples' points, each counting 1 from `reach` pixels on, unless you give an `error`
     function of the weights. Each round's figures go to `progress`, and into the result's `about["history"]`.
     """
-    _check(model, examples, method, rounds, cost, grid)
+    examples = list(examples)
+    _check(model, examples, method, grid)
+    if rounds < 1 or not cost > 0 or not (reach is None or reach > 0):
+        raise InputError(f"rounds, cost and reach must be positive, and are {rounds}, {cost} and {reach}.")
     start = weight_values(model.weights, weights)
     start |= {key: np.clip(start[key], declared.lower, declared.upper) for key, declared in model.weights.items()}
     judged = scored(model, examples, reach) if method == "svm" or error is None else []
@@ -73,16 +76,14 @@ def fit(
     return Weights({key: np.asarray(value, float) for key, value in best.items()}, about)
 
 
-def _check(
-    model: AnyModel, examples: Sequence[Example], method: str, rounds: int, cost: float, grid: Grid | None
-) -> None:
+def _check(model: AnyModel, examples: Sequence[Example], method: str, grid: Grid | None) -> None:
     if method not in METHODS:
         raise InputError(unknown("method", method, METHODS))
-    if rounds < 1 or not cost > 0:
-        raise InputError(f"Fitting needs at least one round and a positive cost, not {rounds} and {cost}.")
     if grid and method != "grid":
         raise InputError('A grid is searched only with method="grid".')
     if not grid and not any(weight.optimised for weight in model.weights.values()):
         raise ModelError("The model has no pg.weight to fit. Multiply its terms by some.")
-    if any(example.truth is None for example in examples):
-        raise InputError("Some examples are negatives, which train a detector. Use pg.fit_latent for those.")
+    if any(example.truth is None or example.types for example in examples):
+        raise InputError(
+            "Some examples are negatives or fix types, which train a detector. Use pg.fit_latent for those."
+        )

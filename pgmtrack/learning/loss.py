@@ -25,6 +25,7 @@ from pgmtrack.solvers.solving import solve
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
 REACH = 0.12  # of the diagonal of the true points' box: the threshold of PCK@0.2
 _REACH = "the reach"  # the name of its input
+TIE_BREAK = 1e-6
 STEP_LIMIT = 2e9  # a hard loopy example gives its best answer after about two seconds
 
 
@@ -40,8 +41,8 @@ class Scored:
         return solve(self.problem.bind({**weights, LOSS: loss_weight}), solver, step_limit=STEP_LIMIT)
 
     def error(self, weights: Mapping[Key, Any], solver: str) -> float:
-        """The summed error of the model's own answer."""
-        return float(statistics(self.solve(weights, 0, solver))[LOSS])
+        """The summed error of the model's own answer, or of the worst of those that tie."""
+        return float(statistics(self.solve(weights, TIE_BREAK, solver))[LOSS])
 
 
 def mean_error(examples: Sequence[Scored], weights: Mapping[Key, Any], solver: str) -> float:
@@ -56,10 +57,14 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: float | None) ->
         raise InputError("There is nothing to fit to: no example has a known point or label in its truth.")
     judged = [member + weight(LOSS) * _error(member, list(widths)) for member in model.alternatives]
     whole = judged[0] if isinstance(model, Model) else one_of(*judged)
+    reaches = [reach or usual_reach(truth) for truth in truths]
+    sized = [own for own in reaches if reach or own > 1]
+    if not sized and any(_labels(model.alternatives[0], name) is None for name in widths):
+        raise InputError("No example has a pose whose size says how far off is wrong. Give that distance as reach=.")
     found = []
-    for example, truth in zip(examples, truths, strict=True):
+    for example, truth, own in zip(examples, truths, reaches, strict=True):
         inputs = {_input(name): truth.get(name, np.full((1, width), np.nan)) for name, width in widths.items()}
-        given = {**example.inputs, **inputs, _REACH: reach or usual_reach(truth)}
+        given = {**example.inputs, **inputs, _REACH: own if reach or own > 1 else np.median(sized or [1])}
         if known := sum(int(np.isfinite(values).all(axis=1).sum()) for values in truth.values()):
             found.append(Scored(prepare(whole, **given), known))
     return found
@@ -79,13 +84,15 @@ def _labels(model: Model, name: str) -> tuple[Any, ...] | None:
 
 def _numbers(model: Model, truth: Mapping[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
     """Each truth as (frames, n), with NaN for unknown: a point or box as it is, and a label as its state."""
-    for name, value in truth.items():
-        labels = _labels(model, name)
+    for key, value in truth.items():
+        name = getattr(key, "name", key)
+        labels, given = _labels(model, name), [value] if model.time == "frame" else value
+        if isinstance(given, str) or not hasattr(given, "__len__"):
+            raise InputError(f'The model is over time, so the truth of "{name}" needs a value for each frame.')
         if labels is None:
-            yield name, np.atleast_2d(np.asarray(value, float))
+            yield name, np.asarray(given, float).reshape(len(given), -1)
             continue
         states = {label: float(state) for state, label in enumerate(labels)} | {None: np.nan}
-        given = [value] if model.time == "frame" else value
         if stray := [label for label in given if label not in states]:
             raise InputError(unknown(f'label of "{name}" called', stray[0], labels))
         yield name, np.array([[states[label]] for label in given])
@@ -107,7 +114,7 @@ def _error(model: Model, names: Sequence[str]) -> Expr:
 
 def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
     """In proportion to the size of a true pose, and at least a pixel."""
-    corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] > 1]
+    corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] in (2, 4)]
     if not corners:
         return 1.0
     frames = max(map(len, corners))

@@ -41,6 +41,8 @@ TERMS = {
     "hidden": lambda m, a, b: m.where(a.hidden | b.hidden, -1.5, m.log(1 + m.norm(a.gappy - b.gappy))),
     "hard": lambda m, a, b: m.require((a.xy[0] <= b.xy[0] + 2) & ~(a.kind == b.kind)),
     "exact ratio": lambda m, a, b: m.require((a.kind - b.kind) * 49 / 49 >= 1),
+    "parallel": lambda m, a, b: m.require(a.xy[0] * (b.xy[1] * 0 + a.xy[1]) - a.xy[1] * (b.xy[0] * 0 + a.xy[0]) == 0),
+    "steps": lambda m, a, b: (1.0 + a.kind) // (0.1 + b.kind) + 7 // (1 + a.kind + b.kind),
     "lookup": lambda m, a, b: m.constant(TABLE)[a.kind, (a.kind + b.kind) % 4],
     "descriptor": lambda m, a, b: (a.code @ b.code) / m.norm(a.code - b.code[::-1] + 0.5) ** 0.7,
     "bytes": lambda m, a, b: -abs(a.colour - 1.0 * b.colour).sum() * m.vector(a.kind, 2)[0],
@@ -204,3 +206,30 @@ def test_a_thousand_terms_added_one_by_one_bind():
     chain = [pg.Variable(f"v{i}", 2) for i in range(1200)]
     total = sum(abs(a - b) for a, b in itertools.pairwise(chain))
     assert pg.solve(pg.bind(pg.Model(total))).score == 1199
+
+
+def test_a_long_sum_inside_a_function_binds():
+    a = pg.Variable("a", 3)
+    assert pg.solve(pg.bind(pg.Model(pg.sqrt(sum(a * i for i in range(2001)))))).score == pytest.approx(4002000**0.5)
+
+
+@pytest.mark.parametrize("side", [4, 5], ids=["interpreted", "generated"])
+def test_constraints_on_whole_numbers_are_exact(side):
+    points = np.indices((side, side), np.float32).reshape(2, 1, -1).transpose(1, 2, 0)
+    a, b = (pg.Variable(name, pg.States(xy=points, id=20_000_000 + np.arange(side**2)[None])) for name in "ab")
+    gap = pg.distance(a, b)
+    assert pg.solve(pg.bind(pg.Model(gap, pg.require(gap**2 <= 2)))).score == pytest.approx(2**0.5)
+    assert pg.solve(pg.bind(pg.Model(gap, pg.require(a.id == b.id)))).score == 0
+
+
+def test_a_kernel_gets_bytes_as_signed_numbers():
+    a, b = (pg.Variable(name, pg.States(grey=np.array([[value]], np.uint8))) for name, value in (("a", 3), ("b", 5)))
+    assert pg.solve(pg.bind(pg.Model(pg.kernel(lambda x, y: x - y)(a.grey, b.grey)))).score == -2
+
+
+def test_a_kernel_follows_the_variables_that_it_reads_from_outside():
+    a, gain = pg.Variable("a", 3), 1
+    scaled = pg.kernel(lambda x: gain * x)
+    assert pg.solve(pg.bind(pg.Model(scaled(a)))).score == 2
+    gain = 10
+    assert pg.solve(pg.bind(pg.Model(scaled(a)))).score == 20

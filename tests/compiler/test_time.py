@@ -122,3 +122,31 @@ def test_a_hidden_markov_model_shares_one_table_of_transitions():
     graph = pg.bind(pg.over_time(pg.Model(pg.per_frame(pg.Input("seen"))[weather]), stay), seen=seen)
     assert pg.solve(graph)[weather].label.tolist() == ["dry", "dry", "dry", "wet"]
     assert graph.tables.values.size == seen.size + 4
+
+
+@pytest.mark.parametrize("frames", [1, 5])
+def test_generated_path_terms_look_ahead(frames):
+    inputs = clip(np.random.default_rng(3), frames, 20)
+    model = pg.over_time(pg.Model(), -pg.distance(elbow, wrist.next.next))
+    paths = pg.collapse(model, {joint: pg.Input(joint.name) for joint in JOINTS}) - pg.path_var(elbow.x - wrist.next.x)
+    a, b = inputs["elbow"].xy[:, 4], inputs["wrist"].xy[:, 7]
+    expected = np.linalg.norm(a[:-2] - b[2:], axis=1).sum() + (np.var(a[:-1, 0] - b[1:, 0]) if frames > 1 else 0)
+    assert pg.score(pg.bind(paths, **inputs), [4, 7]) == pytest.approx(-expected)
+
+
+def test_a_path_through_states_scores_as_it_does_over_time():
+    @pg.feature
+    def share(joint):
+        return joint.score - np.log(np.exp(joint.score).sum(axis=1, keepdims=True))
+
+    inputs, path = clip(np.random.default_rng(4), 3, 5), np.array([4, 0, 2])
+    model = pg.over_time(pg.Model(share(wrist)), share(wrist.next))
+    collapsed = pg.solve(pg.bind(pg.collapse(model, {wrist: path[:, None]}), **inputs))
+    assert collapsed.score == pytest.approx(pg.score(pg.bind(model, **inputs), path))
+
+
+def test_a_whole_path_term_counts_once_however_it_is_bracketed():
+    inputs = clip(np.random.default_rng(5), 4, 1)
+    paths = pg.collapse(pg.Model(0 * wrist.x), {wrist: pg.Input("wrist")}) + (wrist.score + pg.path_max(wrist.score))
+    scores = inputs["wrist"].score
+    assert pg.solve(pg.bind(paths, **inputs)).score == pytest.approx(scores.sum() + scores.max())

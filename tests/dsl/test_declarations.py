@@ -71,10 +71,8 @@ def test_a_model_keeps_its_constants_when_the_originals_change():
     assert pg.solve(pg.bind(model)).score == 2
 
 
-def test_variables_work_as_keys_and_list_members():
-    assert {elbow: 1, wrist: 2}[wrist] == 2
-    assert wrist in [elbow, wrist]
-    assert mood not in [elbow, wrist]
+def test_variables_work_as_keys():
+    assert {elbow: 1, wrist: 2}[pg.Variable("left_wrist", POINTS)] == 2
 
 
 def test_a_model_can_be_sent_to_another_process():
@@ -89,6 +87,12 @@ MISTAKES = {
     r"w\[w\] \* w\[w\] is not linear": lambda: w * w,
     r"exp\(w\[w\]\) is not linear": lambda: pg.exp(w),
     r"elbow.x > 1 has no value.*pg.where": lambda: 1 if elbow.x > 1 else 0,
+    r"`and`, `or`": lambda: elbow != wrist and mood == "calm",
+    r"elbow and mood have different domains": lambda: elbow == mood,
+    r"join conditions, not bits": lambda: elbow.state & 1,
+    r"np.sum can't be applied to elbow.xy": lambda: np.sum(elbow.xy),
+    r"mixes two frames": lambda: flat(elbow.next.x * pg.per_frame([1, 2])),
+    r"may have no \*": lambda: pg.kernel(lambda a, *, b: a),
     r"Use pg.exp": lambda: math.exp(elbow.x),
     r"pg.constant\(array\)": lambda: np.zeros(2)[mood],
     r'"elbow" is not a number.*elbow.xy': lambda: elbow - wrist,

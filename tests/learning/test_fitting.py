@@ -87,3 +87,10 @@ def test_unknown_points_are_left_latent():
 def test_examples_that_cannot_train_are_refused(truth, message):
     with pytest.raises(pg.InputError, match=message):
         pg.fit(ARM, [pg.Example(example(np.random.default_rng(0)).inputs, truth)])
+
+
+def test_a_start_at_which_everything_ties_does_not_pass_for_perfect():
+    rng = np.random.default_rng(4)
+    model = pg.Model(pg.weight("w", 2) @ pg.vector(wrist.cue, wrist.decoy))
+    examples = (pg.Example(e.inputs, {wrist: e.truth["wrist"]}) for e in (example(rng) for _ in range(30)))
+    assert pg.fit(model, examples, reach=5)["w"][0] > 0
