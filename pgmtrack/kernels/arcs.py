@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmtrack.kernels.jit import fast_jit
-from pgmtrack.kernels.max_plus import _larger
+from pgmtrack.kernels.max_plus import larger
 
 ARC = np.dtype([("parent", np.uint32), ("child", np.uint32), ("score", np.float64)])
 
 
 class Trellis(NamedTuple):
-    """States are numbered across all variables. An assignment scores its arcs, its `unary` scores and the `constant`."""
+    """States are numbered across all variables. An assignment scores its arcs, `unary` and `constant`."""
 
     edges: np.ndarray  # (edges, 3): the parent variable, the child, and where its messages lie in `work`; roots first
     roots: np.ndarray
-    arcs: np.ndarray  # of type ARC
+    arcs: np.ndarray  # of type ARC, ordered by edge and then by parent
     unary: np.ndarray  # (states,)
     work: np.ndarray  # room for two scores per state, and then for the messages
     live: np.ndarray  # room for the number of every arc
@@ -30,7 +30,7 @@ class Trellis(NamedTuple):
 def narrow(
     trellis: Trellis, states: np.ndarray, starts: np.ndarray, listed: np.ndarray, firsts: np.ndarray, keep: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Solve on the `states` that `keep` marks. `starts` divides them by variable, and `firsts` the `listed` arcs by edge.
+    """Solve on the `states` that `keep` marks. `starts` divides them by variable, and `firsts` the arcs by edge.
 
     Returns the best score and its assignment; the states that reach the floor, their starts and their max-marginals;
     and the arcs that do, with their firsts. If the score is under the floor, the rest means nothing.
@@ -46,11 +46,12 @@ def narrow(
         for i in range(len(above)):
             message[above[i]] = -np.inf
         own, out, count = listed[firsts[edge] : firsts[edge + 1]], live[firsts[edge] :], np.uint64(0)
+        last, top = np.uint32(0), -np.inf
         for i in range(len(own)):
-            arc = arcs[own[i]]
-            parent, score = arc.parent, arc.score + up[arc.child]
-            message[parent] = _larger(message[parent], score)
-            out[count] = own[i]
+            number = own[i]
+            parent, score = arcs[number].parent, arcs[number].score + up[arcs[number].child]
+            top = larger(top + penalty[np.uint8(parent == last)], score)  # a register is quicker than `message`
+            message[parent], last, out[count] = top, parent, number
             count += np.uint64(score + up[parent] > -np.inf)
         ends[edge + 1] = count
         for i in range(len(above)):
@@ -77,7 +78,7 @@ def narrow(
             parent, child = arcs[number].parent, arcs[number].child
             loss = message[parent] - (arcs[number].score + up[child])
             through = marginal[parent] - loss
-            marginal[child] = _larger(marginal[child], through)
+            marginal[child] = larger(marginal[child], through)
             live[count] = number
             count += np.uint64(through >= floor)
             if parent == chosen and loss == 0:

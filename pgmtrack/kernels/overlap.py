@@ -25,28 +25,6 @@ class Overlaps(NamedTuple):
 
 
 @fast_jit
-def _mark(overlaps: Overlaps, pose: int, variable: int, states: np.ndarray, out: np.ndarray) -> None:
-    """Set `out` to whether each of a variable's states overlaps the pose's."""
-    kinds, limits, kept, shapes, poses, pose_shapes, bits, _ = overlaps
-    kind, limit, own = kinds[variable], limits[variable], poses[pose, variable]
-    for i in range(len(states)):
-        out[i] = True
-    if own < 0:
-        return
-    if kind == EQUAL:
-        for i in range(len(states)):
-            out[i] = kept[states[i]] == own
-    elif kind == LISTED:
-        for i in range(len(states)):
-            out[i] = bits[states[i], pose // WORD] >> (pose % WORD) & 1
-    elif kind != ALWAYS:
-        for frame in range(shapes.shape[1]):
-            centre = _shape(pose_shapes, pose * len(kinds) + variable, frame)
-            for i in range(len(states)):
-                out[i] &= _meet(kind, limit, centre, _shape(shapes, states[i], frame))
-
-
-@fast_jit
 def _shape(shapes: np.ndarray, state: int, frame: int) -> tuple[float, float, float, float]:
     return shapes[state, frame, 0], shapes[state, frame, 1], shapes[state, frame, 2], shapes[state, frame, 3]
 
@@ -72,7 +50,7 @@ def first_overlapped(overlaps: Overlaps, count: int, candidate: np.ndarray) -> i
         kind, state = kinds[variable], candidate[variable]
         for pose in range(known[state], count if kind != LISTED else 0):
             meets = kind != EQUAL or poses[pose, variable] == kept[state]
-            for frame in range(shapes.shape[1] if kind == NEAR or kind == BOXES else 0):
+            for frame in range(shapes.shape[1] if kind in (NEAR, BOXES) else 0):
                 centre = _shape(pose_shapes, pose * len(kinds) + variable, frame)
                 meets &= _meet(kind, limits[variable], centre, _shape(shapes, state, frame))
             bits[state, pose // WORD] |= np.int64(meets or poses[pose, variable] < 0) << (pose % WORD)
@@ -90,33 +68,53 @@ def first_overlapped(overlaps: Overlaps, count: int, candidate: np.ndarray) -> i
 @fast_jit
 def inside(overlaps: Overlaps, pose: int, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Whether each state overlaps the pose's. `starts` divides the states by variable."""
-    out = np.empty(len(states), np.bool_)
-    for variable in range(len(starts) - 1):
-        first, stop = starts[variable], starts[variable + 1]
-        _mark(overlaps, pose, variable, states[first:stop], out[first:stop])
+    kinds, limits, kept, shapes, poses, pose_shapes, bits, _ = overlaps
+    out = np.ones(len(states), np.bool_)
+    for variable in range(len(kinds)):
+        kind, limit, own = kinds[variable], limits[variable], poses[pose, variable]
+        first, stop = np.uint64(starts[variable]), np.uint64(starts[variable + 1])
+        if own < 0 or kind == ALWAYS:
+            continue
+        if kind == EQUAL:
+            for i in range(first, stop):
+                out[i] = kept[states[i]] == own
+        elif kind == LISTED:
+            for i in range(first, stop):
+                out[i] = bits[states[i], pose // WORD] >> (pose % WORD) & 1
+        else:
+            for frame in range(shapes.shape[1]):
+                centre = _shape(pose_shapes, pose * len(kinds) + variable, frame)
+                for i in range(first, stop):
+                    out[i] &= _meet(kind, limit, centre, _shape(shapes, states[i], frame))
     return out
 
 
 @fast_jit
-def outside(within: np.ndarray, starts: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each variable, the highest bound of the states that are not `within`, and their share of its states."""
-    tops, shares = np.empty(len(starts) - 1), np.empty(len(starts) - 1)
+def outside(within: np.ndarray, starts: np.ndarray, bounds: np.ndarray, room: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each variable, the highest bound of the states that are not `within`, and its priority in a split.
+
+    Each child holds the earlier variables inside the region. So those come first that this costs the largest share of
+    their states, and those last whose children are likeliest to be needed. `room` is the range of the bounds.
+    """
+    tops, priorities = np.empty(len(starts) - 1), np.zeros(len(starts) - 1)
     for variable in range(len(tops)):
         top, count = -np.inf, 0
         for i in range(np.uint64(starts[variable]), np.uint64(starts[variable + 1])):
             top = max(top, -np.inf if within[i] else bounds[i])
             count += not within[i]
-        tops[variable], shares[variable] = top, count / (starts[variable + 1] - starts[variable])
-    return tops, shares
+        tops[variable] = top
+        if count:
+            priorities[variable] = count / (starts[variable + 1] - starts[variable]) - top / room
+    return tops, priorities
 
 
 @fast_jit
-def child_mask(within: np.ndarray, starts: np.ndarray, shares: np.ndarray, leaving: int) -> np.ndarray:
-    """The states of the child in which variable `leaving` is the first one outside, by falling share."""
+def child_mask(within: np.ndarray, starts: np.ndarray, priorities: np.ndarray, leaving: int) -> np.ndarray:
+    """The states of the child in which variable `leaving` is the first one outside, by falling priority."""
     keep = np.empty(len(within), np.bool_)
-    for variable in range(len(shares)):
-        earlier = shares[variable] > shares[leaving] or (shares[variable] == shares[leaving] and variable < leaving)
-        if_within, if_not = variable != leaving, not earlier
+    for variable in range(len(priorities)):
+        ahead = priorities[variable] - priorities[leaving]
+        if_within, if_not = variable != leaving, ahead < 0 or (ahead == 0 and variable >= leaving)
         for i in range(np.uint64(starts[variable]), np.uint64(starts[variable + 1])):
             keep[i] = if_within if within[i] else if_not
     return keep

@@ -19,7 +19,7 @@ def pairs_above(
     lattices: np.ndarray,
     coefficients: np.ndarray,
 ) -> np.ndarray:
-    """Each (i, j) at which the spring plus `incoming[j]` exceeds `needs[i]`, by rising i. Stops once it has over `most`.
+    """Each (i, j) at which the spring plus `incoming[j]` exceeds `needs[i]`, by rising i. Stops after `most`.
 
     The last four arguments are as in `springs.entries`.
     """

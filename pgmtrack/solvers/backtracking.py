@@ -9,7 +9,7 @@ from pgmtrack.graph.spring import Spring
 from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.forest import TreeMessages
 
-# From a factor, its parent's axis, that variable's states (n,) and the incoming scores, to the scope's states (arity, n).
+# From a factor, its parent's axis, that variable's states (n,) and the incoming scores, to the scope's (arity, n).
 Choose = Callable[[Factor, int, np.ndarray, Sequence[np.ndarray]], np.ndarray]
 
 

@@ -11,12 +11,16 @@ from hypothesis import seed as with_seed
 from hypothesis import strategies as st
 
 from pgmtrack.errors import InfeasibleError, SolverError
+from pgmtrack.solvers.decoding.listing import nbest
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.solving import solve
 from pgmtrack.testing.cases import Case
+from pgmtrack.testing.lists import list_fault, random_overlap
 from pgmtrack.testing.rewrites import REWRITES
 from pgmtrack.testing.shrinking import shrink
 from pgmtrack.testing.strategies import graphs
+
+LIST_LENGTH = 5
 
 
 class _Broken(Exception):
@@ -72,6 +76,20 @@ def _check_case(solver: Solver, case: Case, thorough: bool) -> None:
         raise _Broken(f"one run gave the states {states}, and the next {again}. Break ties the same way every time.")
     if thorough and "budget" in solver.options:
         _check_run(solver, case, must_prove=False, step_limit=0)
+    if thorough and solver.exact:
+        _check_lists(solver, case)
+
+
+def _check_lists(solver: Solver, case: Case) -> None:
+    """The N best through this solver, distinct and then under overlap rules."""
+    for overlap in (None, random_overlap(case, np.random.default_rng(case.scores.size))):
+        rules = "" if overlap is None else f", under overlap={ {name: t.tolist() for name, t in overlap.items()} },"
+        try:
+            found = nbest(case.graph, LIST_LENGTH, overlap, solver="auto" if solver.name == "auto" else solver)
+        except Exception as error:
+            raise _Broken(f"in nbest{rules} it raised {error!r}.") from error
+        if fault := list_fault(case, found, LIST_LENGTH, overlap):
+            raise _Broken(f"in nbest{rules} {fault}")
 
 
 def _check_run(solver: Solver, case: Case, must_prove: bool, step_limit: float | None = None) -> tuple[int, ...] | None:

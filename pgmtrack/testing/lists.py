@@ -14,7 +14,9 @@ Tables = Mapping[Hashable, np.ndarray]
 def random_overlap(case: Case, rng: np.random.Generator) -> dict[Hashable, np.ndarray]:
     """For most variables, a symmetric and reflexive table that need not be transitive."""
     chances = {name: rng.random((size, size)) for name, size in case.sizes.items() if rng.random() < 0.8}
-    return {name: (np.minimum(table, table.T) < 0.2) | np.eye(len(table), dtype=bool) for name, table in chances.items()}
+    return {
+        name: (np.minimum(table, table.T) < 0.2) | np.eye(len(table), dtype=bool) for name, table in chances.items()
+    }
 
 
 def list_fault(case: Case, found: Sequence[Solution], n: int, overlap: Tables | None) -> str | None:
@@ -33,7 +35,7 @@ def list_fault(case: Case, found: Sequence[Solution], n: int, overlap: Tables | 
         if left[states] == -inf:
             return f"{which} {'repeats' if overlap is None else 'overlaps'} an earlier one."
         if not isclose(score, left.max(), rel_tol=1e-9, abs_tol=case.tolerance):
-            return f"{which} scores {score}, and the best that is left scores {left.max()}."
+            return f"{which} is not optimal: it scores {score}, and the best that is left scores {left.max()}."
         region = np.ones(left.shape, bool)
         for name, state, grid in zip(case.sizes, states, grids, strict=True):
             if name in rules:

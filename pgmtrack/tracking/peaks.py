@@ -18,10 +18,9 @@ from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.solution import Solution
-from pgmtrack.graph.spring import Spring
 from pgmtrack.graph.states import States
-from pgmtrack.graph.summed import add_up
 from pgmtrack.kernels.boxes import iou, local_maxima
+from pgmtrack.solvers.backtracking import first_scores, trace_from
 from pgmtrack.solvers.forest import Forest, TreeMessages, span
 from pgmtrack.solvers.solving import solve
 
@@ -61,9 +60,9 @@ def peaks(graph: FactorGraph, floor: float, solver: str = "auto") -> Peaks:
 
 class _Traced:
     def __init__(self, graph: FactorGraph, forest: Forest, domain: States, floor: float) -> None:
-        self.messages = messages = TreeMessages(graph, forest)
-        shift = messages.shift + sum(float(messages.belief(root).max()) for root in forest.roots[1:].tolist())
-        by_type = messages.belief(0).reshape(-1, domain.count)
+        self.messages = TreeMessages(graph, forest)
+        beliefs, shift = first_scores(self.messages)
+        by_type = beliefs.reshape(-1, domain.count)
         scores = by_type.max(axis=0)
         floor = floor - shift if shift > -np.inf else np.inf
         places = (
@@ -74,21 +73,7 @@ class _Traced:
         self.states = by_type[:, places].argmax(axis=0) * domain.count + places
 
     def best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        messages, scores = self.messages, self.scores[:count]
-        graph, forest = messages.graph, messages.forest
-        states = np.empty((len(graph.variables), len(scores)), np.int64)
-        states[0] = self.states[:count]
-        for root in forest.roots[1:].tolist():
-            states[root] = messages.belief(root).argmax()
-        for host, axis in forest.steps.tolist():
-            factor = messages.unpacked.get(host) or add_up([graph.factor(member) for member in forest.members(host)])
-            incoming, given = messages.incoming(host, factor.scope), states[factor.scope[axis]]
-            if isinstance(factor, Spring):
-                states[factor.scope[1 - axis]] = factor.partners(axis, given, incoming[1 - axis])
-            else:
-                for peak, state in enumerate(given.tolist()):
-                    states[factor.scope, peak] = factor.argmax(axis, state, incoming)
-        return scores, states.T
+        return self.scores[:count], trace_from(self.messages, self.states[:count])
 
 
 class _Solved:

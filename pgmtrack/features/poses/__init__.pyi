@@ -1,1 +1,1 @@
-
+from .candidates import best_poses as best_poses

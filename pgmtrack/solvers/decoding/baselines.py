@@ -45,7 +45,7 @@ def root_nms(messages: TreeMessages, batch: int, rules: Rules) -> Iterator[np.nd
     columns, listed = ({0: rule[0]} if 0 in rule else {} for rule in (rules.columns, rules.listed))
     own = replace(rules, graph=root, kinds=rules.kinds[:1], limits=rules.limits[:1], columns=columns, listed=listed)
     found = candidates([(own, spaces(root, "auto", -inf, batch, ()))], exact)
-    roots = (candidate.states[0] for candidate in found if candidate.states is not None)
+    roots = (candidate.states[0] for candidate in found if candidate.is_taken)
     while chosen := list(islice(roots, batch)):
         yield trace_from(messages, np.array(chosen))
 
@@ -65,7 +65,7 @@ def part_nms(poses: np.ndarray, rules: Rules, taken: list[Taken]) -> np.ndarray:
 
 
 def sampling(messages: TreeMessages, batch: int, temperature: float, seed: int | None) -> Iterator[np.ndarray]:
-    """Draws from the root down, each state in proportion to exp(its best completion / temperature) (Buehler et al. 2008)."""
+    """Draws from the root down, each state in proportion to exp(its best completion / temperature)."""
     rng, beliefs = np.random.default_rng(seed), first_scores(messages)[0]
     while True:
         yield trace_from(messages, _draw(beliefs, batch, temperature, rng), partial(_draw_states, temperature, rng))
@@ -109,7 +109,9 @@ def _draw_partners(
     needs = spring.entries(list(states)) + scores[states[1 - axis]].astype(np.float64) - UNLIKELY * temperature
     others = np.flatnonzero(scores >= needs.min() - spring.bound())
     arrays = spring.view(axis).arrays
-    draws, at = pairs_above(given, needs, others, scores[others].astype(np.float64), len(given) * len(others), *arrays).T
+    draws, at = pairs_above(
+        given, needs, others, scores[others].astype(np.float64), len(given) * len(others), *arrays
+    ).T
     pairs = [given[draws], others[at]]
     noisy = spring.entries(pairs[::-1] if axis else pairs) + scores[pairs[1]] + temperature * rng.gumbel(size=len(at))
     tops = np.full(len(given), -inf)

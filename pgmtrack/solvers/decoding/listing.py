@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from heapq import merge
 from itertools import islice
 from math import inf, isnan
 from typing import Any
@@ -13,7 +14,8 @@ from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.kernels.packed import table_scores
 from pgmtrack.solvers.decoding import baselines, splits
-from pgmtrack.solvers.decoding.partition import candidates
+from pgmtrack.solvers.decoding.distinct import distinct
+from pgmtrack.solvers.decoding.partition import Candidate, candidates
 from pgmtrack.solvers.decoding.regions import Taken
 from pgmtrack.solvers.decoding.rules import Overlap, Rules, resolve
 from pgmtrack.solvers.decoding.widening import spaces
@@ -40,13 +42,15 @@ class Ranked(Solution):
 def nbest(graph: FactorGraph | Alternatives, n: int, overlap: Overlap = None, **options: Any) -> list[Ranked]:
     """The `n` best assignments, best first, or all the feasible ones if they are fewer.
 
-    Without `overlap` they are distinct. With it, each is the best that overlaps none before it, where two overlap if all
-    their variables do. It maps variables to rules, or is one rule for all: `pg.Equal()`, `Within(radius)`, `Intersect()`,
-    `IoU(threshold)`, a K x K array of booleans, or a predicate of two state indices. A variable left out always overlaps.
-    The options are those of `iter_nbest`.
+    Without `overlap` they are distinct. With it, each is the best that overlaps none before it, where two overlap if
+    all their variables do. It maps variables to rules, or is one rule for all: `pg.Equal()`, `Within(radius)`,
+    `Intersect()`, `IoU(threshold)`, a K x K array of booleans, or a predicate of two state indices. A variable left out
+    always overlaps. The options are those of `iter_nbest`.
     """
     if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 0:
-        raise InputError(f"n must be a whole number, zero or more, and not {n!r}. For a list without end, use iter_nbest.")
+        raise InputError(
+            f"n must be a whole number, zero or more, and not {n!r}. For a list without end, use iter_nbest."
+        )
     return list(islice(iter_nbest(graph, overlap, **{"expected": int(n)} | options), min(n, np.iinfo(np.intp).max)))
 
 
@@ -96,20 +100,37 @@ def _searched(
 ) -> Iterator[Ranked]:
     scores: list[float] = []
     searches = [(own, spaces(own.graph, solver, threshold, expected, scores)) for own in rules]
-    proved = True
-    for found in candidates(searches, SPLITS[decoder]):
-        if found.iteration > limit:
+    stream = candidates(searches, SPLITS[decoder])
+    if decoder == "exact" and rules[0].distinct:
+        lists = [distinct(*search, index, expected) for index, search in enumerate(searches)]
+        stream = lists[0] if len(lists) == 1 else _merged(lists)
+    proved, last = True, inf
+    for alternative, value, states, iteration, is_taken in stream:
+        if iteration > limit:
             return
-        if found.states is None:
-            proved &= decoder != "approximate" or found.is_repeat  # until then, it has cut out only what it should
-            continue
-        scores.append(min([found.score, *scores[-1:]]))  # equal scores may differ in the last digit
-        graph, bound = rules[found.alternative].graph, scores[-1 if proved else 0]
-        yield Ranked(graph, found.states.copy(), scores[-1], bound, proved, found.alternative, found.iteration)
+        if is_taken:
+            last = min(last, value)  # equal scores may differ in the last digit
+            scores.append(last)
+            yield Ranked(
+                rules[alternative].graph, states, last, last if proved else scores[0], proved, alternative, iteration
+            )
+        elif decoder == "approximate":
+            proved = False  # until now it has cut out only the regions of taken poses
+
+
+def _merged(lists: list[Iterator[Candidate]]) -> Iterator[Candidate]:
+    for iteration, candidate in enumerate(merge(*lists, key=lambda each: -each.score), 1):
+        yield candidate._replace(iteration=iteration)
 
 
 def _traced(
-    rules: Rules, decoder: str, threshold: float, limit: float, expected: int | None, temperature: float, seed: int | None
+    rules: Rules,
+    decoder: str,
+    threshold: float,
+    limit: float,
+    expected: int | None,
+    temperature: float,
+    seed: int | None,
 ) -> Iterator[Ranked]:
     graph, batch = rules.graph, BATCH if decoder == "part_nms" else min(expected or BATCH, BATCH)
     if not graph.variables.sizes.all() or (best := (messages := TreeMessages(graph, span(graph))).total()) == -inf:
@@ -117,7 +138,9 @@ def _traced(
     if decoder == "sampling":
         batches = baselines.sampling(messages, batch, temperature, seed)
     else:
-        batches = baselines.root_nms(messages, batch, rules) if decoder == "root_nms" else baselines.no_nms(messages, batch)
+        batches = (
+            baselines.root_nms(messages, batch, rules) if decoder == "root_nms" else baselines.no_nms(messages, batch)
+        )
     taken: list[Taken] = []
     seen = 0
     for poses in batches:

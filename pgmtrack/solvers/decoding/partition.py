@@ -25,9 +25,9 @@ class Candidate(NamedTuple):
 
     alternative: int
     score: float
-    states: np.ndarray | None  # None if it overlaps a taken pose
+    states: np.ndarray
     iteration: int  # how many candidates a search of its space has seen, with this one
-    is_repeat: bool  # it was taken before, in a narrower space
+    is_taken: bool  # or else it overlaps a pose that is
 
 
 @dataclass(eq=False)
@@ -58,7 +58,7 @@ class _Search:
 
 
 def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) -> Iterator[Candidate]:
-    """Every candidate of all the graphs, by falling score."""
+    """The candidates of all the graphs, by falling score. Those taken in a narrower space are not repeated."""
     taken: list[Taken] = []
     heap: list[tuple[float, int, _Search, Box | Callable[[], Box | None], Children | None]] = []
     ticks = count(0, -1)  # among equals the newest goes first, so that ties are followed in depth
@@ -80,10 +80,10 @@ def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) ->
         if heap and box.score + tolerance(box.score) < -heap[0][0]:
             heappush(heap, (-box.score, next(ticks), search, box, None))
             continue
-        regions, states = search.regions, None
-        search.seen += 1
-        if (pose := regions.find(box.best)) < 0:
-            pose, states = regions.take(box.best), taken[-1].states
-        is_repeat = states is None and regions.has(box.best)
-        yield Candidate(search.alternative, box.score, states, sum(each.seen for each in searches), is_repeat)
+        regions, search.seen = search.regions, search.seen + 1
+        pose = regions.find(box.best)
+        if pose < 0 or not regions.has(box.best):
+            iteration = sum(each.seen for each in searches)
+            yield Candidate(search.alternative, box.score, regions.kept.take(box.best), iteration, pose < 0)
+        pose = regions.take(box.best) if pose < 0 else pose
         wait(search, split(search.space, regions, box, pose))

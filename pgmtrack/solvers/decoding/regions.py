@@ -37,7 +37,7 @@ class Regions:
         """The number of a pose that the candidate overlaps, or -1."""
         self._catch_up()
         if self._distinct:
-            return self._equal.get(self.kept[candidate].tobytes(), -1)
+            return self._equal.get(self.kept.take(candidate).tobytes(), -1)
         return overlap.first_overlapped(self._overlaps, self._count, candidate)
 
     def take(self, candidate: np.ndarray) -> int:
@@ -48,7 +48,7 @@ class Regions:
 
     def has(self, candidate: np.ndarray) -> bool:
         """Whether this very assignment has been taken."""
-        return self.kept[candidate].tobytes() in self._equal
+        return self.kept.take(candidate).tobytes() in self._equal
 
     def inside(self, pose: int, box: Box) -> np.ndarray:
         """Which of the box's states overlap a pose that its best assignment overlaps."""

@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 
 from pgmtrack.kernels.overlap import child_mask, outside
+from pgmtrack.solvers.answers import tolerance
 from pgmtrack.solvers.decoding.boxes import Box, Space
 from pgmtrack.solvers.decoding.regions import Regions, same
 
@@ -20,15 +21,12 @@ Split = Callable[[Space, Regions, Box, int], Children]
 
 
 def exact(space: Space, regions: Regions, box: Box, pose: int) -> Children:
-    """Cut out the region of the taken pose. Child j has the earlier variables inside that region, and variable j not.
-
-    Variables with the most states outside come first, so that the later children lose the most.
-    """
+    """Cut out the taken pose's region. Child j has the earlier variables inside that region, and variable j not."""
     within = regions.inside(pose, box)
-    tops, shares = outside(within, box.starts, box.bounds)
+    tops, priorities = outside(within, box.starts, box.bounds, box.score - space.floor + tolerance(box.score))
 
     def solve(leaving: int) -> Box | None:
-        return space.narrow(box, child_mask(within, box.starts, shares, leaving))
+        return space.narrow(box, child_mask(within, box.starts, priorities, leaving))
 
     while len(tops) and (top := tops.item(leaving := int(tops.argmax()))) > -inf:
         tops[leaving] = -inf
@@ -51,7 +49,7 @@ def hybrid(space: Space, regions: Regions, box: Box, pose: int) -> Children:
 
 
 def _by_next_best(space: Space, box: Box, around: Callable[[np.ndarray, Box], np.ndarray]) -> Children:
-    """Take the best state outside the region of the box's best. A child holds the states around it, and the rest go on."""
+    """Find the best state outside the region of the box's best. A child holds the states around it; the rest go on."""
     centre, rest = box.best, box
     while True:
         within = around(centre, rest)

@@ -13,9 +13,9 @@ import numpy as np
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.spring import Spring
 from pgmtrack.kernels.arcs import ARC, Trellis, narrow
+from pgmtrack.kernels.spring_pairs import pairs_above
 from pgmtrack.solvers.answers import rounding
 from pgmtrack.solvers.decoding.boxes import Box
-from pgmtrack.kernels.spring_pairs import pairs_above
 from pgmtrack.solvers.forest import TreeMessages
 
 MOST_ARCS = 2**22  # 16 bytes each. With more, a box takes as long as messages over all states do.
@@ -91,7 +91,7 @@ def _spring_pairs(
     """The pairs (parent's, child's) among the states whose max-marginal is within `reach` of the best."""
     spring = messages.unpacked[host]
     assert isinstance(spring, Spring)
-    incoming = [scores[k].astype(np.float64) for k, scores in zip(states, messages.incoming(host, spring.scope))]
+    incoming = [scores.astype(np.float64) for scores in messages.incoming(host, spring.scope, states)]
     anchor = messages.belief(spring.scope[axis])[states[axis]].argmax()
     through_anchor = spring.entries([own[anchor] if i == axis else own for i, own in enumerate(states)])
     top = incoming[axis][anchor] + (through_anchor + incoming[1 - axis]).max()
@@ -105,7 +105,9 @@ def _spread(groups: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndar
     return groups.repeat(lengths), np.arange(lengths.sum()) + (starts[groups + 1] - lengths.cumsum()).repeat(lengths)
 
 
-def _score_arcs(graph: FactorGraph, kept: np.ndarray, children: np.ndarray, firsts: np.ndarray, arcs: np.ndarray) -> None:
+def _score_arcs(
+    graph: FactorGraph, kept: np.ndarray, children: np.ndarray, firsts: np.ndarray, arcs: np.ndarray
+) -> None:
     """Add every factor of two variables to the arcs of its edge."""
     tables, edge_of = graph.tables, np.full(len(graph.variables), -1)
     edge_of[children] = np.arange(len(children))  # a child's edge comes after its parent's

@@ -1,11 +1,11 @@
 """The spaces in which one graph is searched, each wider than the last, until one holds every assignment.
 
-How far below the best the n-th pose lies is not known ahead. A gap that is too small costs a second search, and one that
-is too large makes every box slow, so each gap is extrapolated from the poses found so far. The list never depends on it.
+How far below the best the n-th pose lies is not known ahead. Too small a gap costs another search, and too large a one
+makes every box slow, so each is extrapolated from the poses found so far. Only the time depends on this guess.
 """
 
 from collections.abc import Iterator, Sequence
-from math import inf
+from math import ceil, inf, log
 
 import numpy as np
 
@@ -18,18 +18,23 @@ from pgmtrack.solvers.decoding.trellis import trellis_within
 from pgmtrack.solvers.forest import TreeMessages, span
 from pgmtrack.solvers.registry import SolverFunction
 
-SAMPLED_STATES = 2**14  # whose max-marginals stand for all
+SAMPLED_STATES, LISTED_STATES = 2**13, 2**15
 FIRST_STATES = 300  # beyond those of the best assignment, at most
 MOST_GROWTH = 16  # of the states, from one space to the next
-LEAST_GROWTH = 1.2
-# Fitted to the time on PARSE's training pictures: the gap grows about as the number of poses to this power.
-POWER, MARGIN = 0.25, 1.05
+
+# The states that n poses need grow as a power of n. These were fitted to the time on PARSE's training pictures.
+USUAL_POWER, TRUSTED = 0.75, 100  # the power, and the number of poses from which a graph's own counts as much
+MARGIN = 1.1
+FARTHEST, NEXT_TO_LAST = (
+    10,
+    5,
+)  # with more times the poses to go than the first, aim at the wanted number over the second
 
 
 def spaces(
     graph: FactorGraph, solver: str | SolverFunction, threshold: float, wanted: int | None, found: Sequence[float]
 ) -> Iterator[Space]:
-    """Spaces with falling floors, down to `threshold`. The caller adds the score of each pose that it takes to `found`."""
+    """Spaces with falling floors, down to `threshold`. The caller adds the score of each taken pose to `found`."""
     if not graph.variables.sizes.all():
         return
     forest = span(graph)
@@ -51,17 +56,26 @@ def spaces(
 
 
 def _gaps(below: np.ndarray, noise: float, wanted: int | None, found: Sequence[float]) -> Iterator[float]:
-    stride = len(below) // SAMPLED_STATES | 1
-    sample = -np.sort(below[::stride].astype(np.float64))[::-1]
-    sample = np.append(sample[(sample > noise) & (sample < inf)], inf)
-
-    def gap_of(states: float) -> float:
-        return float(sample[min(int(states), len(sample) - 1)])
-
-    gap = min(gap_of(min(wanted or FIRST_STATES, FIRST_STATES) / stride), gap_of(len(sample) // 2 - 1))
-    while gap < inf:
-        yield gap
-        states, goal = sample.searchsorted(gap, "right"), wanted or 4 * len(found)
-        guess = gap * MARGIN * (goal / max(len(found), 1)) ** POWER
-        gap = min(max(guess, gap_of(LEAST_GROWTH * states)), gap_of(MOST_GROWTH * states))
+    """Rising gaps, the last of them infinite. States are counted without those that tie with the best."""
+    gaps = _smallest_gaps(below, noise, LISTED_STATES)
+    states = min(wanted or FIRST_STATES, FIRST_STATES, len(gaps) // 2)
+    while states < len(gaps):
+        yield float(gaps[states])
+        states, count = int(gaps.searchsorted(gaps[states], "right")), max(len(found), 1)
+        quarter = int(gaps.searchsorted(found[0] - found[count // 4], "right")) if found else states
+        power = (USUAL_POWER * TRUSTED + count * max(log(states / max(quarter, 1), 4), 0)) / (TRUSTED + count)
+        growth = max((wanted or 4 * count) / count, 1)
+        aim = MARGIN * growth**power if growth < FARTHEST else (growth / NEXT_TO_LAST) ** power
+        states = ceil(states * min(aim, MOST_GROWTH))
+        if states >= len(gaps):
+            gaps = _smallest_gaps(below, noise, 4 * states)
     yield inf
+
+
+def _smallest_gaps(below: np.ndarray, noise: float, count: int) -> np.ndarray:
+    """How far about `count` of the best states are below the best, sorted. A sample says where to stop."""
+    stride = len(below) // SAMPLED_STATES | 1
+    sample = np.sort(-below[::stride])
+    last = sample.searchsorted(noise, "right") + count // stride
+    gaps = np.sort(-below[below >= -sample[last] if last < len(sample) else slice(None)])
+    return gaps[gaps.searchsorted(noise, "right") : gaps.searchsorted(inf)]

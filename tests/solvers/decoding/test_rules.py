@@ -31,7 +31,9 @@ def pyramid_graph(seed, dtype=np.float32, child_first=False):
     maps = tuple(rng.normal(size=(1, *shape, 3)).astype(dtype) for shape in [(7, 9), (5, 6), (3, 4)])
     pyramid = pg.Pyramid(maps, np.zeros((3, 2)), steps[:, None].repeat(2, axis=1))
     a, b = (pg.Variable(name, pg.grid(pg.Input("maps"), size=(2, 2), types=2)) for name in "ab")
-    looks = [pg.weight(v.name, (2, 2, 2, 3), initial=rng.normal(size=(2, 2, 2, 3)))[v.type] @ pg.patch(v) for v in (a, b)]
+    looks = [
+        pg.weight(v.name, (2, 2, 2, 3), initial=rng.normal(size=(2, 2, 2, 3)))[v.type] @ pg.patch(v) for v in (a, b)
+    ]
     d = pg.offset(a, b) - pg.constant(np.array([[1.0, 0], [-1, 2]]))[b.type]
     model = pg.Model(*looks[:: -1 if child_first else 1], -0.4 * d.x**2 - 0.7 * d.y**2)
     boxes = [

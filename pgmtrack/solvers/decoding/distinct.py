@@ -1,0 +1,62 @@
+"""Distinct assignments. On a trellis no box needs solving, so the whole partition runs in compiled code."""
+
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from pgmtrack.kernels.deviations import in_order
+from pgmtrack.solvers.decoding.boxes import Space
+from pgmtrack.solvers.decoding.partition import Candidate, candidates
+from pgmtrack.solvers.decoding.rules import Rules
+from pgmtrack.solvers.decoding.splits import exact
+from pgmtrack.solvers.decoding.trellis import TrellisSpace
+
+FIRST_CELLS = 2**22  # states in the first batch of assignments, at most
+FIRST_COUNT, GROWTH = 16, 4
+
+
+def distinct(rules: Rules, spaces: Iterator[Space], alternative: int, expected: int | None) -> Iterator[Candidate]:
+    """Every assignment of one graph, by falling score."""
+    seen: set[bytes] = set()  # a wider space begins with those of the last, and may put ties in another order
+    for space in spaces:
+        if isinstance(space, TrellisSpace):
+            count = min(expected or FIRST_COUNT, FIRST_CELLS // len(rules.kinds) + 1)
+            found = _in_order(space, count)
+        else:
+            found = ((each.score, each.states) for each in candidates([(rules, iter([space]))], exact))
+        for score, states in found:
+            if (key := states.tobytes()) not in seen:
+                seen.add(key)
+                yield Candidate(alternative, score, states, len(seen), True)
+
+
+def _in_order(space: TrellisSpace, count: int) -> Iterator[tuple[float, np.ndarray]]:
+    if (box := space.whole()) is None:
+        return
+    trellis = space.trellis
+    edges, roots, up = trellis.edges, trellis.roots, trellis.work  # `whole` has left the way up there
+    arcs = trellis.arcs.take(box.arcs)
+    # A root chooses among its states as a child does among its parent's arcs. Its place in `heads` is its index.
+    owners = np.arange(len(box.best)).repeat(box.starts[1:] - box.starts[:-1])
+    is_root = np.zeros(len(box.best), bool)
+    is_root[roots] = True
+    free = is_root[owners]
+    slots = np.concatenate([owners[free], edges[:, 2].repeat(box.firsts[1:] - box.firsts[:-1]) + arcs["parent"]])
+    choices = np.concatenate([box.states[free], arcs["child"]])
+    values = up.take(choices)
+    values[len(values) - len(arcs) :] += arcs["score"]
+
+    order = np.lexsort((-values, slots))
+    slots, choices, values = slots[order], choices[order], values[order]
+    drops, heads = np.full(len(order), inf), np.empty(len(up), np.int64)
+    drops[:-1] = np.where(slots[:-1] == slots[1:], values[:-1] - values[1:], inf)
+    heads[slots] = slots.searchsorted(slots)
+    steps = np.concatenate([np.array([np.full(len(roots), -1), roots, roots]).T, edges])
+    steps, done = np.ascontiguousarray(steps), 0
+    while True:
+        scores, states = in_order(steps, heads, choices, drops, box.score, trellis.floor, count)
+        yield from zip(scores[done:].tolist(), space.kept.take(states[done:]), strict=True)
+        if len(scores) < count:
+            return
+        done, count = count, GROWTH * count
