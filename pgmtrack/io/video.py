@@ -2,6 +2,7 @@
 
 Frame k is the k-th picture that a player shows, upright, however it is reached. Opening a file lists the time stamps of
 its packets without decoding them; that list gives the length, shows a cut-off file, and makes a seek exact.
+A file without usable stamps is decoded once to count its frames, and from its start to reach one.
 """
 
 import os
@@ -22,6 +23,8 @@ from pgmtrack.io.atomic import atomic
 from pgmtrack.io.frame import Frame
 
 USUAL_RATE = 30.0  # frames a second, for a file that states none
+PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
+STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
 MISSING_FRAMES = 3  # a file may end this many frames before its stated duration, since headers round
 
 
@@ -94,9 +97,15 @@ def open_video(path: str | os.PathLike[str]) -> Video:
                 raise InputError(f"{path} holds no video. Give a file such as an .mp4, .mov or .avi.")
             stream = container.streams.video[0]
             fps = float(stream.average_rate or stream.guessed_rate or USUAL_RATE)
-            length, stamps = _list_frames(container, path, fps)
+            stamps = _list_frames(container, path, fps)
         with _open(path) as container:
-            first = next(container.decode(video=0), None)
+            pictures = container.decode(video=0)
+            first = next(pictures, None)
+            if stamps is None or first is None or first.pts is None:
+                stamps, length = None, 1 + sum(1 for _ in pictures)
+            else:
+                stamps = stamps[stamps >= first.pts]  # a stream may begin before its first key frame
+                length = len(stamps)
     except av.FFmpegError as error:
         raise InputError(
             f"{path} can't be read as a video ({error.strerror}): it is cut off, damaged or another kind of file. "
@@ -139,8 +148,8 @@ def _decode(container: InputContainer) -> Iterator[av.VideoFrame]:
     return container.decode(video=0)
 
 
-def _list_frames(container: InputContainer, path: Path, fps: float) -> tuple[int, np.ndarray | None]:
-    """The number of frames shown, and their sorted time stamps if those identify them."""
+def _list_frames(container: InputContainer, path: Path, fps: float) -> np.ndarray | None:
+    """The sorted time stamps of the frames shown, if they identify them."""
     stream = container.streams.video[0]
     stamps: list[int | None] = []
     end = 0.0
@@ -151,14 +160,14 @@ def _list_frames(container: InputContainer, path: Path, fps: float) -> tuple[int
         if packet.stream is stream and packet.size and not packet.is_discard:
             if packet.is_corrupt:
                 raise _damaged(path, f"its data breaks off at frame {len(stamps)}")
-            stamps.append(packet.pts)
+            stamps.append(packet.pts if packet.size > PLACEHOLDER_BYTES else None)
     is_avi = container.format.name == "avi"
     stated = stream.frames / fps if is_avi else (container.duration or 0) / av.time_base
-    if end and end < stated - MISSING_FRAMES / fps:
+    if container.format.name.startswith(STATE_THEIR_LENGTH) and 0 < end < stated - MISSING_FRAMES / fps:
         raise _damaged(path, f"it ends after {end:.2f} s of the {stated:.2f} s that its header states")
     guessed = is_avi and stream.codec_context.has_b_frames  # AVI stores no order of display
     reliable = not guessed and None not in stamps and len(set(stamps)) == len(stamps)
-    return len(stamps), np.sort(np.array(stamps, np.int64)) if reliable else None
+    return np.sort(np.array(stamps, np.int64)) if reliable else None
 
 
 def _damaged(path: Path, symptom: str) -> InputError:

@@ -18,6 +18,8 @@ PATTERN_FLOOR = 0.03
 FLAT_VARIANCE = 0.0004
 BACKGROUND_SHARE = 0.1  # how much a template's sample counts even if it is surely background
 
+Point = tuple[float, float]
+
 _ONE = np.float32(1)
 
 
@@ -35,6 +37,13 @@ def _blend(flat: np.ndarray, at: int, right: int, below: int, across: np.float32
     top = flat[first] + across * (flat[first + np.uint64(right)] - flat[first])
     bottom = flat[second] + across * (flat[second + np.uint64(right)] - flat[second])
     return top + down * (bottom - top)
+
+
+@fast_jit
+def pixel_between(picture: np.ndarray, a: Point, b: Point, along: float) -> tuple[int, int]:
+    """The row and column of one picture that lie nearest to a fraction `along` the way from a to b."""
+    column, row = a[0] + along * (b[0] - a[0]), a[1] + along * (b[1] - a[1])
+    return min(max(int(row + 0.5), 0), picture.shape[0] - 1), min(max(int(column + 0.5), 0), picture.shape[1] - 1)
 
 
 @fast_jit

@@ -58,6 +58,17 @@ def test_frame_k_is_the_kth_picture_shown_however_it_is_reached(tmp_path, name, 
     assert [number(frame) for frame in video[30:10:-7]] == [30, 23, 16]
 
 
+def test_a_stream_that_begins_between_key_frames_starts_at_the_first_picture_shown(tmp_path):
+    with av.open(encode(tmp_path / "whole.ts")) as whole, av.open(tmp_path / "late.ts", "w") as late:
+        stream = late.add_stream_from_template(whole.streams.video[0])
+        for packet in list(whole.demux(video=0))[5:-1]:
+            packet.stream = stream
+            late.mux(packet)
+    video = pg.open_video(tmp_path / "late.ts")
+    assert [number(frame) for frame in video] == list(range(12, LENGTH))
+    assert number(video[15]) == 27
+
+
 @pytest.mark.parametrize("degrees", [90, 180, -90])
 def test_a_rotation_tag_is_applied_as_a_player_would(tmp_path, degrees):
     video = pg.open_video(encode(tmp_path / "phone.mp4", rotation=degrees))

@@ -144,10 +144,11 @@ def test_windows_leave_no_jump_at_their_seams(clip, model, model_file, monkeypat
     assert np.linalg.norm(np.diff(tracked.keypoints.xy - truth.xy, axis=0), axis=-1).max() < 4
 
 
-@pytest.mark.parametrize("model", ["online", "stretchable"])
-def test_the_frames_in_memory_do_not_grow_with_the_video(model, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("model", "labelled"), [("online", [0]), ("online", range(0, 90, 2)), ("stretchable", [0])])
+def test_the_frames_in_memory_do_not_grow_with_the_video(model, labelled, tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "WINDOW", 12)
     monkeypatch.setattr(selection, "OVERLAP", 4)
+    monkeypatch.setattr(job, "BACKWARD_PIXELS", 1)
     long = pg.synthetic_clip(frames=90)
     alive, counts, decode = weakref.WeakSet(), [], pg.Video.frames
 
@@ -160,7 +161,7 @@ def test_the_frames_in_memory_do_not_grow_with_the_video(model, tmp_path, monkey
     monkeypatch.setattr(pg.Video, "frames", watched)
     gc.disable()  # frames are too large to wait for the collector
     try:
-        pg.track(long.save(tmp_path / "long.mp4"), long.labels.select(joints=ARMS[:2]), model=model)
+        pg.track(long.save(tmp_path / "long.mp4"), long.truth.select(labelled, joints=ARMS[:2]), model=model)
     finally:
         gc.enable()
     assert len(counts) >= 90

@@ -81,7 +81,7 @@ def _sample(
     scene: Scene, centres: np.ndarray, joint: Points, start: np.ndarray | None, count: int, cues: ArrayLike, seed: int
 ) -> np.ndarray:
     if count < 1 or np.shape(cues) != (len(USUAL_CUES),):
-        raise ModelError(f"ft.sampled_paths needs at least one path and four cues, and got {count} and {cues}.")
+        raise ModelError(f"ft.sampled_paths needs at least one path and four cues, and got {count} and {cues!r}.")
     steps = -np.tensordot(np.asarray(cues, np.float32), step_costs(scene, centres, joint), 1)
     frames, random = len(scene.frames), np.random.default_rng(seed)
     unary = np.broadcast_to(0.0 if start is None else start, (frames, steps.shape[1]))

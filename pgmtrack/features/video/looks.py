@@ -13,7 +13,7 @@ from pgmtrack.errors import ModelError
 from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import COLOUR_UNITS, STEPS, read
 from pgmtrack.io.pose import Pose
-from pgmtrack.kernels.patches import CUES, SIDE, compare_patches
+from pgmtrack.kernels.patches import CUES, SIDE, Point, compare_patches, pixel_between
 
 MEDIUM, COARSE = 1, 2
 FOREGROUND = 3  # the channel after the colours
@@ -78,21 +78,20 @@ def recent_appearance(scene: Expr, points: Any, joint: str) -> Expr:
 @term
 def colour_between(scene: Expr, a: Variable, b: Variable, along: float) -> Expr:
     """The colour a fraction `along` the way from a to b."""
-    return vector(*(_between(scene, a, b, along, channel) for channel in range(FOREGROUND)))
+    return vector(*(_channel(*_limb(scene, a, b), along, channel) for channel in range(FOREGROUND)))
 
 
 @term
 def limb_colour(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.25, 0.5, 0.75)) -> Expr:
     """From -1 to 0: how like the labelled limb's the colours are, at fractions `along` it. Above 1 is past b."""
-    labelled = (_labelled_colour(scene, a.name, b.name, at) for at in along)
-    changes = (abs(colour_between(scene, a, b, at) - was).sum() for at, was in zip(along, labelled, strict=True))
-    return sum(minimum(change, 1) for change in changes) / -len(along)  # type: ignore[return-value]
+    changes = [_colour_change(*_limb(scene, a, b), at, _labelled_colour(scene, a.name, b.name, at)) for at in along]
+    return sum(changes[1:], changes[0]) / -len(along)
 
 
 @term
 def limb_foreground(scene: Expr, a: Variable, b: Variable, along: Sequence[float] = (0.33, 0.67)) -> Expr:
     """From 0 to 1: how much the colours at fractions `along` the way from a to b are the subject's."""
-    return minimum(sum(_between(scene, a, b, at, FOREGROUND) for at in along) / len(along), 1)  # a tight bound
+    return minimum(sum(_channel(*_limb(scene, a, b), at, FOREGROUND) for at in along) / len(along), 1)  # a tight bound
 
 
 def _compare(scene: Scene, xy: np.ndarray, place: int, scale: int, template: np.ndarray) -> np.ndarray:
@@ -121,7 +120,7 @@ def _patches(scene: Scene, pose: Pose) -> np.ndarray:
         ordered = Pose(pose.frame, subject.labels.joints, xy[0])
         return subject.patches(ordered, subject.views(xy)[0], MEDIUM, subject.turns(xy)[1][0])
 
-    return pose.frame.derived(("patches", subject, pose.xy.tobytes()), compute)
+    return pose.frame.derived(("patches", subject.key, pose.xy.tobytes()), compute)
 
 
 @feature
@@ -132,11 +131,12 @@ def _labelled_colour(scene: Scene, a: str, b: str, along: float) -> np.ndarray:
         point = (1 - along) * labels[a].xy + along * labels[b].xy
         return read(subject.picture(labels.frame, subject.view, MEDIUM), subject.view, point)[:FOREGROUND]
 
-    return labels.frame.derived(("limb colour", subject, a, b, along), compute)
+    return labels.frame.derived(("limb colour", a, b, along), compute)
 
 
-def _between(scene: Expr, a: Variable, b: Variable, along: float, channel: int) -> Expr:
-    return _pixel(per_frame(_medium_pictures(scene)), _in_view(scene, a), _in_view(scene, b), along, channel)
+def _limb(scene: Expr, a: Variable, b: Variable) -> tuple[Expr, Expr, Expr]:
+    """What the kernels below take first: a picture, and two points in it."""
+    return per_frame(_medium_pictures(scene)), _in_view(scene, a), _in_view(scene, b)
 
 
 @feature
@@ -150,7 +150,13 @@ def _in_view(scene: Scene, points: Points) -> np.ndarray:
 
 
 @kernel(range=(0, 255 * max(COLOUR_UNITS)))
-def _pixel(picture: np.ndarray, a: tuple[float, float], b: tuple[float, float], along: float, channel: int) -> float:
-    column = min(max(int(a[0] + along * (b[0] - a[0]) + 0.5), 0), picture.shape[1] - 1)
-    row = min(max(int(a[1] + along * (b[1] - a[1]) + 0.5), 0), picture.shape[0] - 1)
+def _channel(picture: np.ndarray, a: Point, b: Point, along: float, channel: int) -> float:
+    row, column = pixel_between(picture, a, b, along)
     return picture[row, column, int(channel)]
+
+
+@kernel(range=(0, 1))
+def _colour_change(picture: np.ndarray, a: Point, b: Point, along: float, was: tuple[float, float, float]) -> float:
+    row, column = pixel_between(picture, a, b, along)
+    change = abs(picture[row, column, 0] - was[0]) + abs(picture[row, column, 1] - was[1])
+    return min(change + abs(picture[row, column, 2] - was[2]), 1)

@@ -42,12 +42,11 @@ def expected(scene: Scene, joint: str) -> np.ndarray:
 @feature
 def crowding(scene: Scene, points: Points, joint: str) -> np.ndarray:
     """About how many other joints are expected at each point, of those that were apart from this one when labelled."""
-    labelled, space = as_complex(scene.subject.labels.xy), PERSONAL_SPACE * scene.size
-    apart = np.abs(labelled - labelled[scene.place(joint)]) > space
+    others = as_complex(scene.guide)[:, None, scene.subject.distances[scene.place(joint)] > PERSONAL_SPACE]
+    sharpness = -1 / (PERSONAL_SPACE * scene.size) ** 2
 
     def count(xy: np.ndarray) -> np.ndarray:
-        distances = np.abs(as_complex(xy)[:, :, None] - as_complex(scene.guide)[:, None])
-        return np.exp(np.square(distances) * (-1 / space**2)) @ apart.astype(np.float32)
+        return np.exp(np.square(np.abs(as_complex(xy)[:, :, None] - others)) * sharpness).sum(axis=2)
 
     return scene.by_place(points, count)
 

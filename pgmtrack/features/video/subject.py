@@ -4,7 +4,7 @@ The foreground's colours are counted along the limbs and the background's in a b
 each pixel of any frame a probability of being the subject (as in Bibby and Reid, ECCV 2008).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
@@ -24,6 +24,7 @@ LIMB_WIDTH, GAP_WIDTH, BAND_WIDTH = 5, 18, 50  # the foreground, what is neither
 BLURS = (0.0, 1.2, 2.4)  # of the fine, the medium and the coarse picture
 STEPS = (1.3, 3.0, 5.5)  # between the samples of a patch in each
 COLOUR_UNITS = (0.012, 0.03, 0.03)  # per step of 8-bit Lab, so that a difference of 1 is another colour
+BODY_TURN = 0.015  # a squared length in body sizes: at limbs shorter than that, the whole body's turn counts more
 BINS = (12, 16, 16)
 
 _LEVELS = np.arange(256)
@@ -38,12 +39,14 @@ class Subject:
 
     labels: Pose
     limbs: np.ndarray  # (limbs, 2)
+    key: object = field(default_factory=object)  # for what is kept on frames
 
     @classmethod
     def of(cls, labels: Pose, skeleton: Skeleton) -> "Subject":
         def build() -> Subject:
             limbs = [[labels.place(joint) for joint in edge] for edge in skeleton.edges]
-            return cls(labels, np.array(limbs, np.int64).reshape(-1, 2))
+            # With a frame of its own and a bare key, it forms no cycle that would keep large frames alive.
+            return cls(replace(labels, frame=replace(labels.frame)), np.array(limbs, np.int64).reshape(-1, 2))
 
         return labels.frame.derived(("subject", skeleton, labels.joints, labels.xy.tobytes()), build)
 
@@ -71,7 +74,7 @@ class Subject:
             colours = cv2.multiply(lab, (*COLOUR_UNITS, 0), dtype=cv2.CV_32F)
             return cv2.merge([colours, self._foreground.take(_bins(lab))])
 
-        return frame.derived(("picture", self, view, scale), compute)
+        return frame.derived(("picture", self.key, view, scale), compute)
 
     def patches(self, pose: Pose, view: View, scale: int, turns: np.ndarray) -> np.ndarray:
         """(joints, samples, 4) around each joint of a pose, on grids turned by the complex `turns` (joints,)."""
@@ -107,6 +110,11 @@ class Subject:
         joined[tuple(self.limbs.T)] = True
         return offsets, offsets * (joined | joined.T)
 
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """(joints, joints), in body sizes, as labelled."""
+        return np.abs(self._offsets[0])
+
     def turns(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far poses (frames, joints, 2) have turned since the label, by least squares, as unit complex numbers.
 
@@ -116,8 +124,7 @@ class Subject:
         offsets = places[:, :, None] - places[:, None]
         pairs, limbs = self._offsets
         body = unit((offsets * pairs).sum(axis=(1, 2)))
-        # A limb that points at the camera says little about its turn, and then the body's counts.
-        return body, unit((offsets * limbs).sum(axis=2) + 0.015 * body[:, None])
+        return body, unit((offsets * limbs).sum(axis=2) + BODY_TURN * body[:, None])
 
     @cached_property
     def _foreground(self) -> np.ndarray:
