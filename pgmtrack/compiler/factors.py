@@ -19,6 +19,7 @@ from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
 
 INTERPRETED = 256  # entries in all that NumPy computes sooner than a kernel can be generated
+PACKED_UNARY = 2**12  # entries of a variable's own scores that are worth copying in with the other tables
 PACKED = 2**16  # entries of a table that is used once and still worth storing
 WORTH_BOUNDING = 2e7  # the cost of a table from which a solver gains by computing only some entries
 STORED = 2**26  # entries in all that are worth storing for a solver that reads them many times
@@ -63,7 +64,7 @@ class FactorBuilder:
 
     def _store(self, scope: tuple[Member, ...], count: int, tables: np.ndarray) -> None:
         """Tables (count, ...), or (1, ...) for one that all frames share."""
-        if tables[0].size <= PACKED:
+        if tables[0].size <= (PACKED_UNARY if len(scope) == count == 1 else PACKED):
             self.tables.append((self._scopes(scope, count), tables))
         else:
             self.factors += [

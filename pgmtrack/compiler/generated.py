@@ -16,7 +16,7 @@ from pgmtrack.compiler.kernel_cache import compiled
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError
-from pgmtrack.graph.factor import Factor
+from pgmtrack.graph.factor import COSTLY, Factor
 from pgmtrack.kernels.threads import in_chunks
 
 _ENTRIES_AT_ONCE = 1024  # keeps a row's accumulators in cache
@@ -135,7 +135,8 @@ class Generated(Factor):
 
     @property
     def cost(self) -> float:
-        return math.prod(self.shape) * self.filled.cost
+        # Without a ceiling no entry can be skipped, so a solver should not take it for one that is worth sparing.
+        return math.prod(self.shape) * min(self.filled.cost, COSTLY - 1 if self.ceiling == math.inf else math.inf)
 
     @cached_property
     def _entries(self) -> Callable[[np.ndarray, int, int, Any], None]:
@@ -166,13 +167,15 @@ class Generated(Factor):
             run(out, start, stop, given)
             return out
 
-        parts = in_chunks(best_of, math.prod(self.shape) // self.shape[axis], self.cost)
+        parts = in_chunks(best_of, math.prod(self.shape) // self.shape[axis], math.prod(self.shape) * self.filled.cost)
         return self.filled.checked(np.maximum.reduce(parts))
 
     def table(self) -> np.ndarray:
         return self.filled.tables(1, self.frame)[0]
 
     def bound(self) -> float:
-        if self.ceiling < np.inf:
-            return self.ceiling
+        return self.ceiling if self.ceiling < np.inf else self._largest
+
+    @cached_property
+    def _largest(self) -> float:
         return float(self.message(0, [np.zeros(size, self.dtype) for size in self.shape]).max())
