@@ -29,7 +29,7 @@ def contest(name: str, instance: instances.Instance, settings: Sequence[tuple[in
     theirs = min(time for time, _ in runs)
     short = solution.score - max(-np.inf if states is None else pg.score(graph, states) for _, states in runs)
     assert short > -1e-6, "toulbar2 found a better assignment"
-    stopped = "over " * (theirs >= PEER_LIMIT * 0.99)
+    stopped = "over " * (theirs >= 0.9 * PEER_LIMIT)  # its clock includes building the network
     return [*row, f"{stopped}{1e3 * theirs:.0f}", round(short, 3), f"{stopped}{theirs / ours:.0f}"]
 
 
@@ -42,7 +42,7 @@ def main() -> None:
             contest("figure-eight, geometric", instances.figure_eight(SEED, geometric=True), plain),
             contest("over time, 4,200 variables, clean", instances.spatiotemporal(SEED, noisy=False), either),
             contest("the same, 42,000", instances.spatiotemporal(SEED, noisy=False, frames=3000)),
-            contest("over time, 4,200 variables, noisy", instances.spatiotemporal(SEED, noisy=True), either[1:]),
+            contest("over time, 4,200 variables, noisy", instances.spatiotemporal(SEED, noisy=True), either),
         ],
     )
     loop = instances.loop(SEED)

@@ -25,12 +25,14 @@ class Packed(NamedTuple):
 def table_scores(packed: Packed, states: np.ndarray) -> np.ndarray:
     """Each table's entry under an assignment, in float64."""
     sizes, _, starts, variables, offsets, values = packed
-    scores = np.empty(len(offsets))
+    scores, cells = np.empty(len(offsets)), np.empty(len(offsets), np.int64)
     for table in range(len(offsets)):
         cell = 0
         for slot in range(starts[table], starts[table + 1]):
             cell = cell * sizes[variables[slot]] + states[variables[slot]]
-        scores[table] = values[offsets[table] + cell]
+        cells[table] = offsets[table] + cell
+    for table in range(len(offsets)):  # in a loop of their own, the reads from memory overlap
+        scores[table] = values[cells[table]]
     return scores
 
 

@@ -5,9 +5,12 @@ maxima of all tables and of what the variables keep is then a bound. A visit tak
 give, and hands shares of it out again (Kolmogorov 2015). A state that is ruled out is -inf in every vector.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from pgmtrack.kernels.jit import fast_jit
 from pgmtrack.kernels.max_plus import largest, max_message, outer_sum, pull, push
@@ -15,6 +18,10 @@ from pgmtrack.kernels.packed import Packed
 
 WORK_ROWS = 5  # the rows of `work`, each as long as the largest table or variable:
 _BEFORE, _AFTER, _PARTIAL, _OUT, _SUM = range(WORK_ROWS)
+
+# Small tables end before the processor has learnt to fetch them ahead, so a graph larger than the cache would wait on
+# memory for each. The start of each is asked for a few visits early.
+_AHEAD, _FETCHED_CELLS, _LINE_CELLS = 3, 128, 8
 
 
 class Loans(NamedTuple):
@@ -29,6 +36,21 @@ class Loans(NamedTuple):
     unary: np.ndarray  # (states,): the unary scores
     kept: np.ndarray  # (states,): those, less the loans
     beliefs: np.ndarray  # (states,): what they kept at the last visit, before handing shares out
+
+
+def _prefetch_line(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for an element to be brought into the cache. An index out of range does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every level, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags])
+
+    return types.none(array, types.intp), generate
+
+
+_prefetch: Any = intrinsic(_prefetch_line)
 
 
 @fast_jit
@@ -62,7 +84,12 @@ def sweep(
     sizes, state_places, starts, _, offsets, values = packed
     firsts, slots, owners, shapes, places, lent, unary, kept, beliefs = loans
     bound, message, total = 0.0, work[_OUT], work[_SUM]
-    for variable in order:
+    for position, variable in enumerate(order):
+        coming = order[min(position + _AHEAD, len(order) - 1)]
+        for index in range(firsts[coming], firsts[coming + 1]):
+            if takes[slots[index]]:
+                for cell in range(0, min(sizes[coming] ** 2, _FETCHED_CELLS), _LINE_CELLS):
+                    _prefetch(values, offsets[owners[slots[index]]] + cell)
         size, place = np.uint64(sizes[variable]), np.uint64(state_places[variable])
         for state in range(size):
             total[state] = 0

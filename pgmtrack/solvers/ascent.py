@@ -19,7 +19,7 @@ from pgmtrack.solvers.forest import unary_scores
 from pgmtrack.solvers.reductions import require_memory, subgraph
 
 _STEPS_PER_SLOT, _STEPS_PER_PASS = 40, 10_000  # the fixed work of a visit and of a call, in the time of table entries
-_STALL = 0.005  # the share of the gap that a pair of passes has to close, for another to be worth it
+_STALL = 0.005  # a pair of passes must gain this share of the gap, or of all gains so far, for another to follow
 
 
 class Ascent:
@@ -43,7 +43,7 @@ class Ascent:
         self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, *vectors)
         costs = np.append(graph.cells[: len(tables)], [factor.cost for factor in graph.factors])
         self.steps = float(costs @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS)
-        self.bound, self.stalled = np.inf, False
+        self.bound, self._highest, self.stalled = np.inf, -np.inf, False
         room = max(graph.cells[: len(tables)][tables.arities > 2].max(initial=1), graph.variables.sizes.max())
         self._work = np.empty((sweeps.WORK_ROWS, room))
 
@@ -65,21 +65,20 @@ class Ascent:
             for order, takes, shares in self._passes:
                 if self.bound > best.floor:
                     self.bound = self.constant + self.sweep(order, takes, shares, self._margin(best))
+                    self._highest = max(self._highest, self.bound)
             best.tighten(self.bound)
             budget.spend(2 * self.steps)
             budget.report(best.gap, len(self.graph.variables))
-            self.stalled = before - self.bound < _STALL * min(self.bound - best.score, abs(self.bound) + 1)
+            self.stalled = before - self.bound <= _STALL * min(self.bound - best.score, self._highest - self.bound)
             if best.closed or budget.over or self.stalled:
                 break
 
     def ascend(self, best: Incumbent, budget: Budget, pairs: int) -> None:
-        """`lower`, and then offer an assignment."""
+        """`lower`, and then offer an assignment, which is kept as `decoded`."""
         self.lower(best, budget, pairs)
         if not best.closed:
-            best.offer(self.decode())
-
-    def decode(self) -> np.ndarray:
-        return sweeps.decode(self.graph.packed, self.loans, self._passes[0][0], self._work)
+            self.decoded = sweeps.decode(self.graph.packed, self.loans, self._passes[0][0], self._work)
+            best.offer(self.decoded)
 
     def sweep(self, order: np.ndarray, takes: np.ndarray, shares: np.ndarray, margin: float = np.inf) -> float:
         packed, loans = self.graph.packed, self.loans

@@ -21,6 +21,7 @@ from pgmtrack.solvers.search import search
 
 _PAIRS_PER_DECODE = 2
 _MOST_DECODES = 200
+_UNSETTLED = 0.01  # with a smaller share of tables off their peak, finishing is quicker than more passes
 _SPREADS = 2
 _SLACK = 1e-12  # a score this near to its table's peak is at it
 
@@ -39,11 +40,10 @@ def ascend_and_finish(graph: FactorGraph, budget: Budget) -> Incumbent:
         ascent.ascend(best, budget, _PAIRS_PER_DECODE)
         if best.closed or budget.over:
             return best
-        if ascent.stalled:
+        if ascent.stalled or np.mean(ascent.scores(ascent.decoded) < -_SLACK) < _UNSETTLED:  # every peak is now zero
             break
-    states = ascent.decode()
     if all(ascent.spread(budget) for _ in range(_SPREADS)):
-        _finish(best, ascent, states, budget)
+        _finish(best, ascent, ascent.decoded, budget)
     else:
         best.close()
     return best
