@@ -17,6 +17,7 @@ from typing import overload
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
@@ -181,4 +182,5 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
 def _upright_rgb(picture: av.VideoFrame, width: int, height: int) -> np.ndarray:
     turns = _quarter_turns(picture)
     width, height = (height, width) if turns % 2 else (width, height)
-    return np.ascontiguousarray(np.rot90(picture.to_ndarray(format="rgb24", width=width, height=height), turns))
+    rgb = VideoReformatter().reformat(picture, width, height, "rgb24")  # the picture's own is not safe on two threads
+    return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns))

@@ -5,7 +5,7 @@ A plain pool, unlike numba's `prange`, doubles no compile time and is safe in a 
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -24,6 +24,11 @@ def thread_count() -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since a forked child inherits no threads."""
     return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="pgmtrack")
+
+
+def ahead(work: Callable[[], Result]) -> Future[Result] | None:
+    """Begin work whose result will probably be wanted, if there is a thread to spare."""
+    return _pool(os.getpid()).submit(work) if thread_count() > 1 else None
 
 
 def in_chunks(work: Callable[[int, int], Result], count: int, cells: float) -> list[Result]:

@@ -5,6 +5,7 @@ every frame's margins, and counts less if it went on to miss the label at which 
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -72,8 +73,9 @@ def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, 
 
     record(state.previous, None)
     turning = state
-    for frame in job.stream(indices):
-        state, found = _step(job, state, frame)
+    for frame, upcoming in pairwise(chain(job.stream(indices), [None])):
+        assert frame is not None
+        state, found = _step(job, state, frame, upcoming)
         record(state.previous, found)
         if frame.index in job.marks:
             turning = _State(state.labels, state.previous)
@@ -81,10 +83,11 @@ def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, 
     return Track(job.joints, xy, doubt, presence), doubt**-SHARPNESS / (SMALL_MISS + misses), turning
 
 
-def _step(job: Job, state: _State, frame: Frame) -> tuple[_State, Estimate]:
+def _step(job: Job, state: _State, frame: Frame, upcoming: Frame | None) -> tuple[_State, Estimate]:
     """The state in the next frame, and the model's estimate of the joints that it had so far."""
     joints, marks = state.previous.joints, job.marks.get(frame.index, {})
-    inputs = {"video": [frame], "labels": state.labels, "previous": replace(state.previous, earlier=state.earlier)}
+    previous = replace(state.previous, earlier=state.earlier, upcoming=upcoming)
+    inputs = {"video": [frame], "labels": state.labels, "previous": previous}
     # When every joint is labelled, none has to follow, and the free estimate shows how far off the track was.
     pins = {} if marks.keys() >= set(joints) else {(joint, 0): point for joint, point in marks.items()}
     found = job.estimate(joints, inputs, pins)

@@ -116,6 +116,8 @@ def scene(
     if isinstance(near, Pose):
         start = near.xy if near.joints == pose.joints else near.xy[[near.place(joint) for joint in pose.joints]]
         guide, views = _carry(subject, start, [near.frame, *frames])
+        if near.upcoming:
+            subject.views(guide[-1:])[0].begin_flow(frames[-1], near.upcoming)
         return Scene(subject, frames, views if len(frames) == 1 else subject.views(guide), guide, near)
     indices = np.array([frame.index for frame in frames])
     if near is None:

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from pgmtrack.io.frame import Frame
+from pgmtrack.kernels.threads import ahead
 
 SNAP = 16  # a view's edges are multiples of this, so that consecutive frames often share them
 SMALLEST = 48  # DIS needs room for its pyramid
@@ -36,12 +37,18 @@ class View:
 
     def flow(self, before: Frame, frame: Frame) -> np.ndarray:
         """(height, width, 2): how far each pixel of `frame` has moved since `before`, in the video's pixels."""
+        begun = frame.derived(("flow begun", self, before.index), lambda: None)
+        return (
+            begun.result() if begun else frame.derived(("flow", self, before.index), lambda: self._flow(before, frame))
+        )
 
-        def compute() -> np.ndarray:
-            now, then = (cv2.cvtColor(self.rgb(each), cv2.COLOR_RGB2GRAY) for each in (frame, before))
-            return _flow_estimator().calc(now, then, None) * np.float32(-1 / self.zoom)  # type: ignore[call-overload]
+    def begin_flow(self, before: Frame, frame: Frame) -> None:
+        """Compute the flow on another thread, while the caller solves the frame before."""
+        frame.derived(("flow begun", self, before.index), lambda: ahead(lambda: self._flow(before, frame)))
 
-        return frame.derived(("flow", self, before.index), compute)
+    def _flow(self, before: Frame, frame: Frame) -> np.ndarray:
+        now, then = (cv2.cvtColor(self.rgb(each), cv2.COLOR_RGB2GRAY) for each in (frame, before))
+        return _flow_estimator().calc(now, then, None) * np.float32(-1 / self.zoom)  # type: ignore[call-overload]
 
     def _cut(self, frame: Frame) -> np.ndarray:
         """Average whole blocks of pixels, which is quick and does not alias, and interpolate the rest of the way."""
