@@ -13,12 +13,15 @@ from pgmtrack.io.atomic import PathLike, atomic
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 
-def save_figure(path: PathLike, figure: Figure) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in PICTURE_SUFFIXES:
+def check_picture_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"Can't draw into {path}. End its name in {' or '.join(PICTURE_SUFFIXES)}.")
+
+
+def save_figure(path: PathLike, figure: Figure) -> None:
+    check_picture_name(path)
     with atomic(path) as temporary:
-        figure.savefig(temporary, format=suffix[1:], dpi=120)
+        figure.savefig(temporary, format=temporary.suffix[1:].lower(), dpi=120)
 
 
 def literal(name: str) -> str:
