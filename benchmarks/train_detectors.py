@@ -16,6 +16,8 @@ INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each c
 PARSE_EXTENT = 140  # pixels, the usual length of a pose
 SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
 FRAMES_PER_CLIP = 1
+STAR_OPTIONS = {"zoom": 2.0, "levels": 8}  # in use
+STAR_COST = 0.004  # chosen on held-out crops and negatives
 STAR_ZOOM = 2.3  # in training, so that a person in a halved crop is a little above the finest level
 
 
@@ -56,14 +58,14 @@ def train_parts(data: Path) -> pg.Weights:
 
 
 def train_star(data: Path) -> pg.Weights:
-    """Every other crop is halved, so that the model also learns the blur of small people that are enlarged."""
-    examples = negative_examples(data / "negatives")
-    for index, path in enumerate(images_in(data / "pedestrians/inria")):
-        scale = 0.5 if index % 2 else 1.0
+    """Crops shrink by up to half, for the blur of small people, and so that they fall on the cells in every way."""
+    examples, rng = negative_examples(data / "negatives"), np.random.default_rng(0)
+    for path in images_in(data / "pedestrians/inria"):
+        scale = 0.5 ** rng.random()
         picture = cv2.resize(pg.read_image(path).rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (INRIA_BOX + 0.5) * scale - 0.5}))
-    weights = pg.fit_detector("star", examples, options={"zoom": STAR_ZOOM})
-    return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | {"zoom": 2.0}})
+    weights = pg.fit_detector("star", examples, options={"zoom": STAR_ZOOM}, settings=pg.Settings(cost=STAR_COST))
+    return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | STAR_OPTIONS})
 
 
 def main() -> None:

@@ -9,28 +9,27 @@ import pgmtrack as pg
 import pgmtrack.features as ft
 
 CELL, PART = 4, 6  # pixels in a part's cell, and cells across a part
-INTERVAL = 5  # levels to an octave
-MARGIN = 1  # cells of its surroundings that the root sees on each side of an instance
 BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
 
 
 def model(
-    skeleton: Any = None, boxes: Sequence[Sequence[int]] = ((12, 5),), parts: int = 8, zoom: float = 1.0
+    skeleton: Any = None, boxes: Sequence[Sequence[int]] = ((12, 5),), parts: int = 8, zoom: float = 1, levels: int = 5
 ) -> pg.OneOf:
-    """`boxes` has each component's rows and columns of cells. A larger `zoom` finds smaller instances."""
-    fine = ft.hog_pyramid(pg.Input("video"), cell=CELL, interval=INTERVAL, zoom=zoom, megapixels=8.3)
+    """`boxes` has each component's rows and columns of cells. `levels` is per octave, and `zoom` finds smaller ones."""
+    fine = ft.hog_pyramid(pg.Input("video"), cell=CELL, interval=levels, zoom=zoom, megapixels=8.3)
+    pyramids = ft.coarser(fine, levels), fine
     sides = [(index, box, mirrored) for index, box in enumerate(boxes) for mirrored in (False, True)]
-    return pg.one_of(*(_component(fine, parts, *side) for side in sides))
+    return pg.one_of(*(_component(*pyramids, parts, *side) for side in sides))
 
 
-def _component(fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:
+def _component(coarse: Any, fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:
     def look(key: tuple[Any, ...], variable: pg.Variable, size: tuple[int, int]) -> Any:
         template = pg.weight(key, (*size, 32))
         return (ft.mirrored_hog(template) if mirrored else template) @ pg.patch(variable)
 
-    size = box[0] + 2 * MARGIN, box[1] + 2 * MARGIN
-    root = pg.Variable("root", pg.grid(ft.coarser(fine, INTERVAL), size))
+    size = box[0] + 2, box[1] + 2  # the root also sees a ring of cells around the instance
+    root = pg.Variable("root", pg.grid(coarse, size))
     terms = [look(("root", index), root, size), BIAS_UNIT * pg.weight(("bias", index), initial=0)]
     for number in range(parts):
         part = pg.Variable(f"part {number}", pg.grid(fine, (PART, PART)))
@@ -38,8 +37,13 @@ def _component(fine: Any, parts: int, index: int, box: Sequence[int], mirrored: 
         d = offset - pg.fitted(("anchor", index, number), 2)
         spring = pg.weight(("spring", index, number), 4, initial=(0.05, 0, 0.05, 0), lower=(0.01, None, 0.01, None))
         terms += [look(("part", index, number), part, (PART, PART)), -spring @ ft.deformation(d)]
-    margin = MARGIN * (root.box[3] - root.box[1]) / size[0]
-    return pg.Model(*terms, outputs={"box": root.box + margin * (1, 1, -1, -1)})
+    cell = (root.box[3] - root.box[1]) / size[0]
+    inset = pg.fitted(("inset", index), 4, initial=(1, 1, -1, -1))
+    return pg.Model(*terms, outputs={"box": root.box + cell * (_flipped(inset) if mirrored else inset)})
+
+
+def _flipped(sides: Any) -> Any:
+    return sides[[2, 1, 0, 3]] * (-1, 1, -1, 1)
 
 
 def initialise(
@@ -48,21 +52,30 @@ def initialise(
     """Group the boxes by shape, train a root of about `cells` cells for each group, and place the parts on it."""
     examples = [pg.boxed(example) for example in examples]
     positives = [example for example in examples if example.truth]
-    widths, heights = np.array([e.truth["box"][2:] - e.truth["box"][:2] for e in positives if e.truth]).T
+    truths = np.array([example.truth["box"] for example in positives if example.truth])
+    widths, heights = (truths[:, 2:] - truths[:, :2]).T
     aspects, groups = pg.cluster_types(np.log(heights / widths)[:, None], components)
     boxes = np.sqrt(cells * np.exp(aspects * (1, -1))).round().clip(1).astype(int).tolist()
     zoom = zoom or round(2 * CELL / float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST)), 2)
+    rigid = model(skeleton, boxes, 0, zoom)
 
     weights: dict[Any, np.ndarray] = {}
-    for index, box in enumerate(boxes):
-        rigid = model(skeleton, [box], 0, zoom).alternatives[0]
-        solutions = (pg.complete(rigid, positives[member]) for member in np.flatnonzero(groups == index))
-        windows = [pg.statistics(solution)["root", 0] for solution in solutions if solution]
+    for index, plain in enumerate(rigid.alternatives[::2]):
+        solutions = (pg.complete(plain, positives[member]) for member in np.flatnonzero(groups == index))
+        windows = [pg.statistics(solution)["root", index] for solution in solutions if solution]
         if windows:  # a template that tells left from right, or else both sides would learn the same
             weights["root", index] = pg.facing_direction(np.array(windows), np.array([*map(ft.mirrored_hog, windows)]))
-    weights = pg.fit_latent(model(skeleton, boxes, 0, zoom), examples, weights)
-    for index in range(len(boxes)):
+    weights = pg.fit_latent(rigid, examples, weights)
+
+    insets: list[list[np.ndarray]] = [[] for _ in boxes]  # a latent root settles off centre
+    for example, truth in zip(positives, truths, strict=True):
+        if solution := pg.complete(rigid, example, weights):
+            (index, mirrored), window = divmod(solution.alternative, 2), solution["root"].box
+            inset = (truth - window) * (boxes[index][0] + 2) / (window[3] - window[1])
+            insets[index].append(_flipped(inset) if mirrored else inset)
+    for index, seen in enumerate(insets):
         templates, anchors = pg.place_parts(weights["root", index], parts, (PART, PART))
         weights |= {("part", index, number): template for number, template in enumerate(templates)}
         weights |= {("anchor", index, number): anchor for number, anchor in enumerate(anchors)}
+        weights |= {("inset", index): np.mean(seen, axis=0)} if seen else {}
     return pg.Start(weights, examples, {"boxes": boxes, "parts": parts, "zoom": zoom})

@@ -24,7 +24,9 @@ def command(
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`, or Yang and Ramanan's .mat file.")] = None,
     threshold: Annotated[float, Option(help="The least score. 0 is fairly sure, and -1 finds nearly all.")] = -0.7,
     top: Annotated[int | None, Option(min=1, help="Keep each picture's N best, whatever their score.")] = None,
-    overlap: Annotated[float, Option(min=0, max=1, help="The most of the smaller box that two instances share.")] = 0.5,
+    overlap: Annotated[
+        float | None, Option(min=0, max=1, help="The most that two boxes share, of the smaller. 0.65; for poses 0.3.")
+    ] = None,
     option: ModelOptions = None,
     solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
     overlay: Annotated[bool, Option("--overlay", help="Also draw the instances, beside the output.")] = False,

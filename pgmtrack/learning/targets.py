@@ -5,6 +5,7 @@ Each state of a variable agrees with the truth to a degree, from 1 for exactly d
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import Bound
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
-from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.scoring import score
 from pgmtrack.graph.solution import Solution
 from pgmtrack.kernels.boxes import iou
@@ -32,7 +33,11 @@ MISTAKES_PER_GRAPH = 2
 
 def complete(model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None) -> Solution | None:
     """The best solution that agrees with a positive example, or None if none does."""
-    return best_true(judged(feasible_graphs(bind(model, weights, **example.inputs)), example), example, FIRST_PULL)
+    bound = bind(model, weights, **example.inputs)
+    solution = best_true(judged(feasible_graphs(bound), example), example, FIRST_PULL)
+    if solution and isinstance(bound, Alternatives):
+        return replace(solution, alternative=bound.graphs.index(solution.graph))
+    return solution
 
 
 def judged(graphs: Sequence[FactorGraph], example: Example) -> dict[FactorGraph, Agreements]:
@@ -51,7 +56,7 @@ def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: 
             solutions.append((solve(_with_scores(graph, scores)), graph))
     if not solutions:
         return None
-    best, graph = max(solutions, key=lambda pair: pair[0].score)
+    best, graph = max(solutions, key=lambda found: found[0].score)
     return Solution(graph, best.states, score(graph, best.states), np.inf, False)
 
 

@@ -23,7 +23,7 @@ from pgmtrack.kernels.boxes import suppress
 from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
 
 THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
-OVERLAP = 0.5
+BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
 GROWTH = 8  # of the number of peaks traced, while too few survive suppression
 
 
@@ -58,13 +58,15 @@ class Detector:
         picture: Frame | np.ndarray | PathLike,
         threshold: float = THRESHOLD,
         top: int | None = None,
-        overlap: float = OVERLAP,
+        overlap: float | None = None,
         solver: str = "auto",
     ) -> Detections:
         """The instances that score above `threshold`, or the `top` best whatever their score.
 
         An instance is dropped if its box and a better one's share more than `overlap` of the smaller.
         """
+        if overlap is None:
+            overlap = POSE_OVERLAP if self.skeleton.joints else BOX_OVERLAP
         if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
             raise InputError(
                 f"Detection needs a top of 1 or more, an overlap from 0 to 1 and a threshold that is a number, "
