@@ -19,7 +19,6 @@ from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.solution import Solution
-from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
 GivenWeights = Mapping[Any, Any] | None
@@ -81,8 +80,9 @@ def _graph(model: Model, planned: Plan, shared: Evaluator) -> FactorGraph:
     builder = FactorBuilder(evaluator, model.variables, frames if model.time == "series" else 1, dtype)
     for group in planned.groups if feasible else ():
         builder.add(group)
-    tables = Tables.stack(builder.tables, dtype)
-    return FactorGraph(_variables(model, sizes, frames), tables, tuple(builder.factors), Bound(model, evaluator))
+    return FactorGraph(
+        _variables(model, sizes, frames), builder.tables(), tuple(builder.factors), Bound(model, evaluator)
+    )
 
 
 def _frames_and_precision(model: Model, planned: Plan, evaluator: Evaluator) -> tuple[int, np.dtype]:

@@ -1,15 +1,14 @@
 """From a group of terms to factors: the choice between a table, a distance transform and generated code."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state
 from pgmtrack.compiler.evaluation import Evaluator, Selection
-from pgmtrack.compiler.forms import Form, SpringForm, require_number
+from pgmtrack.compiler.forms import Form, Shape, SpringForm, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
 from pgmtrack.compiler.intervals import ceiling
 from pgmtrack.compiler.plan import Group
@@ -17,12 +16,15 @@ from pgmtrack.dsl.node import Member, Node
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
+from pgmtrack.graph.tables import Tables
 
 INTERPRETED = 256  # entries in all that NumPy computes sooner than a kernel can be generated
 PACKED_UNARY = 2**12  # entries of a variable's own scores that are worth copying in with the other tables
 PACKED = 2**16  # entries of a table that is used once and still worth storing
 WORTH_BOUNDING = 2e7  # the cost of a table from which a solver gains by computing only some entries
 STORED = 2**26  # entries in all that are worth storing for a solver that reads them many times
+
+Source = np.ndarray | Sequence[Filled]  # tables, or forms whose tables add up to them
 
 
 @dataclass(eq=False)
@@ -33,8 +35,8 @@ class FactorBuilder:
     variables: Mapping[str, Node]
     copies: int  # of each variable in the graph: the frames of a series, else 1
     dtype: np.dtype
-    tables: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
     factors: list[Factor] = field(default_factory=list)
+    _packed: list[tuple[np.ndarray, Shape, Source]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._index = {name: index for index, name in enumerate(self.variables)}
@@ -54,6 +56,13 @@ class FactorBuilder:
         else:
             self._add_generated(group, sizes, count)
 
+    def tables(self) -> Tables:
+        """The small tables. Generated ones are computed only now, straight into their place."""
+        tables, start = Tables.blank([(scopes, shape) for scopes, shape, _ in self._packed], self.dtype), 0
+        for _, shape, source in self._packed:
+            _write(source, tables.values[start : (start := start + math.prod(shape))].reshape(shape))
+        return tables
+
     def _scopes(self, scope: tuple[Member, ...], count: int) -> np.ndarray:
         """The graph's variables for each of `count` frames. They are numbered frame by frame."""
         first = np.array([[self._index[name] + lag * len(self._index) for name, lag in scope]], np.int64)
@@ -62,14 +71,14 @@ class FactorBuilder:
     def _scope_list(self, scope: tuple[Member, ...], count: int) -> list[tuple[int, ...]]:
         return [tuple(variables) for variables in self._scopes(scope, count).tolist()]
 
-    def _store(self, scope: tuple[Member, ...], count: int, tables: np.ndarray) -> None:
-        """Tables (count, ...), or (1, ...) for one that all frames share."""
-        if tables[0].size <= (PACKED_UNARY if len(scope) == count == 1 else PACKED):
-            self.tables.append((self._scopes(scope, count), tables))
-        else:
-            self.factors += [
-                Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))
-            ]
+    def _store(self, scope: tuple[Member, ...], count: int, source: Source, shape: Shape = ()) -> None:
+        """Tables shaped (count, ...), or (1, ...) for one that all frames share."""
+        shape = source.shape if isinstance(source, np.ndarray) else shape
+        if math.prod(shape[1:]) <= (PACKED_UNARY if len(scope) == count == 1 else PACKED):
+            self._packed.append((self._scopes(scope, count), shape, source))
+            return
+        tables = source if isinstance(source, np.ndarray) else _write(source, np.empty(shape, self.dtype))
+        self.factors += [Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))]
 
     def _summed(self, values: Evaluator | Selection, parts: tuple[Node, ...], count: int) -> np.ndarray:
         fields = [values.field(part)[:count] for part in parts]
@@ -139,7 +148,17 @@ class FactorBuilder:
         # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
         room = STORED if count > 1 or group.parts[0].on_paths else PACKED
         if forms and cells * distinct <= room:
-            self._store(group.scope, count, reduce(np.add, (filled.tables(distinct) for filled in forms)))
+            self._store(group.scope, count, forms, (distinct, *sizes))
         else:
             for t, scope in enumerate(self._scope_list(group.scope, count)):
                 self.factors += [Generated(scope, filled, t, math.inf) for filled in forms]
+
+
+def _write(source: Source, out: np.ndarray) -> np.ndarray:
+    if isinstance(source, np.ndarray):
+        out[...] = source
+        return out
+    source[0].tables(len(out), out=out)
+    for filled in source[1:]:
+        out += filled.tables(len(out))
+    return out

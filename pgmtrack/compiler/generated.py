@@ -87,17 +87,18 @@ class Filled:
 
         return run
 
-    def values(self, count: int, first: int = 0) -> np.ndarray:
+    def values(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
         """Every entry in `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
         rows = count * math.prod(self.sizes[:-1])
-        out = np.empty((5 if self.spring else 1, rows, self.sizes[-1]), self.dtype)
-        run = self.runner("table", first)
-        in_chunks(lambda start, stop: run(out, start, stop, 0), rows, out.size * self.cost)
-        return out.reshape((5,) * self.spring + (count, *self.sizes))
+        shape = (5,) * self.spring + (count, *self.sizes)
+        out = np.empty(shape, self.dtype) if out is None else out
+        lines, run = out.reshape(-1, rows, self.sizes[-1]), self.runner("table", first)
+        in_chunks(lambda start, stop: run(lines, start, stop, 0), rows, out.size * self.cost)
+        return out
 
-    def tables(self, count: int, first: int = 0) -> np.ndarray:
+    def tables(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
         """The `values`, which must be scores."""
-        return self.checked(self.values(count, first))
+        return self.checked(self.values(count, first, out))
 
     def checked(self, scores: np.ndarray, ceiling: float = math.inf) -> np.ndarray:
         top = scores.max(initial=-np.inf)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -54,17 +55,19 @@ class Tables:
         )
 
     @classmethod
-    def stack(cls, groups: Sequence[tuple[np.ndarray, np.ndarray]], dtype: np.dtype) -> "Tables":
-        """From groups of like factors: scopes (factors, arity) with tables (factors, ...), or (1, ...) if shared."""
-        none = [np.empty(0, np.int64)]
-        counts = [len(scopes) for scopes, _ in groups]
-        arities = np.repeat(np.array([scopes.shape[1] for scopes, _ in groups], np.int64), counts)
-        sizes = np.array([tables.size for _, tables in groups], np.int64)
-        strides = np.array([tables[0].size if len(tables) > 1 else 0 for _, tables in groups], np.int64)
-        rank = np.arange(len(arities)) - np.repeat(np.cumsum(counts, dtype=np.int64) - counts, counts).astype(np.int64)
+    def blank(cls, groups: Sequence[tuple[np.ndarray, tuple[int, ...]]], dtype: np.dtype) -> "Tables":
+        """Room for groups of like factors, one after the other, for the caller to fill.
+
+        A group is its scopes (factors, arity) and the shape of its tables: (factors, ...), or (1, ...) if shared.
+        """
+        counts = np.array([len(scopes) for scopes, _ in groups], np.int64)
+        arities = np.array([scopes.shape[1] for scopes, _ in groups], np.int64).repeat(counts)
+        sizes = np.array([prod(shape) for _, shape in groups], np.int64)
+        strides = np.array([prod(shape[1:]) * (shape[0] > 1) for _, shape in groups], np.int64)
+        rank = np.arange(len(arities)) - (counts.cumsum() - counts).repeat(counts)
         return cls(
-            starts=np.concatenate([[0], np.cumsum(arities)]),
-            variables=np.concatenate(none + [scopes.ravel() for scopes, _ in groups]),
-            offsets=np.repeat(np.cumsum(sizes) - sizes, counts) + rank * np.repeat(strides, counts),
-            values=np.concatenate([np.empty(0, dtype)] + [tables.ravel() for _, tables in groups], dtype=dtype),
+            starts=np.concatenate([[0], arities.cumsum()]),
+            variables=np.concatenate([np.empty(0, np.int64), *(scopes.ravel() for scopes, _ in groups)]),
+            offsets=(sizes.cumsum() - sizes).repeat(counts) + rank * strides.repeat(counts),
+            values=np.empty(sizes.sum(), dtype),
         )

@@ -41,7 +41,7 @@ def root_nms(messages: TreeMessages, batch: int, rules: Rules) -> Iterator[np.nd
     """From the root states that overlap no better one: the exact list of a graph of the root alone."""
     graph, beliefs = messages.graph, first_scores(messages)[0]
     variables = Variables(graph.variables.names[:1], graph.variables.sizes[:1])
-    root = FactorGraph(variables, Tables.stack([], graph.dtype), (Dense((0,), beliefs),), graph.source)
+    root = FactorGraph(variables, Tables.blank([], graph.dtype), (Dense((0,), beliefs),), graph.source)
     columns, listed = ({0: rule[0]} if 0 in rule else {} for rule in (rules.columns, rules.listed))
     own = replace(rules, graph=root, kinds=rules.kinds[:1], limits=rules.limits[:1], columns=columns, listed=listed)
     found = candidates([(own, spaces(root, "auto", -inf, batch, ()))], exact)
