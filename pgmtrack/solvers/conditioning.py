@@ -28,10 +28,10 @@ from pgmtrack.solvers.search import search
 # Set on figure-eights and skeletons with left-right edges, of 100 to 2,000 states, with random and geometric tables.
 _FEW_LOOPS = 16  # with more, the hard parts are better found by the dual's own finish
 _MANY_STATES = 48  # per variable
-_SCREENED_CELLS = 2**18  # a smaller graph goes straight to the compiled search
+_SCREENED_CELLS = 2**20  # a smaller graph goes straight to the compiled search
 _PACKED_CELLS = 2**25  # a larger one is cut before it does
 _COPIES = 4  # of its tables, that the compiled search may hold
-_FAVOURITES = 64  # states per variable, at most
+_FAVOURITES, _FAVOURITE_CELLS = 64, 2**18  # the most states per variable, and cells in all
 _HEADWAY = 0.8  # the share of its cells that a graph keeps over a pair of passes, above which screening has stalled
 _SHRINK, _SHRINK_AT_ONCE = 2, 8  # how many times smaller a copy must be, to be made after screening and during it
 
@@ -113,7 +113,7 @@ def _favourites(ascent: Ascent) -> np.ndarray:
     variables, beliefs = ascent.graph.variables, ascent.loans.beliefs
     ranks = np.concatenate([(-beliefs[variables.span(v)]).argsort().argsort() for v in range(len(variables))])
     length = _FAVOURITES
-    while length > 1 and kept_cells(ascent.graph, ranks < length) > _SCREENED_CELLS:
+    while length > 1 and kept_cells(ascent.graph, ranks < length) > _FAVOURITE_CELLS:
         length //= 2
     return ranks < length
 

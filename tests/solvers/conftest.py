@@ -26,3 +26,4 @@ def many_states(monkeypatch):
     monkeypatch.setattr(conditioning, "_MANY_STATES", 1)
     monkeypatch.setattr(conditioning, "_PACKED_CELLS", 30)
     monkeypatch.setattr(conditioning, "_SCREENED_CELLS", 20)
+    monkeypatch.setattr(conditioning, "_FAVOURITE_CELLS", 20)

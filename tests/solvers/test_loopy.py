@@ -65,8 +65,8 @@ def test_hard_components_are_solved_apart(solver):
 
 @pytest.mark.parametrize("options", [{}, {"cutset": 2}, {"cutset": [0, 5]}, {"memory_limit": 1e6}])
 def test_the_figure_eight_matches_conditioning_state_by_state(options):
-    graph = random_graph(6, 260, FIGURE_EIGHT)
-    expected = max(pg.solve(pg.clamp(graph, {2: state}), "tree").score for state in range(260))
+    graph = random_graph(6, 400, FIGURE_EIGHT)
+    expected = max(pg.solve(pg.clamp(graph, {2: state}), "tree").score for state in range(400))
     solution = pg.solve(graph, "conditioning", **options)
     assert solution.optimal and solution.score == pytest.approx(expected, abs=1e-9)
 
