@@ -14,7 +14,7 @@ def model(skeleton, cues=3):
     joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
     look = sum(ft.appearance(scene, joint, name)[:, :cues].sum() for name, joint in joints.items())
     pull = sum(joint.x for joint in joints.values())
-    return pg.Model(pg.weight("look", initial=0.1, lower=0) * look, pg.weight("pull", initial=0.02, lower=0) * pull)
+    return pg.Model(pg.weight("look", initial=0.1, lower=0) * look, pg.weight("pull", initial=0.5, lower=0) * pull)
 """
 
 
@@ -54,7 +54,7 @@ def test_trained_weights_track_another_clip_better(folder, tmp_path, method):
         (["walk.mp4", "-o", "w.npz", "--option", "cue=1", "--model", "mine.py"], 'Did you mean "cues"'),
         (["walk.mp4", "-o", "w.npz", "--negatives", "."], "trains a detector"),
         (["run.mp4", "-o", "w.npz"], "no file or folder run.mp4"),
-        (["walk.csv", "-o", "w.npz", "--model", "online"], "give the videos"),
+        (["walk.csv", "-o", "w.npz", "--model", "online"], "train it on videos"),
     ],
 )
 def test_a_wrong_request_is_refused_before_any_work(folder, monkeypatch, arguments, message):
