@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pgmtrack.compiler.forms import Form, Shape, SpringForm, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
 from pgmtrack.compiler.intervals import ceiling
 from pgmtrack.compiler.plan import Group
+from pgmtrack.compiler.spring_cache import cached_coefficients
 from pgmtrack.dsl.node import Member, Node
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
@@ -119,18 +121,25 @@ class FactorBuilder:
         a, b = map(self.evaluator.grid, variables)
         if spring.one_level and (len(a.shapes), len(b.shapes)) != (1, 1):
             return False
-        types, double = tuple(variable.data.types for variable in variables), np.dtype(np.float64)
-        step = np.array(b.pyramid.steps[0], double).reshape(1, 2, 1)
-        slots = (*self._slots(spring.form, [(n, 1) for n in types], double), step)
-        filled = Filled(spring.form, slots, types, self.evaluator.frames, double, spring=True)
-        if not hasattr(filled.module, "table"):
+        types, step = tuple(variable.data.types for variable in variables), b.pyramid.steps[0]
+        compute = partial(self._coefficients, spring, types, step, count)
+        coefficients = cached_coefficients(spring, step, self.evaluator.weights, compute)
+        if coefficients is None:
             return False
-        coefficients = np.moveaxis(filled.tables(1 if filled.is_steady else count), 0, -1)
-        if not np.isfinite(coefficients[..., 1:]).all():
-            raise invalid_score(spring.form.term)
         for t, (first, second) in enumerate(self._scope_list(spring.scope, count)):
             self.factors.append(Spring((first, second), (a, b), coefficients[t % len(coefficients)], self.dtype))
         return True
+
+    def _coefficients(self, spring: SpringForm, types: Shape, step: np.ndarray, count: int) -> np.ndarray | None:
+        double = np.dtype(np.float64)
+        slots = (*self._slots(spring.form, [(n, 1) for n in types], double), np.array(step, double).reshape(1, 2, 1))
+        filled = Filled(spring.form, slots, types, self.evaluator.frames, double, spring=True)
+        if not hasattr(filled.module, "table"):
+            return None
+        coefficients = np.moveaxis(filled.tables(1 if filled.is_steady else count), 0, -1)
+        if not np.isfinite(coefficients[..., 1:]).all():
+            raise invalid_score(spring.form.term)
+        return coefficients
 
     def _add_generated(self, group: Group, sizes: tuple[int, ...], count: int) -> None:
         leads = [self._leads[name] for name, _ in group.scope]

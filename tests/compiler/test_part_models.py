@@ -155,3 +155,12 @@ def test_statistics_times_weights_give_the_score():
     other = random_weights(model, rng) | {key: value for key, value in w.items() if key[0] == "anchor"}
     predicted = sum((other[key] * values).sum() for key, values in pg.statistics(solution).items())
     assert predicted == pytest.approx(pg.score(pg.bind(model, features=features, weights=other), solution.states))
+
+
+def test_a_weight_changed_in_place_changes_the_spring():
+    rng = np.random.default_rng(0)
+    model, features = typed_parts(), pyramid(rng, [(3, 4)], cell=4)
+    w = random_weights(model, rng)
+    before = pg.bind(model, w, features=features).factors[0].table()
+    w["pair", "neck"] += 1.5
+    np.testing.assert_allclose(pg.bind(model, w, features=features).factors[0].table(), before + 1.5)
