@@ -14,7 +14,7 @@ def model(skeleton, cues=3):
     joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
     look = sum(ft.appearance(scene, joint, name)[:, :cues].sum() for name, joint in joints.items())
     pull = sum(joint.x for joint in joints.values())
-    return pg.Model(pg.weight("look", initial=0.1, lower=0) * look, pg.weight("pull", initial=0.5, lower=0) * pull)
+    return pg.Model(pg.weight("look", initial=0.1, lower=0) * look, pg.weight("pull", initial=0.1, lower=0) * pull)
 """
 
 
