@@ -1,6 +1,5 @@
 """N-best decoding: distinct lists beside toulbar2, and non-overlapping poses beside the decoders of Park's thesis."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -22,35 +21,17 @@ SLOW_POSES = 20
 Bind = Callable[[], pg.FactorGraph]
 
 
-def toulbar2_list(instance: instances.Instance, floor: float, vac: int, preprocess: bool) -> tuple[float, int]:
-    """The seconds to list every assignment above a floor that it is given for free, and their number."""
-    import pytoulbar2
-
-    ceiling = sum(table.max() for _, table in instance[1])
-    network = pytoulbar2.CFN(ceiling - floor, resolution=6, vac=vac)
-    if not preprocess:
-        network.NoPreprocessing()
-    for variable, size in enumerate(instance[0]):
-        network.AddVariable(f"v{variable}", range(size))
-    for scope, table in instance[1]:
-        network.AddFunction(list(scope), (table.max() - table).ravel().tolist())
-    start = time.perf_counter()
-    found = network.Solve(allSolutions=10**6, timeLimit=20)
-    return time.perf_counter() - start, found[2]
-
-
 def distinct() -> None:
     instance = instances.tree(SEED, 14, 100)
     graph = pg.from_tables(*instance)
     floor = float(np.mean([solution.score for solution in pg.nbest(graph, 101)[-2:]]))
-    settings = [(vac, preprocess) for vac in (0, 1) for preprocess in (False, True)] * 3
-    runs = [peers.in_new_process(toulbar2_list, instance, floor, *setting) for setting in settings]
-    theirs = min(taken for taken, count in runs if count == 100)
-    (ours,) = seconds(lambda: pg.nbest(graph, 100), repeats=30)
-    print_table(
-        ["Task", "Ours, ms", "toulbar2, ms", "Ratio"],
-        [("100 best of a tree, 14 x 100", 1e3 * ours, 1e3 * theirs, theirs / ours)],
-    )
+    (ours,) = seconds(lambda: pg.nbest(graph, 100), repeats=100)
+    contests = []
+    for name, preprocess in {"its defaults": True, "its quickest settings": False}.items():
+        runs = [peers.in_new_process(peers.toulbar2_list, instance, floor, preprocess) for _ in range(5)]
+        assert all(count == 100 for _, count in runs)
+        contests.append((f"toulbar2 with {name}", 1e3 * ours, 1e3 * min(runs)[0], min(runs)[0] / ours))
+    print_table(["100 best of a tree, 14 x 100, beside", "Ours, ms", "Peer, ms", "Ratio"], contests)
     graphs = {
         "tree, 14 x 100": (graph, (10, 100, 1000, 10_000)),
         "tree, 26 x 1,000": (pg.from_tables(*instances.tree(SEED)), (10, 100, 1000, 10_000)),

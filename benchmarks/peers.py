@@ -20,20 +20,34 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def toulbar2_solve(instance: Instance, vac: int, preprocess: bool, limit: int) -> tuple[float, list[int] | None]:
-    """The seconds of the search alone, and the assignment."""
+def _toulbar2_network(instance: Instance, vac: int, preprocess: bool, most_cost: float | None = None) -> Any:
     import pytoulbar2
 
-    network = pytoulbar2.CFN(resolution=6, vac=vac)
+    network = pytoulbar2.CFN(most_cost, resolution=6, vac=vac)
     if not preprocess:
         network.NoPreprocessing()
     for variable, size in enumerate(instance[0]):
         network.AddVariable(f"v{variable}", range(size))
     for scope, table in instance[1]:
         network.AddFunction(list(scope), (table.max() - table).ravel().tolist())
+    return network
+
+
+def toulbar2_solve(instance: Instance, vac: int, preprocess: bool, limit: int) -> tuple[float, list[int] | None]:
+    """The seconds of the search alone, and the assignment."""
+    network = _toulbar2_network(instance, vac, preprocess)
     start = time.perf_counter()
     found = network.Solve(timeLimit=limit)
     return time.perf_counter() - start, found[0] if found else None
+
+
+def toulbar2_list(instance: Instance, floor: float, preprocess: bool) -> tuple[float, int]:
+    """The seconds of the search alone for every assignment above a floor that it is told, and their number."""
+    ceiling = sum(table.max() for _, table in instance[1])
+    network = _toulbar2_network(instance, 0, preprocess, ceiling - floor)  # virtual arc consistency is far slower here
+    start = time.perf_counter()
+    found = network.Solve(allSolutions=10**6)
+    return time.perf_counter() - start, found[2]
 
 
 def toulbar2_file(path: Path, vac: int, limit: int) -> float:

@@ -1,28 +1,53 @@
 """Tracking by detection, without labels (Park 2014, equation 4.7): a chain over each frame's N best poses.
 
-A track scores its poses, less the squared distance that their joints move. A frame may also hold nobody.
+A track scores its poses, less the squared distance that their joints jump. A frame may also hold nobody.
 """
+
+from collections.abc import Sequence
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 
+ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best track
+
+MOVING = 1.5  # what a pose gains if all its joints move; chosen on J-HMDB's training clips
+HOPELESS = -1.5  # a frame whose best pose scores less is not decoded
+
 
 def model(
-    skeleton: pg.Skeleton, poses: int = 300, decoder: str = "exact", detector: str = "parts", weights: str | None = None
+    skeleton: pg.Skeleton,
+    poses: int = 100,
+    decoder: str = "exact",
+    moving: float = MOVING,
+    megapixels: float = 0.15,
+    detector: str = "parts",
+    detector_weights: str | None = None,
+    **detector_options: object,
 ) -> pg.Model:
-    """`detector` is a model of one picture whose variables have boxes, and `weights` its file, if not the one beside it."""
-    person = pg.load_detector(detector, weights)
-    joints = person.skeleton.joints
-    video = pg.Input("video")
-    return chain(ft.best_poses(video, person.model, person.weights, joints, poses, pg.Intersect(), -2, decoder), joints)
-
-
-def chain(candidates: pg.Expr, joints: tuple[str, ...]) -> pg.Model:
-    pose = pg.Variable("pose", candidates)
-    nobody = pg.weight("nobody", initial=-1)
-    frame = pg.Model(
-        pg.where(pose.hidden, nobody, pose.score), outputs={j: pose.joints[i] for i, j in enumerate(joints)}
+    """The joints are the detector's. Frames of over `megapixels` are made smaller first."""
+    person = pg.load_detector(detector, detector_weights, **detector_options)
+    joints, still = person.skeleton.joints, one_frame(person, moving)
+    candidates = ft.best_poses(
+        pg.Input("video"), still, person.weights, joints, poses, pg.Intersect(), HOPELESS, decoder, megapixels
     )
-    motion = pg.weight("motion", initial=1e-4, lower=0) * ((pose.joints - pose.next.joints) ** 2).sum()
-    change = pg.weight("change", initial=1, lower=0) * (pose.hidden != pose.next.hidden)
-    return pg.over_time(frame, -pg.where(pose.hidden | pose.next.hidden, change, motion))
+    return chain(candidates, joints)
+
+
+def one_frame(person: pg.Detector, moving: float = MOVING) -> pg.Model:
+    """The detector, with a preference for whoever moves: a doorway can look more like a person than a person does."""
+    if not isinstance(person.model, pg.Model) or not person.skeleton.joints:
+        raise pg.ModelError('Stitching needs a detector with joints and no alternatives, such as "parts".')
+    video, neighbour = pg.Input("video"), pg.Input("neighbour")
+    points = [pg.Expr(person.model.outputs[joint]) for joint in person.skeleton.joints]
+    return person.model + [moving / len(points) * ft.own_motion(video, neighbour, xy) for xy in points]
+
+
+def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
+    pose = pg.Variable("pose", candidates)
+    local = pg.where(pose.hidden, pg.weight("nobody", initial=0), pg.weight("score", initial=10, lower=0) * pose.score)
+    squares = ((pose.joints - pose.next.joints) ** 2).sum() / (pose.size * pose.next.size)
+    jump = pg.weight("jump", initial=20, lower=0) * squares
+    change = pg.weight("change", initial=5, lower=0) * (pose.hidden != pose.next.hidden)
+    outputs = {joint: pose.joints[index] for index, joint in enumerate(joints)}
+    frame = pg.Model(local, outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, 1)})
+    return pg.over_time(frame, -pg.where(pose.hidden | pose.next.hidden, change, jump))

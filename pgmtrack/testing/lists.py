@@ -22,7 +22,7 @@ def random_overlap(case: Case, rng: np.random.Generator) -> dict[Hashable, np.nd
 def list_fault(case: Case, found: Sequence[Solution], n: int, overlap: Tables | None) -> str | None:
     """What is wrong with the `n` best under these rules, in words, or None."""
     rules = {name: np.eye(size, dtype=bool) for name, size in case.sizes.items()} if overlap is None else overlap
-    left, grids = case.scores.copy(), np.indices(case.scores.shape, sparse=True)
+    left, grids = case.scores.copy(), np.ix_(*map(np.arange, case.scores.shape))
     for rank, solution in enumerate(found):
         states = tuple(solution.assignment[name] for name in case.sizes)
         score, which = float(case.scores[states]), f"number {rank + 1} of the N best, {states},"

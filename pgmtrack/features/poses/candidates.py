@@ -12,6 +12,7 @@ from pgmtrack.compiler.bound import bound_model
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.features.poses.motion import whole_view
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.states import States
 from pgmtrack.io.frame import Frame
@@ -36,23 +37,30 @@ def best_poses(
     overlap: Overlap,
     threshold: float = -inf,
     decoder: str = "exact",
+    megapixels: float = inf,
 ) -> States:
     """Up to `count` poses a frame that score `threshold` or more, from a model of one picture. See `pg.nbest`.
 
-    The columns are `score`, `joints` (those outputs of the model, each x and y) and `hidden`. The last state stands for
-    nobody, as do any that a frame has no pose for: they are hidden, with a score of 0 and joints of NaN.
+    The model gets the inputs `video`, one frame of at most `megapixels`, and `neighbour`, a frame next to it.
+    The columns are `score`, `joints` (those outputs, each x and y), `size` (their box's diagonal) and `hidden`. The
+    last state stands for nobody, as do any that a frame has no pose for: they are hidden, and their joints are NaN.
     """
+    view = whole_view(video[0], 1e6 * megapixels)
+    small = [Frame.of(view.rgb(frame), frame.index) if view.zoom < 1 else frame for frame in video]
+    # A frame keeps its poses for the next window, or the next weights of a fit. It also keeps what the ids are of.
+    key = (best_poses, id(model), id(weights), id(overlap), tuple(joints), count, threshold, decoder, megapixels)
 
-    def decode(frame: Frame) -> Poses:
-        graph = bind(model, weights, video=[frame])
-        return as_poses(nbest(graph, count, overlap, threshold=threshold, decoder=decoder), joints)
+    def decode(at: int) -> tuple[Poses, object]:
+        graph = bind(model, weights, **frame_inputs(small, at))
+        scores, xy = as_poses(nbest(graph, count, overlap, threshold=threshold, decoder=decoder), joints)
+        return Poses(scores, (xy - view.shift) / view.zoom), (model, weights, overlap)
 
-    # A frame keeps its poses for the next window, or the next weights of a fit, along with what the ids are of.
-    key = (best_poses, id(model), id(weights), id(overlap), tuple(joints), count, threshold, decoder)
-    kept = [
-        frame.derived(key, partial(lambda frame: (decode(frame), model, weights, overlap), frame)) for frame in video
-    ]
-    return as_states([poses for poses, *_ in kept])
+    return as_states([frame.derived(key, partial(decode, at))[0] for at, frame in enumerate(video)])
+
+
+def frame_inputs(video: Sequence[Frame], at: int) -> dict[str, Any]:
+    """What a model of one picture is bound to. The neighbour is the frame before, or for the first the one after."""
+    return {"video": [video[at]], "neighbour": video[at - 1 if at else min(1, len(video) - 1)]}
 
 
 def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
@@ -60,7 +68,7 @@ def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
     xy = np.empty((len(solutions), len(joints), 2), np.float32)
     alternatives = np.array([solution.alternative for solution in solutions])
     for alternative in np.unique(alternatives):
-        own = np.flatnonzero(alternatives == alternative)
+        own = np.flatnonzero(alternatives == alternative).tolist()
         bound = bound_model(solutions[own[0]])
         selection, nodes = bound.selection(np.array([solutions[at].states for at in own])), bound.output_nodes()
         for index, joint in enumerate(joints):
@@ -76,4 +84,5 @@ def as_states(frames: Sequence[Poses]) -> States:
     scores = np.zeros(hidden.shape, np.float32)
     joints = np.full((*hidden.shape, *frames[0].joints.shape[1:]), np.nan, np.float32)
     scores[~hidden], joints[~hidden] = (np.concatenate(column) for column in zip(*frames, strict=True))
-    return States(score=scores, joints=joints, hidden=hidden)
+    size = np.linalg.norm(np.ptp(joints, axis=2), axis=-1).clip(min=1)
+    return States(score=scores, joints=joints, size=size, hidden=hidden)

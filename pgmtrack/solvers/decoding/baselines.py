@@ -42,7 +42,8 @@ def root_nms(messages: TreeMessages, batch: int, rules: Rules) -> Iterator[np.nd
     graph, beliefs = messages.graph, first_scores(messages)[0]
     variables = Variables(graph.variables.names[:1], graph.variables.sizes[:1])
     root = FactorGraph(variables, Tables.blank([], graph.dtype), (Dense((0,), beliefs),), graph.source)
-    columns, listed = ({0: rule[0]} if 0 in rule else {} for rule in (rules.columns, rules.listed))
+    columns = {variable: name for variable, name in rules.columns.items() if variable == 0}
+    listed = {variable: rule for variable, rule in rules.listed.items() if variable == 0}
     own = replace(rules, graph=root, kinds=rules.kinds[:1], limits=rules.limits[:1], columns=columns, listed=listed)
     found = candidates([(own, spaces(root, "auto", -inf, batch, ()))], exact)
     roots = (candidate.states[0] for candidate in found if candidate.is_taken)
@@ -90,7 +91,7 @@ def _draw_states(
     for state in np.unique(given):
         mesh = np.ix_(*(np.array([state]) if i == axis else np.arange(n) for i, n in enumerate(factor.shape)))
         scores = factor.entries(mesh) + sum(incoming[i][mesh[i]] for i in range(len(mesh)) if i != axis)
-        drawn = _draw(scores.ravel(), np.count_nonzero(given == state), temperature, rng)
+        drawn = _draw(scores.ravel(), int((given == state).sum()), temperature, rng)
         states[:, given == state] = np.unravel_index(drawn, scores.shape)
     states[axis] = given
     return states

@@ -1,5 +1,6 @@
 """`nbest`: the best assignments in order, each distinct from those before it, or overlapping none of them."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import merge
@@ -51,7 +52,9 @@ def nbest(graph: FactorGraph | Alternatives, n: int, overlap: Overlap = None, **
         raise InputError(
             f"n must be a whole number, zero or more, and not {n!r}. For a list without end, use iter_nbest."
         )
-    return list(islice(iter_nbest(graph, overlap, **{"expected": int(n)} | options), min(n, np.iinfo(np.intp).max)))
+    count = min(int(n), sys.maxsize)
+    options.setdefault("expected", count)
+    return list(islice(iter_nbest(graph, overlap, **options), count))
 
 
 def iter_nbest(

@@ -5,7 +5,6 @@ best pose is the best that is left. That pose is taken unless it overlaps a take
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 from math import inf
@@ -30,31 +29,28 @@ class Candidate(NamedTuple):
     is_taken: bool  # or else it overlaps a pose that is
 
 
-@dataclass(eq=False)
 class _Search:
-    """One graph, and its current space."""
+    """One graph, and the space in which it is being searched."""
 
-    alternative: int
-    rules: Rules
-    space: Space = None  # type: ignore[assignment]
-    regions: Regions = None  # type: ignore[assignment]
-    seen: int = 0
+    space: Space
+    regions: Regions
 
-    def roots(self, spaces: Iterator[Space], taken: list[Taken]) -> Children:
-        """Each space waits under the floor of the one before, when all that one's boxes are done."""
+    def __init__(self, alternative: int, rules: Rules, spaces: Iterator[Space], taken: list[Taken]) -> None:
+        self.alternative, self.seen = alternative, 0
+        self._rules, self._spaces, self._taken, self._floor = rules, spaces, taken, inf
 
-        def enter() -> Box | None:
-            nonlocal floor
-            space = next(spaces, None)
-            floor = space.floor if space else -inf
-            if space is None:
-                return None
-            self.space, self.regions, self.seen = space, Regions(self.rules, space.kept, space.starts, taken), 0
-            return space.whole()
+    def roots(self) -> Children:
+        """Each space waits under the floor of the one before, so its turn comes when that one's boxes are done."""
+        while self._floor > -inf:
+            yield self._floor, self._widen
 
-        floor = inf
-        while floor > -inf:
-            yield floor, enter
+    def _widen(self) -> Box | None:
+        if (space := next(self._spaces, None)) is None:
+            self._floor = -inf
+            return None
+        self.space, self.regions = space, Regions(self._rules, space.kept, space.starts, self._taken)
+        self._floor, self.seen = space.floor, 0
+        return space.whole()
 
 
 def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) -> Iterator[Candidate]:
@@ -67,9 +63,9 @@ def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) ->
         if child := next(children, None):
             heappush(heap, (-child[0], next(ticks), search, child[1], children))
 
-    searches = [_Search(index, rules) for index, (rules, _) in enumerate(graphs)]
-    for search, (_, spaces) in reversed(list(zip(searches, graphs, strict=True))):
-        wait(search, search.roots(spaces, taken))
+    searches = [_Search(index, rules, spaces, taken) for index, (rules, spaces) in enumerate(graphs)]
+    for search in reversed(searches):
+        wait(search, search.roots())
     while heap:
         _, _, search, waiting, siblings = heappop(heap)
         box = waiting if isinstance(waiting, Box) else waiting()

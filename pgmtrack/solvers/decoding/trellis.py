@@ -22,7 +22,7 @@ MOST_ARCS = 2**22  # 16 bytes each. With more, a box takes as long as messages o
 LOWEST = -sys.float_info.max
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TrellisSpace:
     """A `Space` whose boxes are solved on lists of arcs."""
 
