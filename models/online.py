@@ -31,8 +31,8 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         a, b = joints[parent], joints[child]
         limb, before = b.xy - a.xy, ft.previous_limb(scene, parent, child)
         terms += [
-            -weight("swing", 24) * deviation(scene, pg.distance(limb, before)),
-            -weight("stretch", 62) * deviation(scene, pg.norm(limb) - pg.norm(before)),
+            -stiffness("swing", 24) * deviation(scene, pg.distance(limb, before)),
+            -stiffness("stretch", 62) * deviation(scene, pg.norm(limb) - pg.norm(before)),
             weight("limb foreground", 5) * ft.limb_foreground(scene, a, b, along=[0.5]),
             weight("limb end", 1) * ft.limb_colour(scene, a, b, along=[1.3]),
         ]
@@ -52,14 +52,19 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
     for parent, child in skeleton.edges:
         limb, labelled = joints[child].xy - joints[parent].xy, ft.labelled_limb(scene, parent, child)
         terms += [
-            -weight("direction", 20) * deviation(scene, pg.distance(limb, labelled)),
-            -weight("length", 27) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
+            -stiffness("direction", 20) * deviation(scene, pg.distance(limb, labelled)),
+            -stiffness("length", 27) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
         ]
     return pg.Model(*terms, outputs={**joints, "likelihood": pg.per_frame(ft.presence(scene, list(joints)))})
 
 
 def weight(key: str, initial: ArrayLike, lower: ArrayLike = 0) -> pg.Expr:
     return pg.weight(key, np.shape(initial), initial, lower)
+
+
+def stiffness(key: str, most: float) -> pg.Expr:
+    """People alone would ask for stiffer limbs than a mouse has. The upper bound was chosen on footage of animals."""
+    return pg.weight(key, initial=most, lower=0, upper=most)
 
 
 @pg.term

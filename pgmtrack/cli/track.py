@@ -8,7 +8,6 @@ from typing import Annotated, NamedTuple
 from typer import Argument, Option
 
 import pgmtrack as pg
-from pgmtrack.cli.compiling import compile_notice
 from pgmtrack.cli.options import ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
 from pgmtrack.errors import InputError, PgmtrackError
@@ -65,7 +64,7 @@ def command(
 def _track(tracker: "pg.Tracker", task: Task, skeleton: "pg.Skeleton | None", frames: slice, overlay: bool) -> None:
     video = pg.open_video(task.video)
     task.output.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
-    with compile_notice(), progress_bar(f"Tracking {task.video.name}") as report:
+    with progress_bar(f"Tracking {task.video.name}") as report:
         tracked = tracker(video, task.labels, skeleton, frames, report)
     keypoints = tracked.keypoints
     pg.write_keypoints(task.output, keypoints)

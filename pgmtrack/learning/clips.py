@@ -126,7 +126,7 @@ def train_tracker(
     def error(weights: Mapping[Any, Any]) -> float:
         return tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)
 
-    about = {
+    about: dict[str, Any] = {
         "model": tracker.file.name,
         "options": {**getattr(tracker.weights, "about", {}).get("options", {}), **tracker.options},
     }

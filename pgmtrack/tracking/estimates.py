@@ -85,11 +85,20 @@ def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:
             odds = np.atleast_2d(found[variable])[:, None]
         values = by_state(values, bound.evaluator.lead(bound.model.variables[variable]) if variable else (1, 1))
         values = values.reshape(*values.shape[:2], -1)
+        if np.isnan(values).any():
+            odds, values = _among_known(odds, values), np.nan_to_num(values)
         means[name] = odds @ values  # (frames, 1, entries)
         variances[name] = (odds @ np.square(values - means[name])).sum(axis=-1)
     joints = _joints({name: mean.shape[2:] for name, mean in means.items()})
     xy, variance = (np.concatenate([own[joint] for joint in joints], axis=1) for own in (means, variances))
     return Estimate(joints, xy, variance, _presence(means, variance))
+
+
+def _among_known(odds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The odds without the states whose value is NaN; all NaN in a frame where those are the more likely."""
+    known = odds * ~np.isnan(values).any(axis=-1)[:, None]
+    share = known.sum(axis=-1, keepdims=True)
+    return known / np.where(share >= 0.5, share, np.nan)
 
 
 def _presence(values: Mapping[str, np.ndarray], like: np.ndarray) -> np.ndarray:

@@ -228,3 +228,18 @@ def model(skeleton):
     found = pg.track(clip.pictures[:3], skeleton=pg.Skeleton(("head",)), model=model_file(source))
     assert found.seen.ravel().tolist() == [False, True, True]
     assert found.likelihood.ravel() == pytest.approx([0, 0.5, 0.25], abs=0.001)
+
+
+def test_a_mean_weighs_states_by_their_marginals_and_is_missing_where_nowhere_is_likelier(clip, model_file):
+    source = """
+import numpy as np
+import pgmtrack as pg
+
+ESTIMATE = "mean"
+
+def model(skeleton):
+    xy = np.array([[[10, 10], [50, 10], [np.nan, np.nan]]])
+    return pg.over_time(pg.Model(pg.Variable("head", pg.States(xy=xy, score=np.log([[3, 1, 2], [3, 1, 5]]))).score))
+"""
+    found = pg.track(clip.pictures[:2], skeleton=pg.Skeleton(("head",)), model=model_file(source))
+    assert found.xy[:, 0, 0] == pytest.approx(np.array([[20, 10], [np.nan, np.nan]]), nan_ok=True)
