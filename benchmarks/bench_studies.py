@@ -46,6 +46,7 @@ def without(tracker: pg.Tracker, model: pg.Model, keys: list[str]) -> pg.Weights
 
 
 def as_track(points: dict[str, np.ndarray]) -> pg.Keypoints:
+    points = {name: xy for name, xy in points.items() if name != "likelihood"}
     return pg.Keypoints.single(list(points), np.stack(list(points.values()), axis=1))
 
 
@@ -58,7 +59,7 @@ def online_rows(case: Case, frames: list[pg.Frame]) -> Rows:
         yield "`online` without", title, replace(online, weights=weights)(frames, case.given).keypoints
 
 
-def window_rows(case: Case, inputs: dict[str, Any], proofs: dict[str, list[bool]]) -> Rows:
+def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]]) -> Rows:
     """Each of these clips fits one window."""
     skeleton, frames = pg.guess_skeleton(case.given), len(inputs["video"])
     stretchable, paths = TRACKERS["stretchable"], TRACKERS["paths"]
@@ -70,8 +71,10 @@ def window_rows(case: Case, inputs: dict[str, Any], proofs: dict[str, list[bool]
         ("`paths`", collapsed.bind(paths.weights), "auto"),
     ):
         solution = solve_bounded(graph, solver, frames)
-        proofs[title].append(solution.optimal)
+        counts[f"Clips proved, {title}"].append(solution.optimal)
         yield "Model", title, as_track(pg.outputs(solution))
+    moved = [solution[joint].state.any() for joint in skeleton.joints]
+    counts["Joints for which `paths` leaves the first pass"] += moved
     for title, keys in PATHS_LEFT_OUT.items():
         graph = collapsed.bind(without(paths, paths.model(skeleton), keys))
         yield "`paths` without", title, as_track(pg.outputs(solve_bounded(graph, "auto", frames)))
@@ -101,18 +104,18 @@ def of_joints(parts: list[pg.Accuracy], kind: str) -> str:
 
 def main() -> None:
     tables: dict[str, dict[str, list[pg.Accuracy]]] = defaultdict(lambda: defaultdict(list))
-    proofs: dict[str, list[bool]] = defaultdict(list)
+    counts: dict[str, list[bool]] = defaultdict(list)
     for case in cases("jhmdb/val"):
         frames = list(pg.open_video(case.video))  # kept, and their optical flow with them
         first_pass = TRACKERS["online"](frames, case.given).keypoints
         inputs = {"video": frames, "labels": case.given, "predictions": first_pass}
-        rows = [("Model", "`online`", first_pass), *online_rows(case, frames), *window_rows(case, inputs, proofs)]
+        rows = [("Model", "`online`", first_pass), *online_rows(case, frames), *window_rows(case, inputs, counts)]
         for table, row, track in [*rows, *oracle_rows(case, inputs)]:
             tables[table][row].append(case.accuracy(track))
     for table, own in tables.items():
         figures = [[row, *(of_joints(parts, kind) for kind in ("", "elbow", "wrist"))] for row, parts in own.items()]
         print_table([table, "All joints", "Elbows", "Wrists"], figures)
-    print_table(["Model", "Clips proved"], [[title, f"{sum(own)} of {len(own)}"] for title, own in proofs.items()])
+    print_table(["Count", "Found"], [[title, f"{sum(own)} of {len(own)}"] for title, own in counts.items()])
 
 
 if __name__ == "__main__":
