@@ -7,14 +7,15 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
+from pgmtrack.cli.compiling import compile_notice
 from pgmtrack.errors import PgmtrackError
 
-COMMANDS = ("demo", "track", "refine", "detect", "solve", "train", "eval", "explain", "list", "label", "convert")
+COMPILING = ("demo", "track", "refine", "detect", "solve", "train", "explain")  # the others need not load numba
+COMMANDS = (*COMPILING, "eval", "label", "convert", "list")
 
 # Help in plain text, since importing Rich for it would double the time to start.
 app = typer.Typer(
@@ -42,8 +43,8 @@ def _options(
 
 
 for _name in COMMANDS:
-    if find_spec(f"pgmtrack.cli.{_name}"):
-        app.command(_name)(import_module(f"pgmtrack.cli.{_name}").command)
+    _command = import_module(f"pgmtrack.cli.{_name}").command
+    app.command(_name)(compile_notice()(_command) if _name in COMPILING else _command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

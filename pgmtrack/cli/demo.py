@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 import pgmtrack as pg
-from pgmtrack.cli.compiling import compile_notice
 from pgmtrack.cli.progress import progress_bar
 
 
@@ -26,7 +25,7 @@ def command(
     print(f"Tracking its {len(clip.truth.joints)} joints from the first frame's labels.", flush=True)
 
     start = time.perf_counter()
-    with compile_notice(), progress_bar("Tracking") as report:
+    with progress_bar("Tracking") as report:
         tracked = pg.track(video, labels, progress=report)
     seconds = time.perf_counter() - start
     pg.write_keypoints(tracks, tracked)

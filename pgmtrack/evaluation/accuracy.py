@@ -112,7 +112,7 @@ def _compare(
     if limbs and not edges:
         raise InputError("These joints have no human arms or legs. Give a skeleton to say what the limbs are.")
     if given is not None:
-        counted &= {joint for joint, seen in zip(given.joints, given.seen.any(axis=(0, 1)), strict=True) if seen}
+        counted &= set(given.seen_joints)
         truth = truth.select(frames=np.setdiff1d(truth.frames, given.frames))
     guess = np.full_like(truth.xy, np.nan) if predicted is None else predicted.aligned(truth)
     scored = truth.seen.sum(axis=-1) >= 2

@@ -33,13 +33,12 @@ def guess_skeleton(keypoints: Keypoints, given: Skeleton | None = None) -> Skele
         if joint not in keypoints.joints:
             raise InputError(f"The skeleton does not fit the keypoints. {unknown('joint', joint, keypoints.joints)}")
     given = given or keypoints.skeleton or Skeleton(())
-    seen = keypoints.seen.any(axis=(0, 1))
-    joints = [joint for joint, there in zip(keypoints.joints, seen, strict=True) if there]
-    poses = keypoints.xy.reshape(-1, len(seen), 2)[keypoints.seen.any(axis=-1).ravel()]
-    sample = poses[:: len(poses) // SAMPLED_POSES + 1, seen]
+    joints = keypoints.seen_joints
+    poses = keypoints.xy[keypoints.seen.any(axis=-1)]
+    sample = poses[:: len(poses) // SAMPLED_POSES + 1, keypoints.indices(joints)]
     limbs = _spanning(joints, [*given.edges, *human_limbs(joints), *_by_distance(joints, sample)])
     mirrored = [pair for pair in given.mirrored if set(pair) <= set(joints)]
-    return Skeleton(tuple(joints), _rooted(joints, limbs), tuple(mirrored) or mirror_pairs(joints))
+    return Skeleton(joints, _rooted(joints, limbs), tuple(mirrored) or mirror_pairs(joints))
 
 
 def human_limbs(joints: Sequence[str], whole_body: bool = True) -> list[Pair]:

@@ -82,7 +82,7 @@ class Keypoints:
             raise InputError("Frame numbers must rise, from 0 or more, and each may appear only once.")
         if len(set(self.joints)) < shape[2] or len(set(self.individuals)) < shape[1]:
             raise InputError(f"A name appears twice among {', '.join([*self.individuals, *self.joints])}.")
-        seen = np.isfinite(xy).all(axis=-1)
+        seen = np.isfinite(xy[..., 0]) & np.isfinite(xy[..., 1])
         object.__setattr__(self, "joints", tuple(self.joints))
         object.__setattr__(self, "individuals", tuple(self.individuals))
         object.__setattr__(self, "frames", frames)
@@ -103,6 +103,11 @@ class Keypoints:
     def seen(self) -> np.ndarray:
         """(frames, individuals, joints): whether each point is there."""
         return ~np.isnan(self.xy[..., 0])
+
+    @property
+    def seen_joints(self) -> tuple[str, ...]:
+        """The joints that have at least one point."""
+        return tuple(self.joints[index] for index in np.flatnonzero(self.seen.any(axis=(0, 1))))
 
     @property
     def tracks(self) -> tuple[str, ...]:

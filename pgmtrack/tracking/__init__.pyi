@@ -2,10 +2,10 @@ from .detection import Detector as Detector
 from .detection import detect as detect
 from .detection import load_detector as load_detector
 from .portrait import plot_detector as plot_detector
+from .refinement import refine as refine
+from .review import Change as Change
+from .review import Refinement as Refinement
 from .tracker import Tracked as Tracked
 from .tracker import Tracker as Tracker
 from .tracker import load_tracker as load_tracker
 from .tracker import track as track
-from .refinement import refine as refine
-from .review import Change as Change
-from .review import Refinement as Refinement

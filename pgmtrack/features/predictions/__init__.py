@@ -1,4 +1,4 @@
-"""Features that turn a pose network's predictions into candidates."""
+"""Features of a pose estimator's output: candidates for each joint, and what the file itself says is usual."""
 
 import lazy_loader
 

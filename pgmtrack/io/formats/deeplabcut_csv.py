@@ -28,10 +28,11 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     coords = header["coords"]
     first = next((i for i, name in enumerate(coords) if i and name), len(coords))  # a path may take three columns
     stop = max(i for i, name in enumerate(coords) if name) + 1
+    width = max(i for row in header.values() for i, name in enumerate(row) if name) + 1  # with any columns of notes
     rows, values = [], array("d")
     for line, whole in lines:
         cells = whole[margin:]
-        if len(cells) < stop or any(map(str.strip, cells[stop:])):
+        if len(cells) < stop or any(map(str.strip, cells[width:])):
             raise InputError(
                 f"Line {line} has {len(cells)} cells, and the header has {stop}. Is the file cut off, or edited there?"
             )

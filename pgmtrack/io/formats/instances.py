@@ -76,6 +76,7 @@ def changed_instances(keypoints: Keypoints, listing: Listing | None) -> Iterator
 def triples(flat: Sequence[float]) -> np.ndarray:
     """(joints, 3) from x, y, score, x, y, ..., where a point at 0,0 with no score is missing."""
     points = np.array(flat, np.float64).reshape(-1, 3)
+    points[np.isinf(points)] = np.nan
     points[(points[:, 0] == 0) & (points[:, 1] == 0) & (points[:, 2] <= 0)] = np.nan
     return points
 

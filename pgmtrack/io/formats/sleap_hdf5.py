@@ -58,7 +58,7 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
         if "point_scores" in file:
             _put(file, "point_scores", np.where(dense.seen, dense.likelihood, np.nan))
         _put(file, "tracks", dense.xy)
-        _put(file, "track_occupancy", dense.seen.any(axis=-1))
+        _put(file, "track_occupancy", np.max(dense.seen, axis=-1))
 
 
 def _names(stored: np.ndarray) -> tuple[str, ...]:

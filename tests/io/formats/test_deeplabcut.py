@@ -32,6 +32,7 @@ def read(tmp_path, content):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",,\n,,,\n\n"),
+        CLEAN.replace("net\n", "net,notes\n").replace("1.2\n", "1.2,checked\n"),
         "Mouse 3, day 2\n\n" + CLEAN,
         CLEAN.replace("coords,x,y", "Coords,X,Y").replace("bodyparts", "BODYPARTS"),
         CLEAN.replace("snout,snout,snout,tail,tail,tail", "snout,,,tail,,"),

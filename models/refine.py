@@ -1,0 +1,69 @@
+"""Repair a pose estimator's keypoints with the skeleton and time together.
+
+In each frame a joint keeps its prediction, takes another (a further guess, its mirror joint's, another animal's, or
+what nearby frames carry there), or is hidden. Lengths and speeds are those of the file itself. The graph has the
+skeleton in every frame and a chain for every joint, with about five states a variable. The weights come from a random
+search on MoveNet's output for the J-HMDB training clips, and on animal tracks with added faults (docs/refine.md).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+
+# The cost of a candidate from each ft.Source: own, further, mirror, rival, carried, hidden.
+SOURCES = [0, 1.3, 0.25, 1.0, 1.4, -0.35]
+
+
+def model(skeleton: pg.Skeleton) -> pg.Model:
+    predictions = pg.Input("predictions")
+    motion = ft.joint_motion(predictions, pg.Input("video"))
+    regime = ft.noisy_or_precise(predictions)  # a weight with two entries has one for each kind of file
+    votes = ft.nearby_votes(predictions, motion)
+    joints = {name: pg.Variable(name, ft.repairs(predictions, votes, name)) for name in skeleton.joints}
+    terms, moves = [], []
+
+    for name, joint in joints.items():
+        pace = ft.pace(predictions, motion, name)
+        terms += [
+            pg.require(joint.allowed),
+            -weight("source", SOURCES)[joint.source],
+            weight("confidence", [5.2, 3.1]) @ regime * joint.confidence,
+            weight("support", 0.94) * joint.support,
+            -weight("refuted", 6.5) * joint.refuted,
+            -weight("misfit", [2.0, 2.4]) @ regime * ft.misfit(predictions, pace, name, joint),
+        ]
+        step = pg.distance(ft.carried(motion, joint), joint.next) / pg.per_frame(pace.step)
+        seen, steady = (1 - joint.hidden) * (1 - joint.next.hidden), pg.per_frame(pace.steadiness)
+        moves += [
+            -weight("jump", [1.9, 2.0]) @ regime * seen * pg.log(1 + step**2),
+            -weight("unseen", 0.23) * (1 - seen),
+            -(weight("switch", 0.67) + weight("steady", [2.0, 6.4]) @ regime * steady)
+            * (joint.source != joint.next.source),
+        ]
+
+    for parent, child in skeleton.edges:
+        a, b = joints[parent], joints[child]
+        usual = pg.per_frame(ft.limb_length(predictions, parent, child))
+        stretch = (pg.distance(a, b) - usual[0]) / usual[1]
+        # A limb that points at the camera looks short, but nothing makes it look long.
+        stiffness = weight("long", 1.1) * (stretch > 0) + weight("short", 0.17) * (stretch < 0)
+        terms.append(-stiffness * (1 - a.hidden) * (1 - b.hidden) * pg.log(1 + stretch**2))
+
+    # Sides swap in pairs, and a whole limb at a time.
+    sided = {name for pair in skeleton.mirrored for name in pair}
+    terms += [-weight("half swap", 3.3) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
+    terms += [-weight("limb swap", 0.63) * apart(joints[a], joints[b]) for a, b in skeleton.edges if {a, b} <= sided]
+    return pg.over_time(pg.Model(*terms), *moves)
+
+
+@pg.term
+def apart(a: pg.Variable, b: pg.Variable) -> pg.Expr:
+    """1 if one of the joints takes its mirror's point while the other keeps its own."""
+    own, mirror = ft.Source.OWN, ft.Source.MIRROR
+    return (a.source == mirror) * (b.source == own) + (a.source == own) * (b.source == mirror)
+
+
+def weight(key: str, initial: ArrayLike) -> pg.Expr:
+    return pg.weight(key, np.shape(initial), initial)

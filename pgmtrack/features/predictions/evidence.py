@@ -1,0 +1,151 @@
+"""One individual's predictions, as models get them under the input `predictions`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.features.predictions.habits import Habits, measure_habits
+from pgmtrack.features.predictions.robust import as_complex, passed_on, quantile, running_median
+from pgmtrack.io.anatomy import guess_skeleton
+from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.skeleton import Skeleton
+
+REACH = 30  # frames; further from any sighting, nothing is said about a point
+LEAST_CONFIDENCE = 0.01
+TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidence
+
+# Fitted on the J-HMDB training clips, with their first frames as pins.
+WRONG = 0.12  # body sizes from its pin at which a prediction is as likely wrong as right
+WRONG_NOISE = 2.5  # and so many times the noise more
+LEAP = 0.08  # body sizes; a step this much longer than two usual ones may have ended the error
+REFUTED_FRAMES = 32.0  # in which the chance that it lasts falls to 1/e
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Points are complex numbers, x + iy, with NaN for missing. Slice it for a window."""
+
+    skeleton: Skeleton
+    habits: Habits  # of the whole file
+    full_score: float  # the file's score for a confidence of 1
+    frames: np.ndarray  # (frames,), evenly spaced except where the individual is away for long
+    guesses: np.ndarray  # (frames, joints, guesses), the estimator's choice first
+    confidence: np.ndarray  # (frames, joints, guesses), from 0 for missing to 1
+    pins: np.ndarray  # (frames, joints)
+    refutations: (
+        np.ndarray
+    )  # (frames, joints, 2): see `refuted`; and the same for the mirror joint's guess in its place
+    rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
+
+    def __len__(self) -> int:
+        return len(self.guesses)
+
+    def __getitem__(self, frames: slice) -> "Predictions":
+        arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals")
+        return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(frames, joints): the pin, or else the first guess."""
+        return np.where(np.isnan(self.pins), self.guesses[..., 0], self.pins)
+
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """(joints,): each joint's mirror joint, or itself."""
+        return _mirror(self.skeleton)
+
+    @property
+    def refuted(self) -> np.ndarray:
+        """(frames, joints), from 0 to 1: how far a pin nearby shows the first guess to be wrong."""
+        return self.refutations[..., 0]
+
+    @cached_property
+    def limbs(self) -> np.ndarray:
+        """(edges, 2): the joints at the ends of each."""
+        return np.array([self.index(joint) for edge in self.skeleton.edges for joint in edge], np.int64).reshape(-1, 2)
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        """(frames,), at least 1: how much longer than usual most limbs are for a while, as when nearer the camera."""
+        if len(self.skeleton.edges) < 3:
+            return np.ones(len(self))
+        first, second = self.limbs.T
+        ratios = np.abs(self.points[:, first] - self.points[:, second]) / (self.habits.lengths[first, second] + 1e-9)
+        return np.maximum(running_median(np.nan_to_num(quantile(ratios.T, np.ones(1)), nan=1), 2 * REACH + 1), 1)
+
+    def index(self, joint: str) -> int:
+        if joint not in self.skeleton.joints:
+            raise InputError(unknown("joint", joint, self.skeleton.joints))
+        return self.skeleton.joints.index(joint)
+
+
+def measure_predictions(
+    keypoints: Keypoints, skeleton: Skeleton | None = None, pins: Keypoints | None = None, individual: int = 0
+) -> Predictions:
+    """One individual of a keypoint file with what is usual for it, as the input `predictions` of a model."""
+    if not keypoints.seen[:, individual].any():
+        raise InputError(f'The predictions have no point of "{keypoints.individuals[individual]}".')
+    skeleton = skeleton or guess_skeleton(keypoints)
+    frames = _frames_near(keypoints, individual)
+    whole = keypoints.select(frames, joints=skeleton.joints)
+    points = as_complex(whole.xy).astype(np.complex64)
+    guesses, scores = points[:, individual, :, None], whole.likelihood[:, individual, :, None]
+    top = max(float(np.quantile(scores[~np.isnan(guesses)], TOP_SCORE)), 0)
+    if whole.candidates is not None:
+        guesses = np.dstack([guesses, as_complex(whole.candidates[:, individual]).astype(np.complex64)])
+        scores = np.dstack([scores, np.nan_to_num(whole.candidates[:, individual, :, :, 2])])
+    relative = np.clip(scores / top, LEAST_CONFIDENCE, 1) if top > 0 else 1
+    confidence = np.where(np.isnan(guesses), 0, relative).astype(np.float32)
+    pinned = (np.full_like(points, np.nan) if pins is None else as_complex(pins.aligned(whole)))[:, individual]
+    habits = measure_habits(guesses[..., 0].astype(np.complex128), confidence[..., 0])
+    first, rivals = guesses[..., 0], _rivals(points, individual)
+    refutations = np.dstack([_refuted(track, pinned, habits) for track in (first, first[:, _mirror(skeleton)])])
+    return Predictions(skeleton, habits, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
+
+
+def frame_step(keypoints: Keypoints) -> int:
+    """More than 1 for a file that has only every so many frames."""
+    return int(np.gcd.reduce(np.diff(keypoints.frames))) or 1
+
+
+def _frames_near(keypoints: Keypoints, individual: int) -> np.ndarray:
+    """The frames within REACH of one that shows the individual, whether or not the file has rows for them."""
+    shown = keypoints.frames[keypoints.seen[:, individual].any(axis=-1)]
+    step = frame_step(keypoints)
+    runs = np.split(shown, np.flatnonzero(np.diff(shown) > 2 * REACH * step) + 1)
+    frames = np.concatenate([np.arange(run[0] - REACH * step, run[-1] + REACH * step, step) for run in runs])
+    return frames[(frames >= keypoints.frames[0]) & (frames <= keypoints.frames[-1])]
+
+
+def _mirror(skeleton: Skeleton) -> np.ndarray:
+    other = dict(skeleton.mirrored) | {right: left for left, right in skeleton.mirrored}
+    return np.array([skeleton.joints.index(other.get(joint, joint)) for joint in skeleton.joints])
+
+
+def _refuted(points: np.ndarray, pins: np.ndarray, habits: Habits) -> np.ndarray:
+    """A prediction that misses its pin is as wrong in the frames around, until it jumps or time makes it unsure."""
+    pinned = ~np.isnan(pins)
+    if not pinned.any():
+        return np.zeros(points.shape, np.float32)
+    misses = np.nan_to_num(np.abs(points - pins) / (WRONG * habits.size + WRONG_NOISE * habits.noise)) ** 4
+    wrong = misses / (1 + misses)
+    leaps = np.nan_to_num(np.abs(np.diff(points, axis=0)) / (LEAP * habits.size + 2 * habits.steps))
+    lasts = np.exp(-1 / REFUTED_FRAMES) / (1 + leaps**4)
+    earlier, _ = passed_on(wrong, lasts * ~pinned[1:])
+    _, later = passed_on(wrong, lasts * ~pinned[:-1])
+    return np.maximum(earlier, later).astype(np.float32)
+
+
+def _rivals(points: np.ndarray, individual: int) -> np.ndarray:
+    """For each joint, the nearest point of another individual that lies nearer this one's other joints than its own."""
+    if points.shape[1] == 1:
+        return np.full_like(points[:, 0], np.nan)
+    seen, summands = ~np.isnan(points), np.nan_to_num(points)
+    with np.errstate(invalid="ignore"):
+        rest = (summands.sum(axis=2, keepdims=True) - summands) / (seen.sum(axis=2, keepdims=True) - seen)
+    distances = np.abs(points - rest[:, individual, None])
+    distances[~(distances < np.abs(points - rest))] = np.inf
+    nearest = np.take_along_axis(points, distances.argmin(axis=1)[:, None], axis=1)[:, 0]
+    return np.where(np.isinf(distances.min(axis=1)), np.nan, nearest)

@@ -1,0 +1,72 @@
+"""How points move between consecutive frames: by the optical flow around the individual, or else with its body."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.errors import InputError
+from pgmtrack.features.predictions.evidence import Predictions
+from pgmtrack.features.predictions.robust import as_complex, as_xy, body_shift, middle, packed
+from pgmtrack.graph.states import States
+from pgmtrack.io.frame import Frame
+from pgmtrack.kernels import votes
+
+BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
+MARGIN = 0.3  # body sizes around the points
+FARTHEST = 1.5  # body sizes from the middle; a point further out is wrong, and gets no flow
+TOLERANCE = 0.02  # body sizes; fitted on the J-HMDB training clips
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """For each pair of consecutive frames, a grid of moves forward and one of moves back, in pixels."""
+
+    fields: np.ndarray  # (frames - 1, 2, rows, columns), complex64
+    origins: np.ndarray  # (frames - 1,), complex: the pixel of the first cell
+    cell: float  # pixels
+    tolerance: float  # pixels; where the way back misses by this much, the trust is a half
+    seen: bool  # in a video
+
+    def advance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Complex points (frames, n) one frame on, and the trust in that from 0 to 1."""
+        return votes.advance(self.fields, self.origins, self.cell, self.tolerance, packed(points))
+
+
+@feature
+def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None) -> Motion:
+    """How points move from frame to frame: by optical flow, or without a video by the median move of all joints."""
+    if video is not None and len(video) != len(predictions):
+        raise InputError(f"The predictions have {len(predictions)} frames, and the video has {len(video)}.")
+    if video is not None and len(video) > 1 and not np.isnan(predictions.points).all():
+        return _flow(predictions, list(video))
+    confidence = predictions.confidence[..., 0]
+    shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
+    fields = packed(np.stack([shifts, -shifts], axis=1)[..., None, None])
+    return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, seen=False)
+
+
+@feature
+def carried(motion: Motion, joint: States) -> np.ndarray:
+    """Where the motion takes each state by the next frame, (frames, states, 2)."""
+    return as_xy(motion.advance(as_complex(joint.xy))[0])
+
+
+def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:
+    from pgmtrack.features.video.view import views_around  # OpenCV, which is not needed without a video
+
+    size, points = predictions.habits.size, predictions.points
+    middles = middle(points, predictions.confidence[..., 0])
+    posed = np.flatnonzero(~np.isnan(middles))
+    middles = np.interp(np.arange(len(points)), posed, middles[posed])[:, None]
+    near = np.where(np.abs(points - middles) < FARTHEST * size, points, middles)
+    zoom = BODY_PIXELS / size
+    # Each pair's view has room for the body in the frames around it, which matters where one frame's is wrong.
+    around = np.hstack([near[np.clip(np.arange(len(near) - 1) + lag, 0, len(near) - 1)] for lag in (-3, 0, 1, 4)])
+    views = views_around(as_xy(around), MARGIN * BODY_PIXELS, zoom, frames[0])
+    fields = np.empty((len(views), 2, views[0].height, views[0].width), np.complex64)
+    for field, view, now, later in zip(fields, views, frames, frames[1:], strict=False):
+        field[0], field[1] = -as_complex(view.flow(later, now)), -as_complex(view.flow(now, later))
+    origins = -as_complex(np.array([view.shift for view in views])) / zoom
+    return Motion(fields, origins, 1 / zoom, TOLERANCE * size, seen=True)

@@ -1,0 +1,72 @@
+"""Statistics that wrong and missing points don't sway. Points are complex numbers, x + iy."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+
+def as_complex(xy: np.ndarray) -> np.ndarray:
+    return xy[..., 0] + 1j * xy[..., 1]
+
+
+def as_xy(points: np.ndarray) -> np.ndarray:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def packed(points: np.ndarray) -> np.ndarray:
+    """As the kernels take them."""
+    return np.ascontiguousarray(np.where(np.isnan(points), 0, points), np.complex64)
+
+
+def quantile(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """The weighted quantile along the first axis, leaving out NaN; NaN where nothing is left."""
+    if not len(values):
+        return np.full(values.shape[1:], np.nan)
+    order = np.argsort(values, axis=0)
+    total = np.take_along_axis(np.where(np.isnan(values), 0, weights), order, axis=0).cumsum(axis=0)
+    place = (total >= share * total[-1]).argmax(axis=0)
+    return np.take_along_axis(values, np.take_along_axis(order, place[None], axis=0), axis=0)[0]
+
+
+def spread(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The upper quartile of absolute deviations, unless that is so far above their median that it must be errors."""
+    return np.minimum(quantile(deviations, weights, 0.75), 3 * quantile(deviations, weights))
+
+
+def middle(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(frames,): the weighted median of each frame's points."""
+    return quantile(points.real.T, weights.T) + 1j * quantile(points.imag.T, weights.T)
+
+
+def body_shift(moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(frames,): the move of the body, from those of its joints. Zero for under three, where one jump would sway it."""
+    return np.where((weights > 0).sum(axis=1) >= 3, middle(moves, weights), 0)
+
+
+def passed_on(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The most that reaches each frame from those before, and from those after, if each step passes on its share.
+
+    `values` is (frames, ...) and `shares` (frames - 1, ...), both from 0 to 1. A frame's own value counts too.
+    """
+    logs, steps = (np.log(np.maximum(array, 1e-9), dtype=np.float64) for array in (values, shares))
+    path = np.concatenate([np.zeros_like(logs[:1]), steps.cumsum(axis=0)])
+    earlier = np.maximum.accumulate(logs - path) + path
+    later = np.maximum.accumulate((logs + path)[::-1])[::-1] - path
+    return np.exp(earlier), np.exp(later)
+
+
+def running_median(values: np.ndarray, window: int) -> np.ndarray:
+    """Over an odd number of frames, with the ends mirrored."""
+    return median_filter(values, window, mode="mirror", axes=0) if len(values) else values
+
+
+def frames_from(marked: np.ndarray) -> np.ndarray:
+    """The distance along the first axis to the nearest True; infinite if there is none."""
+    frames = np.arange(len(marked), dtype=float).reshape(-1, *[1] * (marked.ndim - 1))
+    earlier = np.maximum.accumulate(np.where(marked, frames, -np.inf))
+    later = np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1]
+    return np.minimum(frames - earlier, later - frames)
+
+
+def cauchy(misses: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+    """From 1 to 0: the weight of a complex miss, which is a half at `scale`."""
+    return 1 / (1 + (misses.real**2 + misses.imag**2) / scale**2)

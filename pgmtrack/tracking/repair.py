@@ -1,0 +1,111 @@
+"""One individual's predictions through a model, window by window: select among candidates, then smooth."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.bound import bound_model, outputs
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import ModelError
+from pgmtrack.features.predictions.evidence import REACH, Predictions
+from pgmtrack.features.predictions.motion import joint_motion
+from pgmtrack.features.predictions.robust import as_complex, frames_from
+from pgmtrack.io.frame import Frame
+from pgmtrack.io.video import Video
+from pgmtrack.solvers.registry import SolverFunction
+from pgmtrack.solvers.solving import solve
+from pgmtrack.tracking.smoothing import smooth
+from pgmtrack.tracking.windows import slide, windows
+
+WINDOW_POINTS = 6000  # frames x joints
+VIDEO_WINDOW = 200  # frames; its pictures and flows are all in memory
+OVERLAP = 2 * REACH
+STEPS_PER_POINT = 20_000  # of a solver; a window that needs more keeps its best answer, unproved
+LEAST_STEPS = 2e7
+LONGEST_ABSENCE = 10  # frames without any joint that are still filled in
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """Arrays are (frames, joints). Points are complex."""
+
+    chosen: np.ndarray  # the selected candidate; NaN for hidden
+    confidence: np.ndarray  # in that candidate, from 0 for hidden to 1
+    points: np.ndarray  # after smoothing, and with an estimate for a joint that is hidden briefly
+    sighted: np.ndarray  # bool: the candidate was predicted in its own frame
+
+
+@dataclass(frozen=True, eq=False)
+class Repairer:
+    weights: Mapping[Any, Any] | None
+    solver: str | SolverFunction
+    video: Video | None
+    advance: Callable[[int], object]  # told of each number of frames done
+    proofs: list[bool] = field(default_factory=list)  # for each window, whether its selection is proved the best
+
+    def repair(self, model: AnyModel, predictions: Predictions, step: int) -> Repair:
+        """`step` is the usual distance between the predictions' frame numbers."""
+        confidence = np.where(np.isnan(predictions.pins), predictions.confidence[..., 0], 1)
+        chosen, points = predictions.points.astype(complex), predictions.points.astype(complex)
+        sighted = confidence > 0
+        length = VIDEO_WINDOW if self.video else max(WINDOW_POINTS // chosen.shape[1], VIDEO_WINDOW)
+        breaks = (np.flatnonzero(np.diff(predictions.frames) > step) + 1).tolist()
+        for run in map(range, [0, *breaks], [*breaks, len(predictions)]):
+            if not _is_motion(sighted[run].max(axis=1)):
+                continue
+            spans = windows(run, length, OVERLAP)
+            for span, frames in zip(spans, self._pictures(predictions.frames, spans, step), strict=False):
+                part = self._window(model, predictions[span.start : span.stop], frames)
+                # A window takes over from the one before in the middle of their overlap.
+                skip = OVERLAP // 2 if span.start > run.start else 0
+                rows = slice(span.start + skip, span.stop)
+                chosen[rows], points[rows] = part.chosen[skip:], part.points[skip:]
+                confidence[rows], sighted[rows] = part.confidence[skip:], part.sighted[skip:]
+                self.advance(len(span) - 2 * skip)
+        unknown = ~_within_reach(sighted)
+        chosen[unknown], confidence[unknown], points[unknown] = np.nan, 0, np.nan
+        return Repair(chosen, confidence, points, sighted)
+
+    def _pictures(self, numbers: np.ndarray, spans: list[range], step: int) -> Iterator[list[Frame] | None]:
+        if self.video is None:
+            return repeat(None)
+        stream = self.video.frames(int(numbers[spans[0].start]), int(numbers[spans[-1][-1]]) + 1)
+        return slide(islice(stream, 0, None, step), spans)
+
+    def _window(self, model: AnyModel, predictions: Predictions, frames: list[Frame] | None) -> Repair:
+        graph = bind(model, weights=self.weights, predictions=predictions, video=frames)
+        solution = solve(graph, self.solver, step_limit=max(LEAST_STEPS, STEPS_PER_POINT * predictions.pins.size))
+        self.proofs.append(solution.optimal)
+        places = outputs(solution)
+        chosen, confidence = np.empty(predictions.pins.shape, complex), np.empty(predictions.pins.shape)
+        carried = np.zeros(chosen.shape, bool)
+        for index, joint in enumerate(predictions.skeleton.joints):
+            if joint not in places:
+                raise ModelError(f'The model gives no point for "{joint}". Declare a variable for each joint.')
+            columns = vars(solution[joint]) if joint in bound_model(solution).model.variables else {}
+            chosen[:, index] = as_complex(places[joint])
+            confidence[:, index] = np.where(columns.get("hidden", False), 0, columns.get("confidence", 1))
+            carried[:, index] = columns.get("carried", False)
+        pinned = ~np.isnan(predictions.pins)
+        chosen[pinned], confidence[pinned] = predictions.pins[pinned], 1
+        confidence[np.isnan(chosen)] = 0
+        chosen[confidence == 0] = np.nan
+        points = smooth(chosen, confidence, predictions, joint_motion(predictions, frames))
+        return Repair(chosen, confidence, points, (confidence > 0) & ~carried)
+
+
+def _is_motion(posed: np.ndarray) -> bool:
+    """Whether frames with a pose follow one another. Stills say nothing about each other, and stay as they are."""
+    return bool((posed[1:] & posed[:-1]).sum() >= max(2, posed.sum() / 4))
+
+
+def _within_reach(seen: np.ndarray) -> np.ndarray:
+    """(frames, joints): where a joint was seen not long ago or will be soon, and its individual is not away."""
+    present, frames = seen.any(axis=1), np.arange(len(seen))
+    last = np.maximum.accumulate(np.where(present, frames, -np.inf))
+    upcoming = np.minimum.accumulate(np.where(present, frames, np.inf)[::-1])[::-1]
+    return (frames_from(seen) <= REACH) & (upcoming - last <= LONGEST_ABSENCE + 1)[:, None]

@@ -1,0 +1,117 @@
+"""What `refine` gives back: the keypoints, what happened to each point, and the frames most worth a look."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmtrack.errors import InputError
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.delimited import Sheet, write_rows
+from pgmtrack.io.keypoints import Keypoints
+
+DOUBTFUL_FRAMES = 20
+APART = 10  # frames between two that are listed, since a pin mends its neighbours too
+LEAST_DOUBT = 0.01
+PLOTTED_JOINTS = 4
+
+
+class Change(IntEnum):
+    KEPT = 0  # at most smoothed
+    MOVED = 1
+    SWAPPED = 2  # with its mirror joint
+    REASSIGNED = 3  # from another individual
+    HIDDEN = 4  # its prediction was rejected, and nothing else was seen
+    FILLED = 5  # it had no prediction
+    PINNED = 6
+
+
+class Companions(NamedTuple):
+    """The files that are written beside a refined one."""
+
+    changes: Path
+    review: Path
+    plot: Path
+
+    @classmethod
+    def of(cls, output: PathLike) -> "Companions":
+        return cls(*(Path(output).with_suffix(suffix) for suffix in (".changes.csv", ".review.csv", ".review.png")))
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    keypoints: Keypoints
+    before: Keypoints
+    changes: np.ndarray  # (frames, individuals, joints), a `Change` each
+    doubt: np.ndarray  # (frames, individuals, joints), from 0 to 1
+    windows: int
+    proved: int  # windows whose selection is provably the model's best
+
+    def counts(self) -> dict[str, int]:
+        """How many points had each kind of change."""
+        return {kind.name.lower(): int((self.changes == kind).sum()) for kind in Change if kind != Change.KEPT}
+
+    def doubtful_frames(self, count: int = DOUBTFUL_FRAMES) -> dict[int, float]:
+        """The frames to check, the most doubtful first, each with the mean doubt of its worst pose."""
+        doubts, frames = self.doubt.mean(axis=-1).max(axis=-1), self.keypoints.frames
+        found: dict[int, float] = {}
+        while len(found) < count and doubts.max() >= LEAST_DOUBT:
+            worst = doubts.argmax()
+            found[int(frames[worst])] = round(float(doubts[worst]), 3)
+            doubts[np.abs(frames - frames[worst]) < APART] = 0
+        return found
+
+    def write_changes(self, path: PathLike) -> None:
+        """A CSV row for each point that was more than smoothed."""
+
+        def rows() -> Iterator[list[object]]:
+            yield ["frame", "individual", "joint", "change", "x_before", "y_before", "x", "y"]
+            for row, individual, joint in np.argwhere(self.changes).tolist():
+                at, after = (row, individual, joint), self.keypoints
+                names = [after.individuals[individual], after.joints[joint], Change(self.changes[at]).name.lower()]
+                yield [int(after.frames[row]), *names, *self.before.xy[at].tolist(), *after.xy[at].tolist()]
+
+        write_rows(path, rows())
+
+    def write_review(self, path: PathLike) -> None:
+        """The doubtful frames as CSV, for `pgmtrack label`."""
+        write_rows(path, [("frame", "doubt"), *self.doubtful_frames().items()])
+
+    def plot(self, path: PathLike) -> None:
+        """Draw the joints that changed most, before and after, above the doubt of each frame."""
+        from matplotlib.figure import Figure
+
+        from pgmtrack.evaluation.figures import literal, save_figure
+
+        before, after, frames = self.before, self.keypoints, self.keypoints.frames
+        shifts = np.nansum(np.linalg.norm(after.xy - before.xy, axis=-1), axis=0) + (self.changes > 0).sum(axis=0)
+        worst = np.argsort(-shifts, axis=None, kind="stable")[:PLOTTED_JOINTS]
+        figure = Figure(figsize=(10, 1.6 * len(worst) + 1.8))
+        figure.subplots_adjust(0.1, 0.07, 0.98, 0.95, hspace=0.12)
+        *panels, last = figure.subplots(len(worst) + 1, sharex=True)
+        for axes, (individual, joint) in zip(panels, np.transpose(np.unravel_index(worst, shifts.shape)), strict=True):
+            for axis, name in enumerate("xy"):
+                axes.plot(
+                    frames, before.xy[:, individual, joint, axis], color="0.7", lw=0.8, label="" if axis else "before"
+                )
+                axes.plot(frames, after.xy[:, individual, joint, axis], color=f"C{axis}", lw=1.2, zorder=3, label=name)
+            owner = f"{after.individuals[individual]}\n" if len(after.individuals) > 1 else ""
+            axes.set_ylabel(literal(owner + after.joints[joint]))
+        panels[0].legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
+        doubtful = self.doubtful_frames()
+        last.plot(frames, self.doubt.mean(axis=-1).max(axis=-1), color="0.3", lw=0.8)
+        last.plot(list(doubtful), list(doubtful.values()), "v", color="C3")
+        listed = ", ".join(map(str, list(doubtful)[:10])) or "none"
+        last.set(xlabel=f"frame (most in doubt: {listed})", ylabel="doubt", ylim=(0, None))
+        save_figure(path, figure)
+
+
+def read_review(path: Path) -> list[int]:
+    """The frames that `Refinement.write_review` listed."""
+    sheet = Sheet.find(path, "frame")
+    if sheet is None:
+        raise InputError(f"There is no list of doubtful frames in {path}. Run `pgmtrack refine`, or give --frames.")
+    return [int(cells[0]) for _, cells in sheet.rows() if cells[0].strip().isdecimal()]

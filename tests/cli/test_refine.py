@@ -1,0 +1,76 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+from pgmtrack.cli import main
+
+CLIP = pg.synthetic_clip(frames=30)
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main(["refine", *map(str, arguments)])
+    return stopped.value.code
+
+
+@pytest.fixture
+def damaged():
+    keypoints = replace(CLIP.truth)
+    keypoints.xy[12, 0, keypoints.joints.index("head")] += 90
+    return keypoints
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".h5", ".analysis.h5", ".analysis.csv", ".json", ".slp"])
+def test_the_output_is_in_the_format_of_the_input(tmp_path, damaged, suffix):
+    if suffix == ".slp":
+        pytest.importorskip("sleap_io")
+    pg.write_keypoints(tmp_path / f"in{suffix}", damaged)
+    assert run(tmp_path / f"in{suffix}", "-o", tmp_path / "out", "--no-plot") == 0
+    before, after = (pg.read_keypoints(folder / f"in{suffix}") for folder in (tmp_path, tmp_path / "out"))
+    assert (after.origin.format, after.layout) == (before.origin.format, before.layout)
+    assert pg.evaluate(CLIP.truth, after).pck(0.05) == 100
+
+
+def test_changes_and_doubts_are_written_beside_it(tmp_path, damaged, capsys):
+    pg.write_keypoints(tmp_path / "in.csv", damaged)
+    assert run(tmp_path / "in.csv", "-o", tmp_path / "out.csv") == 0
+    changes = list(csv.DictReader((tmp_path / "out.changes.csv").read_text().splitlines()))
+    assert [(row["frame"], row["joint"]) for row in changes] == [("12", "head")]
+    assert (tmp_path / "out.review.csv").read_text().startswith("frame,doubt\n12,")
+    assert (tmp_path / "out.review.png").read_bytes().startswith(b"\x89PNG")
+    assert "most in doubt: 12" in capsys.readouterr().out
+
+
+def test_videos_and_pins_are_found_in_folders_by_name(tmp_path, damaged):
+    for name in ("a", "ab"):
+        pg.write_keypoints(tmp_path / "in" / f"{name}DLC_resnet50.csv", damaged)
+        CLIP.save(tmp_path / "videos" / f"{name}.mp4")
+    pg.write_keypoints(tmp_path / "pins" / "ab.labels.csv", pg.Keypoints.single(["neck"], [[[150, 70]]], frames=[3]))
+    folders = ["--video", tmp_path / "videos", "--pins", tmp_path / "pins", "-o", tmp_path / "out", "--no-plot"]
+    assert run(*sorted((tmp_path / "in").iterdir()), *folders) == 0
+    necks = [
+        pg.read_keypoints(tmp_path / "out" / f"{n}DLC_resnet50.csv").select([3], joints=["neck"]) for n in ("a", "ab")
+    ]
+    assert [neck.xy.ravel().tolist() == [150, 70] for neck in necks] == [False, True]
+
+
+def test_an_openpose_folder_comes_out_as_csv(tmp_path):
+    (tmp_path / "cam1").mkdir()
+    for frame, pose in enumerate(CLIP.truth.xy[:, 0, :4]):
+        people = [{"pose_keypoints_2d": np.column_stack([pose, np.ones(4)]).ravel().tolist()}]
+        (tmp_path / "cam1" / f"cam1_{frame}_keypoints.json").write_text(json.dumps({"people": people}))
+    assert run(tmp_path / "cam1", "-o", tmp_path / "out", "--no-plot") == 0
+    np.testing.assert_allclose(pg.read_keypoints(tmp_path / "out" / "cam1.csv").xy, CLIP.truth.xy[:, :, :4], atol=1)
+
+
+def test_several_files_need_a_folder_unless_they_are_an_ensemble(tmp_path, damaged):
+    files = [tmp_path / "one.csv", tmp_path / "two.csv"]
+    for file in files:
+        pg.write_keypoints(file, damaged)
+    assert "--ensemble" in run(*files, "-o", tmp_path / "out.csv")
+    assert run(*files, "--ensemble", "-o", tmp_path / "out.csv", "--no-plot") == 0
+    assert "replace the input" in run(*files, "-o", tmp_path)
