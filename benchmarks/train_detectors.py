@@ -17,6 +17,7 @@ PARSE_EXTENT = 140  # pixels, the usual length of a pose
 SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
 FRAMES_PER_CLIP = 1
 STAR_OPTIONS = {"zoom": 2.0, "levels": 8}  # in use
+PARTS_OPTIONS = {"zoom": 0.8}  # in use; chosen on held-out training pictures of Image Parse
 STAR_COST = 0.004  # chosen on held-out crops and negatives
 STAR_ZOOM = 2.3  # in training, so that a person in a halved crop is a little above the finest level
 
@@ -49,12 +50,17 @@ def jhmdb_examples(folder: Path, skeleton: pg.Skeleton) -> list[pg.Example]:
     return examples
 
 
+def with_options(weights: pg.Weights, options: dict[str, float]) -> pg.Weights:
+    return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | options})
+
+
 def train_parts(data: Path) -> pg.Weights:
     path = data / "parse/train.json"
     labels = pg.read_keypoints(path)
     skeleton = pg.guess_skeleton(labels)
     examples = pose_examples(path, labels) + jhmdb_examples(data / "jhmdb/train", skeleton)
-    return pg.fit_detector("parts", examples + negative_examples(data / "negatives"), skeleton)
+    weights = pg.fit_detector("parts", examples + negative_examples(data / "negatives"), skeleton)
+    return with_options(weights, PARTS_OPTIONS)
 
 
 def train_star(data: Path) -> pg.Weights:
@@ -65,7 +71,7 @@ def train_star(data: Path) -> pg.Weights:
         picture = cv2.resize(pg.read_image(path).rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (INRIA_BOX + 0.5) * scale - 0.5}))
     weights = pg.fit_detector("star", examples, options={"zoom": STAR_ZOOM}, settings=pg.Settings(cost=STAR_COST))
-    return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | STAR_OPTIONS})
+    return with_options(weights, STAR_OPTIONS)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """A tree of small parts, each of several types (Yang and Ramanan 2011)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ CELL, SIZE = 4, 5  # pixels in a cell, and cells across a part
 BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
 MOST_ANGLES, MOST_COPIES = 5, 2500  # of one example, and of all: a large set needs fewer
 SPACING = 2.6  # cells between parts along a limb; did better than the paper's wider one on held-out Image Parse
+STIFFENING, AFFINITY = 1.5, 0.04  # chosen on held-out training pictures of Image Parse and J-HMDB
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
 
 
@@ -69,4 +71,12 @@ def initialise(
         windows = {name: np.concatenate([own[index] - half, own[index] + half]) for name, own in points.items()}
         fixed = {name: int(own[index]) for name, own in kinds.items() if own[index] >= 0}
         positives[index] = pg.Example(example.inputs, windows, fixed)
-    return pg.Start(weights, positives + negatives, {"types": types, "between": between, "zoom": zoom})
+
+    def finish(fitted: dict[Any, np.ndarray]) -> dict[Any, np.ndarray]:
+        """Templates answer better to their own examples than to new ones, so the SVM trusts the layout too little."""
+        for parent, child in tree.edges:
+            fitted["spring", child] *= STIFFENING
+            fitted["pair", child] += AFFINITY * pg.type_affinity(kinds[parent], kinds[child], types)
+        return fitted
+
+    return pg.Start(weights, positives + negatives, {"types": types, "between": between, "zoom": zoom}, finish)

@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import pgmtrack as pg
-from pgmtrack.cli.compiling import compile_notice
+from pgmtrack import plugins
 from pgmtrack.cli.options import ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
+from pgmtrack.errors import InputError
 
 
 def command(
@@ -41,7 +42,12 @@ def command(
 
     fitted = pg.read_weights(weights) if weights else None
     usual = "parts" if output.suffix.lower() == ".json" else "star"
-    model = model or (str(fitted.about.get("model", usual)) if fitted else usual)
+    if model is None:
+        model = str(fitted.about.get("model", usual)) if fitted else usual
+        if model not in plugins.names("model"):  # a weights file never chooses code to run
+            raise InputError(
+                f'{weights} holds weights for "{model}", which is not installed. Give its file as --model.'
+            )
     detector = pg.load_detector(model, fitted, **parse_options(option))
     batches = plan_batches(inputs, output, ".json" if detector.skeleton.joints else ".txt")
     drawings = [batch.overlay(source) for batch in batches for source in batch.sources if overlay]
@@ -49,7 +55,7 @@ def command(
     refuse_overwrite([*(batch.output for batch in batches), *drawings, templates], [*sources, weights])
 
     frames, done = sum(batch.frames for batch in batches), itertools.count()
-    with compile_notice(), progress_bar("Detecting") as bar:
+    with progress_bar("Detecting") as bar:
 
         def find(frame: pg.Frame) -> pg.Detections:
             bar(next(done), frames)

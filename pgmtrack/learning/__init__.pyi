@@ -9,6 +9,7 @@ from .initialising import cluster_types as cluster_types
 from .initialising import facing_direction as facing_direction
 from .initialising import place_parts as place_parts
 from .initialising import pose_sizes as pose_sizes
+from .initialising import type_affinity as type_affinity
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
 from .progress import plot_fit as plot_fit

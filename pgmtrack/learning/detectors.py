@@ -1,7 +1,7 @@
 """Training a model file as a detector, from files of labels to weights that know their skeleton and options."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +65,9 @@ def fit_detector(
             f'The model "{file.name}" follows labels through time, so train it on videos, not on their label files.'
         )
     if list(declared.alternatives[0].outputs) == ["box"]:
-        start, skeleton = Start(start.weights, [*map(boxed, start.examples)], start.options), Skeleton(())
+        start, skeleton = replace(start, examples=[*map(boxed, start.examples)]), Skeleton(())
     arrays = fit_latent(declared, start.examples, start.weights, settings, checkpoint, progress)
+    arrays = start.finish(arrays) if start.finish else arrays
     negatives = sum(example.truth is None for example in examples)
     trained = {"positives": len(examples) - negatives, "negatives": negatives, **asdict(settings)}
     about = {"model": file.name, "skeleton": asdict(skeleton), "options": dict(start.options), "trained": trained}

@@ -1,6 +1,6 @@
 """Labelled inputs for training, and copies of them that are turned or mirrored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -27,11 +27,15 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What a model file's `initialise` returns: starting weights, the examples to fit, and the model's options."""
+    """What a model file's `initialise` returns: starting weights, the examples to fit, and the model's options.
+
+    `finish`, if any, is applied to the fitted weights.
+    """
 
     weights: Mapping[Any, Any]
     examples: Sequence[Example]
     options: Mapping[str, Any]
+    finish: Callable[[dict[Any, np.ndarray]], dict[Any, np.ndarray]] | None = None
 
 
 def augment(

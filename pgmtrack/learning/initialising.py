@@ -36,6 +36,15 @@ def cluster_types(points: np.ndarray, types: int) -> tuple[np.ndarray, np.ndarra
     return np.resize(centres, (types, points.shape[1])), labels
 
 
+def type_affinity(parents: np.ndarray, children: np.ndarray, types: int) -> np.ndarray:
+    """The log-probability (types, types) of a child's type given its parent's, less its mean over the examples."""
+    known = (parents >= 0) & (children >= 0)
+    counts = np.ones((types, types))
+    np.add.at(counts, (parents[known], children[known]), 1)
+    affinity = np.log(counts / counts.sum(axis=1, keepdims=True))
+    return affinity - np.average(affinity, weights=counts)
+
+
 def facing_direction(windows: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
     """A template whose sign tells windows (n, ...) from their mirror images: the first axis of their differences."""
     differences = (windows - mirrored).reshape(len(windows), -1)

@@ -21,6 +21,11 @@ def test_fewer_points_than_types_still_give_every_type_a_centre():
     np.testing.assert_allclose(centres, [[1, 2]] * 3)
 
 
+def test_affinity_favours_the_pairs_of_types_that_were_seen():
+    affinity = pg.type_affinity(np.array([0, 0, 0, 1, -1]), np.array([1, 1, 1, 0, 0]), 2)
+    np.testing.assert_allclose(affinity[:, 1] - affinity[:, 0], np.log([4, 1 / 2]))
+
+
 def test_the_facing_direction_separates_windows_from_their_mirror_images():
     rng = np.random.default_rng(0)
     sides = rng.choice([-1, 1], 40)
