@@ -9,7 +9,7 @@ import pgmtrack as pg
 from benchmarks import instances, peers
 from benchmarks.measure import print_table, seconds
 
-SEED = 101
+SEED = 1000  # no constant was tuned on a seed from here up
 PEER_LIMIT = 10  # seconds
 HEADER = ["Graph", "Solver", "Ours, ms", "Proved", "Our memory, MB", "toulbar2, ms", "It falls short by", "Ratio"]
 

@@ -6,7 +6,7 @@ import pgmtrack as pg
 from benchmarks import instances, peers
 from benchmarks.measure import print_table, seconds
 
-SEED = 101
+SEED = 1000  # no constant was tuned on a seed from here up
 
 
 def main() -> None:

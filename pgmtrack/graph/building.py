@@ -1,6 +1,6 @@
 """A graph from plain arrays, checked, with a constant amount of Python per table."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import index
 from typing import Any
@@ -15,6 +15,7 @@ from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
 PACKED_CELLS = 2**16  # copying this many cells takes about as long as the Python around one message
+_HIGHEST = {"f": 2.0**100, "d": 2.0**960}  # by precision: the sum of any number of such scores is finite
 
 
 def from_tables(
@@ -25,6 +26,8 @@ def from_tables(
     `sizes` is a list, for variables 0..n-1, or {name: size}. An array used twice is stored once. Small tables are
     copied and large ones are not. The graph is float32 if every table is, and otherwise float64.
     """
+    if not isinstance(sizes, Collection):
+        raise InputError(f"sizes is a list of each variable's number of states, or {{name: size}}, and not {sizes!r}.")
     names: Sequence[Hashable] = list(sizes) if isinstance(sizes, Mapping) else range(len(sizes))
     counts = _counts(names, sizes.values() if isinstance(sizes, Mapping) else sizes)
     scopes, uses, arrays = _gather(dict(zip(names, range(len(names)), strict=True)), counts, factors)
@@ -34,11 +37,12 @@ def from_tables(
     large = cells > PACKED_CELLS * np.bincount(used)
     whole = {number: arrays[number].astype(dtype, copy=False) for number in large.nonzero()[0].tolist()}
     values = np.concatenate([np.empty(0)] + [a.ravel() for n, a in enumerate(arrays) if n not in whole], dtype=dtype)
-    if not all(array.max(initial=0) < np.inf for array in (values, *whole.values())):
-        position = next(position for position, number in enumerate(uses) if not (arrays[number] < np.inf).all())
+    highest = _HIGHEST[dtype.char]
+    if not all(array.max(initial=0) <= highest for array in (values, *whole.values())):
+        position = next(at for at, number in enumerate(uses) if not float(arrays[number].max(initial=0)) <= highest)
         raise InputError(
-            f"{_name(position, [names[v] for v in scopes[position]])} holds NaN or +inf. "
-            "Scores are natural logs: finite, or -inf for what is forbidden."
+            f"{_name(position, [names[v] for v in scopes[position]])} holds NaN or +inf, or a score above "
+            f"{highest:.2g}. Scores are natural logs: finite, or -inf for what is forbidden."
         )
 
     dense: tuple[Dense, ...] = ()
@@ -72,14 +76,16 @@ def _gather(
     uses: list[int] = []
     arrays: list[np.ndarray] = []
     numbers: dict[int, int] = {}
-    given = list(factors)  # alive to the end, so that no two tables have one id
+    given = list(factors.items() if isinstance(factors, Mapping) else factors)  # alive, so that ids stay distinct
     for position, factor in enumerate(given):
         try:
             names, table = factor
+            if type(names) is not tuple:
+                _require_order(names, indices)
             scope = [indices[name] for name in names]
             number = numbers.setdefault(id(table), len(arrays))
             if number == len(arrays):
-                arrays.append(np.asarray(table))
+                arrays.append(table if type(table) is np.ndarray else _plain(table))
         except KeyError as error:
             raise InputError(f"{_name(position, names)}: {unknown('variable', error.args[0], indices)}") from None
         except (TypeError, ValueError) as error:
@@ -95,6 +101,19 @@ def _gather(
         scopes.append(scope)
         uses.append(number)
     return scopes, uses, arrays
+
+
+def _require_order(names: Any, indices: dict[Hashable, int]) -> None:
+    if isinstance(names, set | frozenset) and len(names) > 1:
+        raise TypeError("a set doesn't say which axis is which variable")
+    if isinstance(names, str) and len(names) > 1 and names in indices:
+        raise TypeError(f"for one variable, write ({names!r},)")
+
+
+def _plain(table: ArrayLike) -> np.ndarray:
+    if isinstance(table, np.ndarray) and np.ma.is_masked(table):
+        raise TypeError("to forbid the masked entries, write table.filled(-np.inf)")
+    return np.asarray(table)
 
 
 def _name(position: int, names: Iterable[Hashable]) -> str:

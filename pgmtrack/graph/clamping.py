@@ -24,6 +24,8 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
     in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`.
     """
+    if not isinstance(allowed, Mapping):
+        raise InputError(f"Clamping takes {{variable: states}}, and not a {type(allowed).__name__}.")
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
     masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]
@@ -45,11 +47,14 @@ def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[in
     if not isinstance(index, int):
         raise InputError(f"Variable {key!r} has a state in every frame. Clamp one frame of it, as (name, frame).")
     size, labels = variables.sizes[index], variables.labels.get(index, ())
-    listed = [states] if np.isscalar(states) or states is None else list(states)
-    chosen = np.array([labels.index(state) if state in labels else state for state in listed])
+    listed = list(states) if np.iterable(states) and not isinstance(states, str) else [states]
+    try:
+        chosen = np.array([labels.index(state) if state in labels else state for state in listed])
+    except ValueError:  # nested to different depths
+        chosen = np.array([None])
     if chosen.dtype == bool and chosen.shape == (size,):
         return index, chosen
-    if len(chosen) and (chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= size):
+    if len(chosen) and (chosen.ndim > 1 or chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= size):
         known = ", ".join(labels) or f"0 to {size - 1}"
         raise InputError(f"Variable {key!r} can't be clamped to {states!r}. Its states are {known}.")
     mask = np.zeros(size, bool)

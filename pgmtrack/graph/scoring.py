@@ -1,5 +1,8 @@
 """The score of an assignment, summed in float64 whatever the precision of the tables."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,9 +11,9 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.kernels.packed import table_scores
 
 
-def score(graph: FactorGraph, states: ArrayLike) -> float:
-    """The score of one state index per variable, in the graph's order."""
-    chosen, sizes = np.asarray(states), graph.variables.sizes
+def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
+    """The score of one state index per variable: in the graph's order, or by name."""
+    chosen, sizes = in_order(graph, states), graph.variables.sizes
     if chosen.shape != sizes.shape or (chosen.dtype.kind not in "iu" and len(sizes)):
         raise InputError(f"An assignment needs {len(sizes)} whole numbers, one per variable, and not {chosen!r}.")
     chosen = np.ascontiguousarray(chosen, np.int64)
@@ -22,3 +25,13 @@ def score(graph: FactorGraph, states: ArrayLike) -> float:
     for factor in graph.factors:
         total += np.asarray(factor.entries([chosen[variable : variable + 1] for variable in factor.scope])).item()
     return total
+
+
+def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> np.ndarray:
+    """An assignment as an array in the graph's order."""
+    if not isinstance(assignment, Mapping):
+        return np.asarray(assignment)
+    for name in graph.variables.names:
+        if name not in assignment:
+            raise InputError(f"The assignment has no state for variable {name!r}.")
+    return np.array([assignment[name] for name in graph.variables.names])

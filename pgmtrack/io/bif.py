@@ -15,10 +15,12 @@ from pgmtrack.graph.building import from_tables
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.io.graph_text import MAX_CELLS, GraphText
 
-_IGNORED = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)|(?<=[{;])\s*property\s(?:"[^"]*"|[^;"])*+;', re.DOTALL)
-_BLOCK = re.compile(r"\s*(network|variable|probability)\b([^{}]*)\{((?:[^{}]++|\{[^{}]*\})*+)\}", re.IGNORECASE)
+_COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
+_PROPERTY = rf'(?<=[{{;])(?:\s|{_COMMENT})*+property(?=[\s"])(?!\s*[,}}])(?:"[^"]*"|[^;"])*+;'
+_IGNORED = re.compile(rf'("[^"\n]*")|{_PROPERTY}|{_COMMENT}', re.DOTALL | re.IGNORECASE)
+_BLOCK = re.compile(r"\s*(network|variable|probability)\b([^{}]*)\{((?:[^{}]++|\{[^{}]*\})*+)\};?", re.IGNORECASE)
 _TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,18})\s*\]\s*\{([^{}]*)\}\s*;?\s*", re.IGNORECASE)
-_ENTRY = re.compile(r"\s*+(?:\(([^;]*)\)|(table|default)\b)([^;()]*);", re.IGNORECASE)
+_ENTRY = re.compile(r'\s*+(?:\(((?:[^;"]*"[^"]*")*+[^;]*)\)|(table|default)\b)([^;()]*);', re.IGNORECASE)
 _NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
 
 
@@ -54,13 +56,21 @@ def parse_bif(source: GraphText) -> FactorGraph:
 
 def _without_comments(text: str) -> str:
     """The text without comments and properties, and with every line where it was."""
-    if "/" not in text and "property" not in text:  # far quicker than the search
+    if "/" not in text and "property" not in text.lower():  # far quicker than the search
         return text
     return _IGNORED.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
 
 
 def _names(text: str) -> list[str]:
     return [quoted or bare for quoted, bare in _NAME.findall(text)]
+
+
+def _labels(text: str, count: int) -> list[str]:
+    """Names of states. Between commas they may hold spaces, if that makes the `count` that is expected."""
+    names = _names(text)
+    if len(names) > count and '"' not in text and text.count(",") == count - 1:
+        return [" ".join(label.split()) for label in text.split(",")]
+    return names
 
 
 def _matches(source: GraphText, pattern: re.Pattern[str], start: int, stop: int, what: str) -> Iterator[re.Match[str]]:
@@ -80,7 +90,7 @@ def _states(source: GraphText, block: re.Match[str]) -> list[str]:
     declared = _TYPE.fullmatch(block[3])
     if not declared:
         raise source.error(block.start(1), "a variable needs a line such as: type discrete [ 2 ] { yes, no };")
-    labels = _names(declared[2])
+    labels = _labels(declared[2], int(declared[1]))
     if not labels or not len(labels) == len(set(labels)) == int(declared[1]):
         position = block.start(3) + declared.start(1)
         raise source.error(position, f"{declared[1]} states are promised, and {len(set(labels))} different ones named.")
@@ -103,7 +113,7 @@ def _table(source: GraphText, block: re.Match[str], scope: list[str], states: di
     rows = np.full((prod(shape[:-1]), shape[-1]), np.nan)
     indices = [{label: index for index, label in enumerate(states[name])} for name in scope[:-1]]
     default = None
-    for entry in _matches(source, _ENTRY, block.start(3), block.end(3), "a row such as: (yes, no) 0.2, 0.8;"):
+    for entry in _matches(source, _ENTRY, block.start(3), block.end(3), 'a row such as "(yes, no) 0.2, 0.8;"'):
         keyword = (entry[2] or "").lower()
         numbers = _probabilities(source, entry, rows.size if keyword == "table" else shape[-1])
         if keyword == "table":
@@ -111,7 +121,7 @@ def _table(source: GraphText, block: re.Match[str], scope: list[str], states: di
         elif keyword == "default":
             default = numbers
         else:
-            labels, row = _names(entry[1]), 0
+            labels, row = _labels(entry[1], len(indices)), 0
             if len(labels) != len(indices):
                 raise source.error(entry.start(1), f"expected the states of {len(indices)} parents, not {len(labels)}.")
             for parent, label, index in zip(scope, labels, indices, strict=False):

@@ -7,6 +7,7 @@ with the last variable changing fastest. The file is parsed in one call, and not
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from math import log, nan
 
@@ -17,9 +18,11 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 from pgmtrack.io.graph_text import MAX_CELLS, GraphText
+from pgmtrack.io.uai_dialects import refuse_agrum, refuse_child_first
 from pgmtrack.kernels.packed import count_cells
 
 _HEADER = re.compile(r"\s*(MARKOV|BAYES)\b", re.IGNORECASE)
+_COMMENT = re.compile(r"#[^\n]*")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _HUGE_EXPONENT = re.compile(r"e[-+]?0*(?:[3-9]\d\d|[1-9]\d\d\d)")
 _FLOAT_RANGE = 690  # exp of a score within this of zero is a normal float64
@@ -74,6 +77,8 @@ class _Numbers:
 
 
 def parse_uai(source: GraphText) -> FactorGraph:
+    refuse_agrum(source)
+    source = _without_comments(source)
     header = _HEADER.match(source.text)
     if not header:
         raise source.error(len(source.text) - len(source.text.lstrip()), "a UAI model begins with MARKOV or BAYES.")
@@ -90,7 +95,14 @@ def parse_uai(source: GraphText) -> FactorGraph:
     scores = numbers.logs()  # the tables stay where they are, among the other numbers
     if not scores.max() < np.inf:
         raise numbers.error(int((scores < np.inf).argmin()), "an entry must be finite and not negative: it is no log.")
-    return FactorGraph(Variables(range(count), sizes), Tables(starts, variables, offsets, scores))
+    graph = FactorGraph(Variables(range(count), sizes), Tables(starts, variables, offsets, scores))
+    if header[1].upper() == "BAYES":
+        refuse_child_first(source, graph)
+    return graph
+
+
+def _without_comments(source: GraphText) -> GraphText:
+    return replace(source, text=_COMMENT.sub("", source.text)) if "#" in source.text else source
 
 
 def _scopes(numbers: _Numbers, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +147,7 @@ def _first(wrong: np.ndarray) -> int | None:
 
 def parse_evidence(source: GraphText, sizes: np.ndarray) -> dict[int, int]:
     """The observed state of each variable: a count and then pairs, which may follow a count of samples, 1."""
-    numbers, evidence = _Numbers(source), dict[int, int]()
+    numbers, evidence = _Numbers(_without_comments(source)), dict[int, int]()
     if not len(numbers.values):
         warnings.warn(f'{source.path} is empty, so nothing is observed. To say that, write "0" in it.', stacklevel=3)
         return evidence

@@ -39,8 +39,8 @@ def _file(table: int, bucket: int, heads: np.ndarray, links: list[int], cells: l
 @jit
 def plan_buckets(
     packed: Packed, table_cells: np.ndarray, order: np.ndarray, limit: float
-) -> tuple[Buckets, np.ndarray, np.ndarray, np.ndarray]:
-    """The steps; then `starts`, `variables` and the cells of the graph's tables followed by the messages.
+) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Buckets`; then `starts`, `variables` and the cells of the tables followed by the messages.
 
     A step spans at most `limit` cells, or as many as its largest input. A message's axes are in order of elimination.
     """
@@ -92,5 +92,6 @@ def plan_buckets(
                 _file(len(cells) - 1, position[variables[starts[-1]]], heads, links, cells)
             starts.append(len(variables))
     stages[count] = len(eliminated)
-    buckets = Buckets(np.array(eliminated), np.array(firsts), np.array(inputs), stages)
+    # A plain tuple: to return a named one, numba calls Python, and crashes if Ctrl-C was pressed meanwhile.
+    buckets = np.array(eliminated), np.array(firsts), np.array(inputs), stages
     return buckets, np.array(starts), np.array(variables), np.array(cells)

@@ -18,6 +18,28 @@ def _contains(starts: np.ndarray, variables: np.ndarray, host: int, guest: int) 
 
 
 @jit
+def _twins(count: int, starts: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    """For each factor of two variables, the first earlier one on the same two; otherwise -1."""
+    twins, link = np.empty(len(starts) - 1, np.int64), np.empty(len(starts) - 1, np.int64)
+    head, seen, first = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+    twins[:], head[:], seen[:] = -1, -1, -1
+    for factor in range(len(twins) - 1, -1, -1):
+        if starts[factor + 1] - starts[factor] == 2:
+            low = min(variables[starts[factor]], variables[starts[factor] + 1])
+            link[factor], head[low] = head[low], factor
+    for low in range(count):
+        factor = head[low]
+        while factor >= 0:
+            high = max(variables[starts[factor]], variables[starts[factor] + 1])
+            if seen[high] == low:
+                twins[factor] = first[high]
+            else:
+                seen[high], first[high] = low, factor
+            factor = link[factor]
+    return twins
+
+
+@jit
 def plan_forest(
     count: int, starts: np.ndarray, variables: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -31,21 +53,23 @@ def plan_forest(
     head, degree = np.empty(count, np.int64), np.empty(count, np.int64)
     link = np.empty(len(variables), np.int64)  # from `head`, the slots that hosts have at one variable
     head[:], degree[:], guests[:] = -1, 0, -1
-    widest = left_out = 0
+    twins, widest, left_out = _twins(count, starts, variables), 0, 0
     for factor in range(factors):
         widest = max(widest, starts[factor + 1] - starts[factor])
     for arity in range(widest, 1, -1):
+        candidates = head if arity > 2 else head.copy()  # a search of all pairs for a twin would take cubic time
         for factor in range(factors):
             if starts[factor + 1] - starts[factor] != arity:
                 continue
             rarest = variables[starts[factor]]
             for slot in range(starts[factor], starts[factor + 1]):
                 rarest = variables[slot] if degree[variables[slot]] < degree[rarest] else rarest
-            slot = head[rarest]
+            slot = candidates[rarest]
             while slot >= 0 and not _contains(starts, variables, owner[slot], factor):
                 slot = link[slot]
-            if slot >= 0:
-                guests[factor], guests[owner[slot]] = guests[owner[slot]], factor
+            host = owner[slot] if slot >= 0 else twins[factor]
+            if host >= 0:
+                guests[factor], guests[host] = guests[host], factor
                 continue
             left_out += 1
             for slot in range(starts[factor], starts[factor + 1]):

@@ -1,15 +1,16 @@
 """How solvers wrap up: the score comes from the assignment, and `optimal` from a bound that meets it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.scoring import score
+from pgmtrack.graph.scoring import in_order, score
 from pgmtrack.graph.solution import Solution
 
 
@@ -27,11 +28,12 @@ def infeasible() -> InfeasibleError:
     return InfeasibleError("Every assignment is forbidden (scores -inf). Check the hard constraints and the evidence.")
 
 
-def answer(graph: FactorGraph, states: ArrayLike, bound: float | None = inf) -> Solution:
+def answer(graph: FactorGraph, states: ArrayLike | Mapping[Any, int], bound: float | None = inf) -> Solution:
     """The solution with these states. `bound` is a score that nothing beats, or None if the states are proved optimal.
 
     Raises `InfeasibleError` if that shows that every assignment is forbidden.
     """
+    states = in_order(graph, states)
     value = score(graph, states)
     optimal = bool(bound is None or bound <= value + tolerance(value))
     if optimal and value == -inf:

@@ -8,6 +8,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
+from numbers import Real
+
+from numba.core import event
+
+from pgmtrack.errors import InputError
 
 MEMORY_LIMIT = 4e9  # bytes
 SECONDS_PER_STEP = 1e-9  # a step is about one table entry read; this is only for predictions
@@ -15,6 +20,23 @@ SLICE_STEPS = 2**25  # the most that compiled code does before it returns
 _REPORT_SECONDS = 2.0
 
 Progress = Callable[[float, float, int], None]  # seconds so far, the gap, the number of variables being searched
+
+_compiling = event.TimingListener()
+event.register("numba:compiler_lock", _compiling)
+
+
+def _clock() -> float:
+    """Seconds that stand still while kernels compile or load, so that a first run searches as long as any other."""
+    return time.perf_counter() - (_compiling.duration if _compiling.done else 0.0)
+
+
+def checked_limit(name: str, value: float | None) -> float:
+    """A user's limit as a number. None is no limit."""
+    if value is None:
+        return inf
+    if not (isinstance(value, float | Real) and value >= 0):
+        raise InputError(f"{name} must be a number, zero or more, and not {value!r}.")
+    return value
 
 
 def in_bytes(count: float) -> str:
@@ -38,7 +60,7 @@ class Budget:
     steps: float = inf
     memory: float = MEMORY_LIMIT  # bytes, beyond the graph itself
     progress: Progress | None = None
-    _start: float = field(default_factory=time.perf_counter, init=False)
+    _start: float = field(default_factory=_clock, init=False)
     _reported: float = field(default=0.0, init=False)
 
     @property
@@ -47,14 +69,14 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return self.seconds - (time.perf_counter() - self._start)
+        return self.seconds - (_clock() - self._start)
 
     def spend(self, steps: float) -> None:
         self.steps -= steps
 
     def report(self, gap: float, variables: int) -> None:
         """Pass on the gap between bound and best score, every few seconds."""
-        elapsed = time.perf_counter() - self._start
+        elapsed = _clock() - self._start
         if self.progress and elapsed - self._reported >= _REPORT_SECONDS:
             self._reported = elapsed
             self.progress(elapsed, gap, variables)

@@ -34,6 +34,7 @@ _COPIES = 4  # of its tables, that the compiled search may hold
 _FAVOURITES, _FAVOURITE_CELLS = 64, 2**18  # the most states per variable, and cells in all
 _HEADWAY = 0.8  # the share of its cells that a graph keeps over a pair of passes, above which screening has stalled
 _SHRINK, _SHRINK_AT_ONCE = 2, 8  # how many times smaller a copy must be, to be made after screening and during it
+_LONGEST_CUTSET = 100  # each variable takes two frames of Python's stack
 
 
 @solver
@@ -42,10 +43,10 @@ def conditioning(
 ) -> Solution:
     """Branch and bound over a cutset, for any graph.
 
-    `cutset` is a variable, or a list of them, to fix first. It need not cut every cycle.
+    `cutset` is a variable, or a list of them, to fix first. It need not cut every cycle; up to 100 are used.
     """
     budget, best, sliced = budget or Budget(), Incumbent(graph), slice_evidence(graph)
-    best.adopt(condition(sliced.graph, budget, _indices(graph, cutset)), sliced.lift)
+    best.adopt(condition(sliced.graph, budget, _indices(graph, cutset)[:_LONGEST_CUTSET]), sliced.lift)
     return best.solution()
 
 
@@ -78,7 +79,7 @@ def condition(graph: FactorGraph, budget: Budget, cutset: Sequence[int] = (), fl
             return best
         if cells > min(_PACKED_CELLS, budget.memory / (8 * _COPIES)) and not cutset:
             cutset = [_busiest(graph, forest)]
-    if cutset:
+    if cutset and forest.loops:
         _fix(best, cutset, budget)
     elif forest.loops:
         best.adopt(search(pack(graph, budget), budget, best.score), np.asarray)

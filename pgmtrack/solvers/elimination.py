@@ -12,7 +12,7 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.kernels import branching
-from pgmtrack.kernels.buckets import plan_buckets
+from pgmtrack.kernels.buckets import Buckets, plan_buckets
 from pgmtrack.kernels.elimination import eliminate
 from pgmtrack.kernels.ordering import min_fill
 from pgmtrack.kernels.threads import in_chunks
@@ -24,6 +24,7 @@ MOST_ORDERS = 32
 _ALONE_STEPS = 2**21  # a bucket with more work than this is worth sharing between threads
 _PIECES = 64  # into which they divide it
 _HOPELESS_BITS = 45  # no other order brings a clique this large within reach
+_CROWDED = 48  # edges per variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +40,39 @@ class Order:
 
 
 def find_order(graph: FactorGraph, attempt: int = 0) -> Order:
-    """A min-fill order. Odd attempts weigh variables by their states, and later ones break ties at random."""
+    """A min-fill order. Odd attempts weigh variables by their states, and later ones break ties at random.
+
+    The cliques of a hopeless order are lower bounds.
+    """
     sizes = graph.variables.sizes
+    if _is_crowded(graph):
+        degrees = np.bincount(graph.scopes[1], minlength=len(sizes))
+        cliques = np.where(np.arange(len(sizes)) == degrees.argmax(), 2.0**_CROWDED * sizes, sizes)
+        return _order(graph, degrees.argsort(kind="stable"), cliques)
     bits = np.log2(sizes)
     weights = np.ceil(2 * bits).astype(np.int64) + 1 if attempt % 2 else np.ones(len(sizes), np.int64)
     ties = np.random.default_rng(attempt).permutation(len(sizes)) if attempt > 1 else np.arange(len(sizes))
     variables, clique_bits = min_fill(*graph.scopes, weights, bits, ties)
-    cliques = np.exp2(np.minimum(clique_bits, 900))
-    memory = 8 * (float((cliques / sizes).sum()) + len(graph.tables.values))
+    return _order(graph, variables, np.exp2(np.minimum(clique_bits, 900)))
+
+
+def _order(graph: FactorGraph, variables: np.ndarray, cliques: np.ndarray) -> Order:
+    memory = 8 * (float((cliques / graph.variables.sizes).sum()) + len(graph.tables.values))
     return Order(variables, cliques, _STEPS_PER_CELL * float(cliques.sum()), memory)
+
+
+def _is_crowded(graph: FactorGraph) -> bool:
+    """Whether edges are so many that every order is hopeless: a graph of width w has under w per variable.
+
+    Counting the fill of such a graph would take cubic time.
+    """
+    (starts, variables), count = graph.scopes, len(graph.variables)
+    if len(starts) <= _CROWDED * count:
+        return False
+    firsts = starts[:-1][np.diff(starts) > 1]
+    a, b = variables[firsts], variables[firsts + 1]
+    edges = np.sort(np.minimum(a, b) * count + np.maximum(a, b))
+    return bool(np.count_nonzero(np.diff(edges)) > _CROWDED * count)
 
 
 def ordering_steps(graph: FactorGraph) -> float:
@@ -69,10 +94,8 @@ class Elimination:
 
     def __init__(self, graph: FactorGraph, order: Order, limit: float = inf, summing: bool = False) -> None:
         self.graph, self.summing = graph, summing
-        self.buckets, self._starts, self._variables, cells = plan_buckets(
-            graph.packed, graph.cells, order.variables, limit
-        )
-        self._cells = cells[len(graph.tables) :]
+        buckets, self._starts, self._variables, cells = plan_buckets(graph.packed, graph.cells, order.variables, limit)
+        self.buckets, self._cells = Buckets(*buckets), cells[len(graph.tables) :]
         self._work = _STEPS_PER_CELL * self._cells * graph.variables.sizes[self.buckets.eliminated]
         self.steps = float(self._work.sum())
         self.memory = 8.0 * (self._cells.sum() + len(graph.tables.values))

@@ -7,8 +7,9 @@ from math import inf, prod
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor import is_costly
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
-from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, in_bytes
+from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, checked_limit, in_bytes
 from pgmtrack.solvers.forest import span
+from pgmtrack.solvers.interrupts import interruptible
 from pgmtrack.solvers.planner import choose
 from pgmtrack.solvers.reductions import slice_evidence
 from pgmtrack.solvers.solving import require_states
@@ -30,6 +31,7 @@ class Plan:
         return self.text
 
 
+@interruptible
 def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_LIMIT) -> Plan:
     """The graph's factors by kind, the solver that "auto" would use and why, and the predicted time and memory."""
     if isinstance(graph, Alternatives):
@@ -43,7 +45,7 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
         fixed = slice_evidence(graph).graph if span(graph).loops else graph
     except InfeasibleError as error:
         return Plan("none", str(error), 0.0, 0.0, "\n".join([*_contents(graph), f"Solver: none. {error}"]))
-    choice, lines = choose(fixed, Budget(memory=memory_limit)), _contents(graph)
+    choice, lines = choose(fixed, Budget(memory=checked_limit("memory_limit", memory_limit))), _contents(graph)
     if count := int((fixed.variables.sizes == 1).sum()) * (fixed is not graph):
         lines.append(f"Evidence: {count:,} variables have one possible state, and are sliced out.")
     steps, memory = choice.steps, choice.memory

@@ -14,12 +14,15 @@ from pgmtrack.graph.restriction import Restriction
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.variables import ByVariable
 from pgmtrack.solvers.answers import answer, infeasible
-from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget
+from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, checked_limit
 from pgmtrack.solvers.elimination import Elimination, best_order
 from pgmtrack.solvers.forest import TreeMessages, span
+from pgmtrack.solvers.interrupts import interruptible, interrupts_held
 from pgmtrack.solvers.junction_tree import require_narrow
 from pgmtrack.solvers.reductions import pack, slice_evidence
-from pgmtrack.solvers.solving import require_states
+from pgmtrack.solvers.solving import require_room, require_states
+
+_DRAWN_STATES = 2**24  # weighed in one call of a kernel, which takes a fraction of a second
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +32,7 @@ class Marginals(ByVariable):
     log_z: float
 
 
+@interruptible
 def marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> Marginals:
     """The probability of every state, where an assignment's is in proportion to `exp(score)`."""
     passes, total, sliced = _way_up(graph, memory_limit, summing=True, two_way=True)
@@ -36,11 +40,13 @@ def marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> Marg
     return Marginals(graph.variables, lambda index: probabilities[graph.variables.span(index)], total)
 
 
+@interruptible
 def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
     """The log of the sum of `exp(score)` over all assignments, in half the time and memory of `marginals`."""
     return _way_up(graph, memory_limit, summing=True)[1]
 
 
+@interruptible
 def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> ByVariable:
     """For every state, the score of the best assignment that has it."""
     passes, total, sliced = _way_up(graph, memory_limit, summing=False, two_way=True)
@@ -48,12 +54,20 @@ def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> 
     return ByVariable(graph.variables, lambda index: scores[graph.variables.span(index)])
 
 
+@interruptible
 def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: float = MEMORY_LIMIT) -> list[Solution]:
     """`n` independent assignments, each drawn with probability in proportion to `exp(score)`."""
     if not isinstance(n, int | np.integer) or n < 0:
         raise InputError(f"The number of samples must be a whole number, zero or more, and not {n!r}.")
+    try:
+        rng = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"The seed must be a whole number, zero or more, or None, and not {seed!r}.") from None
     passes, total, sliced = _way_up(graph, memory_limit, summing=True)
-    draws = passes.trace(n, np.random.default_rng(seed))
+    draws, batch = np.empty((n, len(graph.variables)), np.int64), 1 + _DRAWN_STATES // (1 + graph.variables.starts[-1])
+    for start in range(0, n, batch):
+        with interrupts_held():
+            draws[start : start + batch] = passes.trace(min(batch, n - start), rng)
     return [answer(graph, states, total) for states in (sliced.lift(draws) if sliced else draws)]
 
 
@@ -61,7 +75,8 @@ def _way_up(
     graph: FactorGraph, memory: float, summing: bool, two_way: bool = False
 ) -> tuple[TreeMessages | Elimination, float, Restriction | None]:
     require_states(graph)
-    budget, forest, sliced = Budget(memory=memory), span(graph), None
+    budget, forest, sliced = Budget(memory=checked_limit("memory_limit", memory)), span(graph), None
+    require_room(graph, budget)
     if forest.loops:
         sliced = slice_evidence(graph)
         graph, forest = sliced.graph, span(sliced.graph)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pgmtrack import plugins
-from pgmtrack.errors import InputError, unknown
+from pgmtrack.errors import InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 
@@ -30,7 +30,13 @@ class Solver:
         object.__setattr__(self, "__doc__", self.function.__doc__ or self.name)
 
     def __call__(self, graph: FactorGraph, **options: Any) -> Solution:
-        return self.function(graph, **options)
+        solution = self.function(graph, **options)
+        if not isinstance(solution, Solution):
+            raise SolverError(
+                f'solver "{self.name}" returned a {type(solution).__name__}. '
+                "Return a Solution, as pg.answer(graph, states, bound) makes one."
+            )
+        return solution
 
     @cached_property
     def options(self) -> tuple[str, ...]:

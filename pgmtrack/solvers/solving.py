@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -9,13 +10,16 @@ from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent, answer, infeasible, tolerance
-from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, print_progress
+from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limit, in_bytes, print_progress
 from pgmtrack.solvers.costly import has_costly
+from pgmtrack.solvers.interrupts import interruptible
+from pgmtrack.solvers.magnifying import prove_magnified
 from pgmtrack.solvers.planner import auto
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.shortlists import solve_shortlists
 
 
+@interruptible
 def solve(
     graph: FactorGraph | Alternatives,
     solver: str | SolverFunction = "auto",
@@ -40,8 +44,10 @@ def solve(
             raise InputError(f'solver "{chosen.name}": {unknown("option", name, known)}')
     if progress is None and time_limit is None and step_limit is None:
         progress = print_progress
-    limits = _limit("time_limit", time_limit), _limit("step_limit", step_limit), _limit("memory_limit", memory_limit)
-    budget = Budget(*limits, progress)
+    if not (progress is None or callable(progress)):
+        raise InputError(f"progress must be a function of (seconds, gap, variables), and not {progress!r}.")
+    seconds, steps = checked_limit("time_limit", time_limit), checked_limit("step_limit", step_limit)
+    budget = Budget(seconds, steps, checked_limit("memory_limit", memory_limit), progress)
     if isinstance(graph, Alternatives):
         solution = _best_alternative(graph, chosen, budget, options)
     else:
@@ -65,20 +71,25 @@ def require_states(graph: FactorGraph) -> None:
         raise InfeasibleError(f"Variable {name!r} has no states.")
 
 
-def _limit(name: str, value: float | None) -> float:
-    if value is not None and not value >= 0:
-        raise InputError(f"{name} must be zero or more, and not {value}.")
-    return inf if value is None else value
+def require_room(graph: FactorGraph, budget: Budget) -> None:
+    """Refuse a graph with too many states to hold one score for each. A lower limit than the default is for tables."""
+    states, memory = int(graph.variables.starts[-1]), max(budget.memory, MEMORY_LIMIT)
+    if states * graph.dtype.itemsize > memory:
+        raise SolverError(
+            f"This graph's {states:,} states need {in_bytes(states * graph.dtype.itemsize)}, over the limit of "
+            f"{in_bytes(memory)}. Raise memory_limit, or use fewer states."
+        )
 
 
 def _run(graph: FactorGraph, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:
     require_states(graph)
+    require_room(graph, budget)
     if "budget" in solver.options:
         options = options | {"budget": budget}
     if not len(graph.variables):
         return answer(graph, [], bound=None)
     if not (solver.exact and solver.lazy and has_costly(graph)):
-        return solver(graph, **options)
+        return prove_magnified(solver(graph, **options), partial(solver, **options), budget)
 
     def solve_shortlist(shortlist: FactorGraph, floor: float) -> Incumbent:
         best = Incumbent(shortlist, floor)

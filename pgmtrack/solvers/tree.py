@@ -43,4 +43,6 @@ def _cycle(graph: FactorGraph, forest: Forest) -> str:
     )
     cycle = [node for node, _ in nx.find_cycle(links) if isinstance(node, int)]
     names = [str(graph.variables.names[variable]) for variable in cycle]
+    if len(names) == 2:
+        return f"two factors that share {names[0]} and {names[1]}"
     return " - ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))

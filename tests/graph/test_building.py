@@ -26,7 +26,7 @@ def test_a_graph_is_float32_only_if_every_table_is():
     assert pg.from_tables([2], [((0,), single), ((0,), [0, 1])]).dtype == np.float64
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, np.finfo(float).max])
 @pytest.mark.parametrize("states", [2, 400])
 def test_nan_and_plus_infinity_name_their_factor(bad, states):
     table = np.zeros((states, states))
@@ -47,6 +47,10 @@ def test_nan_and_plus_infinity_name_their_factor(bad, states):
         ([2], (0, [0, 0]), "tuple of variables"),
         ([2], ((0,), ["a", "b"]), "real numbers"),
         ([2.5], ((0,), [0, 0]), "whole number of states"),
+        (2, ((0,), [0, 0]), "sizes is a list"),
+        ([2, 2], ({0, 1}, np.eye(2)), "which axis"),
+        ({"a": 2, "b": 2, "ab": 2}, ("ab", np.eye(2)), r"write \('ab',\)"),
+        ([2], ((0,), np.ma.array([0.0, 5.0], mask=[False, True])), "masked entries"),
     ],
 )
 def test_a_wrong_factor_is_explained(sizes, factor, message):
@@ -58,3 +62,16 @@ def test_a_wrong_factor_is_explained(sizes, factor, message):
 def test_states_outside_the_graph_are_not_scored(states):
     with pytest.raises(pg.InputError):
         pg.score(pg.from_tables([2], [((0,), [0, 1])]), states)
+
+
+def test_an_assignment_by_name_is_scored_by_its_states_and_not_its_names():
+    graph = pg.from_tables([2, 2], {(0, 1): [[0, 1], [5, 2]]})
+    assert pg.score(graph, pg.solve(graph).assignment) == pg.answer(graph, {1: 0, 0: 1}).score == 5
+    with pytest.raises(pg.InputError, match="no state for variable 1"):
+        pg.score(graph, {0: 1})
+
+
+@pytest.mark.parametrize("allowed", [[(0, 1)], {0: [[0], 1]}, {0: [[0, 1]]}])
+def test_evidence_of_the_wrong_shape_is_explained(allowed):
+    with pytest.raises(pg.InputError, match=r"[Cc]lamp"):
+        pg.clamp(pg.from_tables([2], []), allowed)

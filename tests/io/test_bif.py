@@ -69,3 +69,23 @@ def test_a_huge_table_is_refused_before_it_is_allocated(network):
     network.write_text(f"{variables}probability ( v0 | {', '.join(names[1:])} ) {{ default 0.5, 0.5; }}")
     with pytest.raises(pg.InputError, match=r"line 61: .*limit"):
         pg.read_graph(network)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("no };", "no }; // why\n /* and */ property weight = None;"),
+        ("{ type", '{ Property"p"; type'),
+        ("}\n", "};\n"),
+        ("yes", "very much"),
+        ("yes", '"[0;1]"'),
+        ("yes", "property "),
+    ],
+)
+def test_other_writers_habits_change_nothing(tmp_path, old, new):
+    text = (
+        "variable a { type discrete [ 2 ] { yes, no }; }\nvariable b { type discrete [ 2 ] { lo, hi }; }\n"
+        "probability ( a ) { table 0.25, 0.75; }\nprobability ( b | a ) { (yes) 0.2, 0.8; (no) 0.6, 0.4; }\n"
+    )
+    (tmp_path / "n.bif").write_text(text.replace(old, new))
+    assert pg.marginals(pg.read_graph(tmp_path / "n.bif"))["b"] == pytest.approx([0.5, 0.5])

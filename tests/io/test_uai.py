@@ -117,3 +117,29 @@ def test_a_bound_model_keeps_its_optimum_in_a_file(tmp_path):
     graph = pg.bind(model, points=points)
     pg.write_graph(tmp_path / "bound.uai", graph)
     assert pg.solve(pg.read_graph(tmp_path / "bound.uai")).score == pytest.approx(pg.solve(graph).score)
+
+
+def test_comments_change_nothing(tmp_path, model):
+    (tmp_path / "c.uai").write_text("# a model\n" + MODEL.replace("\n", " # 1 e\n"))
+    (tmp_path / "e").write_text("1 # one observation\n1 0")
+    assert pg.log_z(pg.read_graph(tmp_path / "c.uai", tmp_path / "e")) == pytest.approx(np.log(0.5 + 4e-5))
+
+
+@pytest.mark.parametrize(
+    ("text", "writer"),
+    [
+        ("MARKOV\n1 # nbr Nodes\n2\n1 # nbr Factors\n1 0\n2 1 1", "line 2.*pyAgrum"),
+        ("BAYES\n3\n2 2 1\n1\n3 0 1 2   # C\n4 1 1 1 1", "line 5.*pyAgrum"),
+        ("BAYES\n2\n2 2\n2\n1 0\n2 0 1\n2 .5 .5\n4 .1 .3 .9 .7", "line 1.*pgmpy"),
+    ],
+)
+def test_tables_in_another_tools_order_are_refused(tmp_path, text, writer):
+    (tmp_path / "m.uai").write_text(text)
+    with pytest.raises(pg.InputError, match=writer):
+        pg.read_graph(tmp_path / "m.uai")
+
+
+@pytest.mark.parametrize(("table", "total"), [(".1 .9 .3 .7", 1), (".1 .9 .9 .1", 1), (".1 0 .3 0", 0.2)])
+def test_conditional_tables_in_the_formats_order_are_read_even_with_evidence_in_them(tmp_path, table, total):
+    (tmp_path / "m.uai").write_text(f"BAYES 2 2 2 2 1 0 2 0 1 2 .5 .5 4 {table}")
+    assert pg.log_z(pg.read_graph(tmp_path / "m.uai")) == pytest.approx(np.log(total))

@@ -66,3 +66,10 @@ def test_nothing_feasible_is_an_error(solver):
         pg.solve(pg.from_tables([2, 2], [((0, 1), same), ((0,), [0, -np.inf]), ((1,), [-np.inf, 0])]), solver)
     with pytest.raises(pg.InfeasibleError, match="'part' has no states"):
         pg.solve(pg.from_tables({"part": 0}, [(("part",), [])]), solver)
+
+
+def test_huge_penalties_do_not_hide_small_differences(solver):
+    penalty = [[-1e14, 0.001], [0.002, -1e14]]
+    graph = pg.from_tables([2] * 6, [((v, v + 1), penalty if v % 4 else np.transpose(penalty)) for v in (0, 2, 4)])
+    solution = pg.solve(graph, solver)
+    assert solution.optimal and solution.states.tolist() == [0, 1, 1, 0, 0, 1]

@@ -107,6 +107,31 @@ def test_a_hopeless_search_reports_its_gap_and_can_be_interrupted(solver, monkey
     assert gaps[-1] > 0
 
 
+@pytest.mark.parametrize("solver", SEARCHES)
+def test_tiny_scores_have_the_optimum_of_the_same_scores_scaled_up(solver):
+    graph = grid(6, 12, 3, forbidden=0.02)
+    tiny = pg.from_tables(graph.variables.sizes, [(factor.scope, 1e-12 * factor.table()) for factor in graph])
+    solution, expected = pg.solve(tiny, solver), pg.solve(graph, "junction_tree")
+    assert solution.optimal and solution.graph is tiny and solution.states.tolist() == expected.states.tolist()
+    assert solution.bound == solution.score == pg.score(tiny, expected.states)
+
+
+def test_a_cutset_may_be_longer_than_the_stack_is_deep():
+    triangle = [((0, 1), np.eye(2)), ((1, 2), np.eye(2)), ((2, 0), np.eye(2))]
+    graph = pg.from_tables([2] * 700, triangle + [((v,), [0, 1]) for v in range(700)])
+    assert pg.solve(graph, "conditioning", cutset=list(range(699, -1, -1))).score == 703
+
+
+def test_a_complete_graph_is_solved_without_counting_its_fill(monkeypatch):
+    monkeypatch.setattr(elimination, "min_fill", None)
+    agree = [(pair, np.eye(2)) for a, b in combinations(range(110), 2) for pair in ((a, b), (b, a))]
+    graph = pg.from_tables([2] * 110, [*agree, ((0,), [0, 1])])
+    solution = pg.solve(graph)
+    assert (solution.score, solution.optimal) == (110 * 109 + 1, True)
+    with pytest.raises(pg.SolverError, match=r"at least [\d.e+]+ TB"):
+        pg.log_z(graph)
+
+
 def test_a_wide_graph_is_refused_with_its_memory_and_another_solver():
     with pytest.raises(pg.SolverError, match=r"need [\d.]+ TB of memory.*conditioning"):
         pg.solve(complete(20, 4), "junction_tree")

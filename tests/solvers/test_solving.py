@@ -1,10 +1,13 @@
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 
 import pgmtrack as pg
+from pgmtrack.solvers import budget as budgets
 from pgmtrack.solvers import registry
 
 RING = pg.from_tables([2] * 3, [((0, 1), np.eye(2)), ((1, 2), np.eye(2)), ((2, 0), np.eye(2))])
@@ -39,11 +42,38 @@ def test_a_registered_solver_is_found_by_name_and_given_its_options(monkeypatch)
         ({"solver": "dual", "cutset": 0}, 'no option "cutset"'),
         ({"solver": "conditioning", "cutset": "elbow"}, 'no variable "elbow"'),
         ({"time_limit": -1}, "time_limit"),
+        ({"time_limit": "5"}, "time_limit must be a number"),
+        ({"progress": True}, "progress must be a function"),
     ],
 )
 def test_a_wrong_argument_is_named(arguments, message):
     with pytest.raises(pg.InputError, match=message):
         pg.solve(RING, **arguments)
+
+
+def test_a_solver_that_returns_no_solution_is_told_how_to_make_one():
+    with pytest.raises(pg.SolverError, match=r"returned a list.*pg\.answer"):
+        pg.solve(RING, lambda graph: [0, 0, 0])
+
+
+@pytest.mark.parametrize("task", [pg.solve, pg.max_marginals])
+def test_too_many_states_are_refused_before_they_take_memory(task):
+    with pytest.raises(pg.SolverError, match="8 TB"):
+        task(pg.from_tables([10**12], []))
+
+
+def test_time_spent_compiling_is_neither_charged_nor_reported_as_searching(monkeypatch):
+    now, reports = [time.perf_counter()], []
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr("numba.core.event.timer", lambda: now[0])
+    budget = budgets.Budget(seconds=5, progress=lambda *report: reports.append(report))
+    with global_compiler_lock:
+        now[0] += 60
+    budget.report(1.0, 3)
+    assert not budget.over and not reports
+    now[0] += 6
+    budget.report(1.0, 3)
+    assert budget.over and len(reports) == 1
 
 
 def test_explain_names_the_solver_and_why():
