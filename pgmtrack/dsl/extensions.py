@@ -86,6 +86,8 @@ def term(function: Callable[Parameters, Expr]) -> Callable[Parameters, Expr]:
     @wraps(function)
     def call(*args: Parameters.args, **options: Parameters.kwargs) -> Expr:
         built = function(*args, **options)
+        if not isinstance(built, Expr):  # called with plain values, its features have just run
+            return built
         given = [printing.as_shown(_argument(value)) for value in (*args, *options.values())]
         if built.node not in walk(given):
             shown_as[built.node] = make("feature", given, Plugin(function))
