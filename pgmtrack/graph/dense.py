@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 
 from pgmtrack.graph.factor import Factor
 from pgmtrack.kernels.max_plus import max_message
 from pgmtrack.kernels.threads import in_chunks
+
+_COPIED_CELLS = 2**18  # a table that is not contiguous is copied in blocks of about this size, which stay in the cache
 
 
 class Dense(Factor):
@@ -58,7 +61,13 @@ class Dense(Factor):
             max_message(rows, scores, after, np.empty(len(scores) * count * (len(after) > 1), self.dtype), out)
             return out
 
-        parts = in_chunks(of_rows, len(self.values), self.values.size)
+        def of_blocks(start: int, stop: int) -> list[np.ndarray]:
+            if self.values.flags.c_contiguous:
+                return [of_rows(start, stop)]
+            rows = max(1, _COPIED_CELLS // self.values[0].size)
+            return [of_rows(first, min(first + rows, stop)) for first in range(start, stop, rows)]
+
+        parts = list(chain.from_iterable(in_chunks(of_blocks, len(self.values), self.values.size)))
         return np.concatenate(parts) if axis == 0 else reduce(np.maximum, parts)
 
     def _joint(self, vectors: Sequence[np.ndarray]) -> np.ndarray:

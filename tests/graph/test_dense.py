@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -21,3 +23,18 @@ def test_a_message_is_the_maximum_over_the_other_axes(shape, layout, dtype, monk
         expected = (table + sum(np.ix_(*incoming)[other] for other in others)).max(axis=others)
         message = Dense(range(len(shape)), table).message(axis, incoming)
         assert message.dtype == dtype and np.array_equal(message, expected)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_strided_table_is_read_in_blocks_and_never_copied_whole(axis):
+    rng = np.random.default_rng(0)
+    table = rng.random((150, 100, 400))[::-1, :, ::2]
+    incoming = [rng.random(size) * (index != axis) for index, size in enumerate(table.shape)]
+    expected = (table + sum(np.ix_(*incoming))).max(axis=tuple({0, 1, 2} - {axis}))
+    factor = Dense((0, 1, 2), table)
+    assert factor.message(axis, incoming) == pytest.approx(expected)
+    tracemalloc.start()
+    factor.message(axis, incoming)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.75 * table.nbytes
