@@ -18,9 +18,9 @@ def model(
 ) -> pg.OneOf:
     """`boxes` has each component's rows and columns of cells. `levels` is per octave, and `zoom` finds smaller ones."""
     fine = ft.hog_pyramid(pg.Input("video"), cell=CELL, interval=levels, zoom=zoom, megapixels=8.3)
-    pyramids = ft.coarser(fine, levels), fine
+    coarse = ft.coarser(fine, levels)
     sides = [(index, box, mirrored) for index, box in enumerate(boxes) for mirrored in (False, True)]
-    return pg.one_of(*(_component(*pyramids, parts, *side) for side in sides))
+    return pg.one_of(*(_component(coarse, fine, parts, *side) for side in sides))
 
 
 def _component(coarse: Any, fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:

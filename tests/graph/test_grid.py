@@ -58,6 +58,7 @@ def test_a_response_is_the_template_times_the_patch_at_the_same_state():
     grid = Grid(pyramid(rng, [(6, 9), (1, 5), (4, 4)], 1, 2, np.float64), (2, 3))
     template = rng.normal(size=(1, 2, 3, 2))
     patches = grid.patches(np.arange(grid.count)[None])
+    np.testing.assert_array_equal(grid.all_patches(), patches)
     np.testing.assert_allclose(grid.responses(template)[0], (patches * template).sum(axis=(2, 3, 4)))
 
 
