@@ -105,7 +105,7 @@ def of_joints(parts: list[pg.Accuracy], kind: str) -> str:
 def main() -> None:
     tables: dict[str, dict[str, list[pg.Accuracy]]] = defaultdict(lambda: defaultdict(list))
     counts: dict[str, list[bool]] = defaultdict(list)
-    for case in cases("jhmdb/val"):
+    for case in cases("jhmdb/val")[::3]:  # a third, which keeps this to a few minutes
         frames = list(pg.open_video(case.video))  # kept, and their optical flow with them
         first_pass = TRACKERS["online"](frames, case.given).keypoints
         inputs = {"video": frames, "labels": case.given, "predictions": first_pass}

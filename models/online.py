@@ -12,6 +12,8 @@ import pgmtrack.features as ft
 
 ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best pose
 
+# More candidates than usual, since nothing later makes up for a step that falls short. Radii are in body sizes.
+RINGS = ((0.016, 6), (0.035, 8), (0.062, 10), (0.1, 12), (0.16, 12), (0.25, 12))
 SLACK = 1 / 64  # body sizes: a deviation costs its square below this, and its length above
 
 # Rows are small to large patches, and columns their colour, pattern and outline. People's labels are too loose to show
@@ -23,7 +25,7 @@ RECENT = [1.8, 1, 0]
 
 def model(skeleton: pg.Skeleton) -> pg.Model:
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
-    joints = {name: pg.Variable(name, ft.candidates(scene, name)) for name in skeleton.joints}
+    joints = {name: pg.Variable(name, ft.candidates(scene, name, RINGS)) for name in skeleton.joints}
     terms = [
         weight("recent", RECENT, RECENT) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()
     ]
@@ -33,7 +35,7 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         terms += [
             -stiffness("swing", 24) * deviation(scene, pg.distance(limb, before)),
             -stiffness("stretch", 62) * deviation(scene, pg.norm(limb) - pg.norm(before)),
-            weight("limb foreground", 5) * ft.limb_foreground(scene, a, b, along=[0.5]),
+            weight("limb foreground", 5) * ft.limb_foreground(scene, a, b),
             weight("limb end", 1) * ft.limb_colour(scene, a, b, along=[1.3]),
         ]
     return pose(scene, joints, skeleton) + terms

@@ -14,7 +14,7 @@ weight = online.weight
 
 STILL = 0.1  # body sizes: the reach that a path is credited with even if it never moves
 ALONG = (0.25, 0.5, 0.75)  # the points of a limb whose colour should stay the same
-CUES = (20, 1, 60, 0.3)  # for a kind of joint that has none fitted
+CUES = (30, 0.4, 20, 0.1)  # about the mean of those fitted on J-HMDB, for a kind of joint that has none
 
 
 def model(skeleton: pg.Skeleton, paths: int = 300, seed: int = 0) -> pg.Model:

@@ -8,9 +8,10 @@ from typing import Annotated, NamedTuple
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.cli.batch import run_each
 from pgmtrack.cli.options import ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
-from pgmtrack.errors import InputError, PgmtrackError
+from pgmtrack.errors import InputError
 
 
 class Task(NamedTuple):
@@ -49,16 +50,7 @@ def command(
     tracker = replace(pg.load_tracker(model or usual, fitted, solver), options=parse_options(option))
     limbs = pg.read_skeleton(skeleton) if skeleton else None
 
-    failures = []
-    for task in tasks:
-        try:
-            _track(tracker, task, limbs, wanted, overlay)
-        except InputError as error:
-            if len(tasks) == 1:
-                raise
-            failures.append(f"{task.video}: {error}")
-    if failures:
-        raise PgmtrackError("\n".join([f"{len(failures)} of {len(tasks)} videos were not tracked.", *failures]))
+    run_each(tasks, lambda task: _track(tracker, task, limbs, wanted, overlay), lambda task: task.video)
 
 
 def _track(tracker: "pg.Tracker", task: Task, skeleton: "pg.Skeleton | None", frames: slice, overlay: bool) -> None:
@@ -69,8 +61,9 @@ def _track(tracker: "pg.Tracker", task: Task, skeleton: "pg.Skeleton | None", fr
     keypoints = tracked.keypoints
     pg.write_keypoints(task.output, keypoints)
     print(
-        f"Wrote {task.output}. Model: {tracker.file.name}, frames: {len(keypoints.frames)}, individuals: "
-        f"{len(keypoints.individuals)}, graphs solved exactly: {tracked.proved} of {tracked.solved}."
+        f"Wrote {task.output}. Model: {tracker.file.name}, labels: {task.labels or 'none'}, "
+        f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
+        f"graphs solved exactly: {tracked.proved} of {tracked.solved}."
     )
     if overlay:
         pg.write_overlay(task.overlay, video, keypoints)

@@ -26,7 +26,7 @@ from pgmtrack.io.frame import Frame
 USUAL_RATE = 30.0  # frames a second, for a file that states none
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
 STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
-MISSING_FRAMES = 3  # a file may end this many frames before its stated duration, since headers round
+MISSING_FRAMES = 1.5  # a file may end this many frames before its stated duration, since headers round
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
+from warnings import warn
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from pgmtrack.tracking.job import Clip, outside, picture_size
 
 Footage = PathLike | Video | Sequence[Frame] | Sequence[np.ndarray] | np.ndarray
 
+UNSURE = 0.5
 LABEL_SLACK = 1.5  # pixels: some tools count from 1, or measure from the picture's corner
 
 
@@ -47,6 +50,12 @@ def check_labels(labels: Keypoints, clip: Clip) -> None:
     labelled = labels.frames[labels.seen.any(axis=(1, 2))]
     if not len(labelled):
         raise InputError("The labels hold no point. Label at least one joint in one frame.")
+    if len(folders := sorted({str(PureWindowsPath(image).parent) for image in labels.images or ()})) > 1:
+        raise InputError(
+            f"The labels are from several videos ({folders[0]}, {folders[1]}). Keep only the rows of {name}."
+        )
+    if unsure := int((labels.likelihood[labels.seen] < UNSURE).sum()):
+        warn(f"{unsure} labels have a likelihood under {UNSURE}, and are still taken as certain.", stacklevel=2)
     if labelled[-1] >= len(clip):
         raise InputError(
             f"Frame {labelled[-1]} is labelled, which is past the end of {name}: its frames are 0 to {len(clip) - 1}. "

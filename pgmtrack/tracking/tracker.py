@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -135,7 +136,10 @@ def load_tracker(
     file = load_model(model)
     if solver != "auto":
         find_solver(solver)
-    return Tracker(file, file.weights if weights is None else _read(weights), solver, options)
+    fitted = file.weights if weights is None else _read(weights)
+    if weights is not None and (meant := getattr(fitted, "about", {}).get("model", file.name)) != file.name:
+        warn(f'These weights were fitted for the model "{meant}", not "{file.name}".', stacklevel=2)
+    return Tracker(file, fitted, solver, options)
 
 
 def track(

@@ -40,7 +40,7 @@ def test_a_bad_video_among_several_is_named_and_the_others_are_still_tracked(tmp
     (tmp_path / "empty.mp4").touch()
     shutil.copy("labels/wave.csv", "labels/emptyDLC.csv")
     message = track("empty.mp4 wave.mp4 --labels labels -o out")
-    assert "1 of 2 videos" in message
+    assert "1 of 2" in message
     assert "empty.mp4 is empty" in message
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["wave.csv"]
 

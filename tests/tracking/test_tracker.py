@@ -9,6 +9,7 @@ import pgmtrack as pg
 from pgmtrack.tracking import job, selection
 
 ARMS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
+TWO_FRAMES = pg.Keypoints.single(["a"], [[[40, 20]], [[41, 20]]])
 
 # Follows nothing: each joint steps one pixel to the right of the previous pose's.
 DRIFT = """
@@ -168,6 +169,13 @@ def test_the_frames_in_memory_do_not_grow_with_the_video(model, labelled, tmp_pa
     assert max(counts) <= 25
 
 
+def test_unsure_labels_and_another_models_weights_draw_a_warning(clip):
+    with pytest.warns(UserWarning, match="2 labels have a likelihood under"):
+        pg.track(clip.pictures[:2], replace(TWO_FRAMES, likelihood=np.full((2, 1, 1), 0.1)))
+    with pytest.warns(UserWarning, match='fitted for the model "paths"'):
+        pg.load_tracker("online", pg.load_model("paths").weights)
+
+
 def test_progress_counts_up_to_its_total(clip):
     seen = []
     labels = clip.truth.select([2, 5], joints=ARMS)
@@ -190,6 +198,7 @@ def test_a_tiny_flat_video_with_coinciding_labels_is_tracked(model, shape):
         ({"labels": pg.Keypoints.single(["a"], [[[400, 20]]])}, r'"a" in frame 0 is at \(400, 20\), outside the 320 x'),
         ({"labels": pg.Keypoints.single(["a"], [[[40, 20]]], [30])}, "Frame 30 is labelled, which is past the end"),
         ({"labels": pg.Keypoints.single(["a"], [[[np.nan, np.nan]]])}, "hold no point"),
+        ({"labels": replace(TWO_FRAMES, images=("v/img0.png", "w/img1.png"))}, "from several videos"),
         ({"skeleton": pg.Skeleton.from_edges([("head", "nek")])}, 'no joint "nek". Did you mean "neck"'),
         ({"model": "onlin"}, 'no model "onlin". Did you mean "online"'),
         ({"solver": "three"}, 'no solver "three"'),

@@ -20,7 +20,7 @@ from pgmtrack.features.video.segments import segment_centres, segment_numbers
 from pgmtrack.features.video.subject import as_complex
 
 # For distance, colour, distance after flow, and segment. About the mean over joints on the J-HMDB training clips.
-USUAL_CUES = (20.0, 1.0, 60.0, 0.3)
+USUAL_CUES = (30.0, 0.4, 20.0, 0.1)
 
 
 @term

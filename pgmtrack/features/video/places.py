@@ -13,7 +13,7 @@ from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import as_complex, as_points, unit
 from pgmtrack.graph.states import States
 
-# Radius in body sizes, and number of points. Chosen on the J-HMDB training clips, where more points gained nothing.
+# Radius in body sizes, and number of points. Chosen on the J-HMDB training clips.
 RINGS = ((0.02, 6), (0.047, 8), (0.086, 10), (0.14, 10), (0.23, 12))
 OPENING = 6  # frames from a label until the rings have their full size
 PERSONAL_SPACE = 0.1  # body sizes
