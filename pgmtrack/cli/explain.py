@@ -28,6 +28,8 @@ def command(
     from pgmtrack.tracking.preview import first_graph
 
     if subject.lower().removesuffix(".gz").endswith((".uai", ".bif")):
+        if video or labels or skeleton or weights or option or draw:
+            raise InputError(f"{subject} is a graph, and the options of explain are for models. Leave them out.")
         print(pg.explain(pg.read_graph(subject)))
         return
     if labels and not video:

@@ -10,6 +10,7 @@ from pgmtrack.errors import InputError
 ModelOptions = Annotated[
     list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option of the model. May be repeated.")
 ]
+_OF_COMMANDS = {"model", "weights", "solver", "skeleton", "video", "labels", "predictions", "pins", "progress"}
 
 
 def parse_options(pairs: list[str] | None) -> dict[str, Any]:
@@ -19,6 +20,10 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
         name, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f'--option takes NAME=VALUE, such as types=6, and not "{pair}".')
+        if name.strip() in _OF_COMMANDS:
+            raise InputError(
+                f'"{name.strip()}" belongs to the command, not to the model. See --help for how to give it.'
+            )
         try:
             options[name.strip()] = json.loads(text.lower() if text in ("True", "False") else text)
         except json.JSONDecodeError:

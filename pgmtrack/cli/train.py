@@ -68,6 +68,8 @@ def command(
     else:
         if labels or weights or method:
             raise InputError("--labels, --weights and --method train a tracker, whose DATA are videos or folders.")
+        if plot and _is_training_picture(plot, data, negatives):
+            raise InputError(f"Drawing {plot} would replace one of the training pictures. Choose another name.")
         settings["memory"] = memory * 1e9
         fitted = _train_detector(model or "parts", data, negatives, limbs, options, settings, checkpoint)
     pg.write_weights(output, fitted)
@@ -75,6 +77,14 @@ def command(
     print(f"Wrote {output}. Use it with --model {model or fitted.about['model']} --weights {output}.")
     if plot:
         pg.plot_fit(plot, fitted)
+
+
+def _is_training_picture(path: Path, labels: list[Path], negatives: Path | None) -> bool:
+    """Whether the file is among the negatives, or a label file mentions it."""
+    if not path.exists():
+        return False
+    mentioned = any(path.name.encode() in file.read_bytes() for file in labels if file.is_file())
+    return mentioned or (negatives is not None and path.parent.resolve() == negatives.resolve())
 
 
 def _train_tracker(

@@ -22,6 +22,7 @@ from pgmtrack.learning.descent import descend, error_gradient
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.fitting import COST, ROUNDS, fit
 from pgmtrack.learning.grid_search import Values
+from pgmtrack.tracking.checks import check_labels
 from pgmtrack.tracking.estimates import Estimate, Pins
 from pgmtrack.tracking.job import Clip, Job
 from pgmtrack.tracking.tracker import Tracker, run_job
@@ -77,11 +78,12 @@ def read_clips(pairs: Mapping[Path, Path]) -> list[LabelledClip]:
     """A clip for each individual that is labelled in two frames or more."""
     clips = []
     for video, labels in pairs.items():
-        truth = read_keypoints(labels)
+        truth, footage = read_keypoints(labels), open_video(video)
+        check_labels(truth, footage)
         for at, individual in enumerate(truth.individuals):
             frames = truth.frames[truth.seen[:, at].any(axis=1)]
             if len(frames) > 1:
-                clips.append(LabelledClip(video.name, open_video(video), truth.select(frames, [individual])))
+                clips.append(LabelledClip(video.name, footage, truth.select(frames, [individual])))
     if not clips:
         raise InputError("Training needs an individual that is labelled in two frames or more of one video.")
     return clips
@@ -122,6 +124,12 @@ def train_tracker(
     """Weights with which the tracker does best on these clips, starting from those that it has."""
     limbs = guess_skeleton(clips[0].given, skeleton)
     model = tracker.model(limbs)
+    if model.inputs == ("video",) and not model.temporal:
+        raise InputError(f'The model "{tracker.file.name}" is a detector, so train it on label files, not on videos.')
+    if method == "descent" and not tracker.mean:
+        raise InputError(
+            f'Descent is for models that report means, and "{tracker.file.name}" does not. Use svm or grid.'
+        )
 
     def error(weights: Mapping[Any, Any]) -> float:
         return tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)

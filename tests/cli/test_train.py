@@ -53,6 +53,9 @@ def test_trained_weights_track_another_clip_better(folder, tmp_path, method):
         (["walk.mp4", "-o", "walk.csv"], "saved as .npz"),
         (["walk.mp4", "-o", "w.npz", "--option", "cue=1", "--model", "mine.py"], 'Did you mean "cues"'),
         (["walk.mp4", "-o", "w.npz", "--negatives", "."], "trains a detector"),
+        (["walk.mp4", "-o", "w.npz", "--model", "parts"], "is a detector"),
+        (["walk.mp4", "-o", "w.npz", "--model", "mine.py", "--method", "descent"], "Use svm"),
+        (["walk.mp4", "-o", "w.npz", "--option", "solver=1"], "belongs to the command"),
         (["run.mp4", "-o", "w.npz"], "no file or folder run.mp4"),
         (["walk.csv", "-o", "w.npz", "--model", "online"], "train it on videos"),
     ],
@@ -75,3 +78,9 @@ def test_explain_takes_a_graph_file(tmp_path, capsys):
     pg.write_graph(tmp_path / "pair.uai", pg.from_tables([2, 3], [((0, 1), np.zeros((2, 3)))]))
     assert not run("explain", tmp_path / "pair.uai")
     assert "Solver: tree" in capsys.readouterr().out
+
+
+def test_the_plot_never_replaces_a_training_picture(folder, tmp_path):
+    (tmp_path / "empty.png").write_bytes(b"a picture")
+    options = "--negatives", tmp_path, "--plot", tmp_path / "empty.png"
+    assert "would replace" in run("train", folder / "walk.csv", "-o", tmp_path / "w.npz", *options)
