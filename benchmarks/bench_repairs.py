@@ -4,6 +4,7 @@ The peers' settings are chosen on the J-HMDB training clips; on the flies, each 
 For Anipose, set ANIPOSE_PYTHON to a Python that has `anipose`.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -116,6 +117,7 @@ def animals(folder: Path) -> Iterator[list[object]]:
 
 def main() -> None:
     folder = data_folder()
+    warnings.filterwarnings("ignore", "No individual is seen")  # MediaPipe finds nobody in some clips
     print_table(["Measure", "Method", "Result"], animals(folder / "animals"))
     print_table(["J-HMDB val, arms and legs", "PCK@0.1", "PCK@0.2", "% damaged"], people(folder / "jhmdb"))
 

@@ -13,7 +13,7 @@ import pgmtrack as pg
 import pgmtrack.features as ft
 
 # The cost of a candidate from each ft.Source: own, further, mirror, rival, carried, hidden.
-SOURCES = [0, 1.3, 0.25, 1.0, 1.4, -0.35]
+SOURCES = [0, 1.4, 0.24, 1.0, 1.5, -0.3]
 
 
 def model(skeleton: pg.Skeleton) -> pg.Model:
@@ -29,17 +29,17 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         terms += [
             pg.require(joint.allowed),
             -weight("source", SOURCES)[joint.source],
-            weight("confidence", [5.2, 3.1]) @ regime * joint.confidence,
-            weight("support", 0.94) * joint.support,
+            weight("confidence", [5.7, 2.7]) @ regime * joint.confidence,
+            weight("support", 1.1) * joint.support,
             -weight("refuted", 6.5) * joint.refuted,
-            -weight("misfit", [2.0, 2.4]) @ regime * ft.misfit(predictions, pace, name, joint),
+            -weight("misfit", [2.0, 2.9]) @ regime * ft.misfit(predictions, pace, name, joint),
         ]
         step = pg.distance(ft.carried(motion, joint), joint.next) / pg.per_frame(pace.step)
         seen, steady = (1 - joint.hidden) * (1 - joint.next.hidden), pg.per_frame(pace.steadiness)
         moves += [
-            -weight("jump", [1.9, 2.0]) @ regime * seen * pg.log(1 + step**2),
-            -weight("unseen", 0.23) * (1 - seen),
-            -(weight("switch", 0.67) + weight("steady", [2.0, 6.4]) @ regime * steady)
+            -weight("jump", [1.8, 1.6]) @ regime * seen * pg.log(1 + step**2),
+            -weight("unseen", 0.22) * (1 - seen),
+            -(weight("switch", 0.68) + weight("steady", [2.3, 6.9]) @ regime * steady)
             * (joint.source != joint.next.source),
         ]
 
@@ -48,13 +48,13 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         usual = pg.per_frame(ft.limb_length(predictions, parent, child))
         stretch = (pg.distance(a, b) - usual[0]) / usual[1]
         # A limb that points at the camera looks short, but nothing makes it look long.
-        stiffness = weight("long", 1.1) * (stretch > 0) + weight("short", 0.17) * (stretch < 0)
+        stiffness = weight("long", 1.5) * (stretch > 0) + weight("short", 0.18) * (stretch < 0)
         terms.append(-stiffness * (1 - a.hidden) * (1 - b.hidden) * pg.log(1 + stretch**2))
 
     # Sides swap in pairs, and a whole limb at a time.
     sided = {name for pair in skeleton.mirrored for name in pair}
-    terms += [-weight("half swap", 3.3) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
-    terms += [-weight("limb swap", 0.63) * apart(joints[a], joints[b]) for a, b in skeleton.edges if {a, b} <= sided]
+    terms += [-weight("half swap", 4.1) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
+    terms += [-weight("limb swap", 0.64) * apart(joints[a], joints[b]) for a, b in skeleton.edges if {a, b} <= sided]
     return pg.over_time(pg.Model(*terms), *moves)
 
 

@@ -8,9 +8,10 @@ from typing import Annotated, NamedTuple
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.cli.batch import run_each
 from pgmtrack.cli.options import ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
-from pgmtrack.errors import InputError, PgmtrackError
+from pgmtrack.errors import InputError
 
 SHOWN_FRAMES = 10
 
@@ -48,17 +49,7 @@ def command(
     refine = partial(
         pg.refine, skeleton=limbs, model=pg.load_model(model), weights=fitted, solver=solver, **parse_options(option)
     )
-
-    failures = []
-    for task in tasks:
-        try:
-            _run(refine, task, plot)
-        except InputError as error:
-            if len(tasks) == 1:
-                raise
-            failures.append(f"{task.members[0].name}: {error}")
-    if failures:
-        raise PgmtrackError("\n".join([f"{len(failures)} of {len(tasks)} files were not refined.", *failures]))
+    run_each(tasks, partial(_run, refine, plot=plot), name=lambda task: task.members[0].name)
 
 
 def _run(refine: Callable[..., "pg.Refinement"], task: Task, plot: bool) -> None:

@@ -22,7 +22,8 @@ from pgmtrack.tracking.smoothing import smooth
 from pgmtrack.tracking.windows import slide, windows
 
 WINDOW_POINTS = 6000  # frames x joints
-VIDEO_WINDOW = 200  # frames; its pictures and flows are all in memory
+WINDOW_PIXELS = 60_000_000  # with a video, whose decoded frames are all in memory
+SHORTEST_WINDOW = 150  # frames
 OVERLAP = 2 * REACH
 STEPS_PER_POINT = 20_000  # of a solver; a window that needs more keeps its best answer, unproved
 LEAST_STEPS = 2e7
@@ -52,12 +53,14 @@ class Repairer:
         confidence = np.where(np.isnan(predictions.pins), predictions.confidence[..., 0], 1)
         chosen, points = predictions.points.astype(complex), predictions.points.astype(complex)
         sighted = confidence > 0
-        length = VIDEO_WINDOW if self.video else max(WINDOW_POINTS // chosen.shape[1], VIDEO_WINDOW)
+        length = WINDOW_POINTS // chosen.shape[1]
+        if self.video is not None:
+            length = min(length, WINDOW_PIXELS // (self.video.width * self.video.height))
         breaks = (np.flatnonzero(np.diff(predictions.frames) > step) + 1).tolist()
         for run in map(range, [0, *breaks], [*breaks, len(predictions)]):
             if not _is_motion(sighted[run].max(axis=1)):
                 continue
-            spans = windows(run, length, OVERLAP)
+            spans = windows(run, max(length, SHORTEST_WINDOW), OVERLAP)
             for span, frames in zip(spans, self._pictures(predictions.frames, spans, step), strict=False):
                 part = self._window(model, predictions[span.start : span.stop], frames)
                 # A window takes over from the one before in the middle of their overlap.

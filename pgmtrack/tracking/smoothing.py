@@ -19,14 +19,14 @@ PINNED = 1e6
 LEAST_PULL = 1e-8  # keeps the equations definite
 
 # Fitted together with the weights of the model "refine". A pair is for without and with a video.
-POWER = (1.2, 1.1)  # of a confidence, for its pull
-OUTLIER = 0.19  # body sizes at which a sure point's pull is halved
+POWER = (1.0, 1.1)  # of a confidence, for its pull
+OUTLIER = 0.23  # body sizes at which a sure point's pull is halved
 OUTLIER_POWER = 0.71  # of the pull, by which that comes sooner for an unsure one
-OWN = 0.59  # the pulls of rejected guesses, in a noisy file
-FURTHER = 0.31
-MIRROR = 0.054
-NEAR = 0.25  # body sizes within which those count
-REIN = 12.0  # the pull of a limb that is too long, against its less sure end's own
+OWN = 0.8  # the pulls of rejected guesses
+FURTHER = 0.3
+MIRROR = 0.058
+NEAR = 0.26  # body sizes within which those count
+REIN = 15.0  # the pull of a limb that is too long, against its less sure end's own
 
 
 def smooth(points: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> np.ndarray:
@@ -58,11 +58,12 @@ def _pulls(
     shares[..., 1:-1] *= FURTHER
     shares[..., -1] *= MIRROR * (predictions.mirror != np.arange(len(predictions.mirror)))
     shares *= (guesses != chosen[..., None]) * cauchy(guesses - estimate[..., None], NEAR * habits.size) ** 2
-    shares *= (1 - habits.precision) ** 3
-    total, offsets = pull + shares.sum(axis=-1), (shares * (guesses - chosen[..., None])).sum(axis=-1)
     reins, places = _reins(estimate, confidence, predictions)
-    total += pull * reins
-    return total, chosen + (offsets + pull * (places - reins * chosen)) / total
+    others = shares.sum(axis=-1) + pull * reins
+    offsets = (shares * (guesses - chosen[..., None])).sum(axis=-1) + pull * (places - reins * chosen)
+    noisy = (1 - habits.precision) ** 3  # in a precise file, the chosen candidate alone counts
+    total = pull + noisy * others
+    return total, chosen + noisy * offsets / total
 
 
 def _reins(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:

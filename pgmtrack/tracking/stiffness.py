@@ -19,20 +19,20 @@ USUAL_NOISE = 0.04  # body sizes
 SHIFTED = 1.0  # the stiffness towards the moves of a prediction that a pin shows to be out of place
 
 # Fitted together with the weights of the model "refine". A pair is for without and with a video.
-JOINT = (1.4, 0.4)  # stiffnesses, in units of (noise / speed)^2
-LIMB = (3.0, 0.96)
-NOISE_POWER = (0.51, 0.34)  # by which they grow less than that with the noise
-CALM = 0.062  # the share of them that a precise file keeps
-HASTE = 3.0  # how much of a sure burst's steps, beyond the noise, adds to the speed
-FAST = 5.1  # a move of so many noises and so many speeds meets half the stiffness
-FAST_SPEED = 0.25
-FLOW_JOINT = 4.7  # stiffnesses towards the flow
-FLOW_LIMB = 2.7
-FLOW_NOISE = 0.38  # the power of the noise in them
-FLOW_TRUST = 3.3  # and that of the trust in the flow
-FLOW_OUTLIER = 0.025  # body sizes
-PIN_BOOST = 12.0  # how much more the flow counts beside a pin
-PIN_REACH = 18.0  # frames
+JOINT = (1.1, 0.29)  # stiffnesses, in units of (noise / speed)^2
+LIMB = (2.2, 0.65)
+NOISE_POWER = (0.7, 0.45)  # by which they grow less than that with the noise
+CALM = 0.15  # the share of them that a precise file keeps
+HASTE = 2.8  # how much of a sure burst's steps, beyond the noise, adds to the speed
+FAST = 4.5  # a move of so many noises and so many speeds meets half the stiffness
+FAST_SPEED = 0.24
+FLOW_JOINT = 3.6  # stiffnesses towards the flow
+FLOW_LIMB = 2.3
+FLOW_NOISE = 0.41  # the power of the noise in them
+FLOW_TRUST = 3.2  # and that of the trust in the flow
+FLOW_OUTLIER = 0.026  # body sizes
+PIN_BOOST = 17.0  # how much more the flow counts beside a pin
+PIN_REACH = 16.0  # frames
 
 
 @dataclass(frozen=True, eq=False)

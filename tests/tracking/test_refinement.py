@@ -225,7 +225,7 @@ def test_windows_join_without_a_seam(monkeypatch):
     given.xy[50:70, 0, at("head")] += 70
     whole = pg.refine(given)
     monkeypatch.setattr(repair, "WINDOW_POINTS", 0)
-    monkeypatch.setattr(repair, "VIDEO_WINDOW", 90)
+    monkeypatch.setattr(repair, "SHORTEST_WINDOW", 90)
     pieces = pg.refine(given)
     assert pieces.windows == 2
     np.testing.assert_allclose(pieces.keypoints.xy, whole.keypoints.xy, atol=0.01)

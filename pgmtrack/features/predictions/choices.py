@@ -11,8 +11,8 @@ from pgmtrack.features.predictions.voting import Votes
 from pgmtrack.graph.states import States
 
 # Fitted together with the weights of the model "refine".
-CARRIED_CONFIDENCE = 0.26  # if all the votes agree
-MIRROR_SUPPORT = 0.9
+CARRIED_CONFIDENCE = 0.4  # if all the votes agree
+MIRROR_SUPPORT = 0.8
 
 
 class Source(IntEnum):

@@ -19,8 +19,8 @@ TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidenc
 # Fitted on the J-HMDB training clips, with their first frames as pins.
 WRONG = 0.12  # body sizes from its pin at which a prediction is as likely wrong as right
 WRONG_NOISE = 2.5  # and so many times the noise more
-LEAP = 0.08  # body sizes; a step this much longer than two usual ones may have ended the error
-REFUTED_FRAMES = 32.0  # in which the chance that it lasts falls to 1/e
+LEAP = 0.071  # body sizes; a step this much longer than two usual ones may have ended the error
+REFUTED_FRAMES = 35.0  # in which the chance that it lasts falls to 1/e
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,7 @@ class Predictions:
     guesses: np.ndarray  # (frames, joints, guesses), the estimator's choice first
     confidence: np.ndarray  # (frames, joints, guesses), from 0 for missing to 1
     pins: np.ndarray  # (frames, joints)
-    refutations: (
-        np.ndarray
-    )  # (frames, joints, 2): see `refuted`; and the same for the mirror joint's guess in its place
+    refutations: np.ndarray  # (frames, joints, 2): `refuted`, and the same for the mirror joint's guess
     rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
 
     def __len__(self) -> int:

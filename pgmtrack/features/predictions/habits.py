@@ -23,12 +23,12 @@ LEAST_NOISE = 0.002  # body sizes
 LONE_SIZE = 20  # a lone joint has no body, so its size is this many of its own steps
 
 # Fitted together with the weights of the model "refine".
-PRECISE = 0.021  # body sizes of noise at which a file is half precise and half noisy
-LEAST_STEP = 0.0091  # each spread is widened by so many body sizes, and by a multiple of the noise
-STEP_NOISE = 0.26
-LEAST_STRETCH = 0.028
-STRETCH_NOISE = 1.0
-LEAST_MISFIT = 0.072
+PRECISE = 0.02  # body sizes of noise at which a file is half precise and half noisy
+LEAST_STEP = 0.01  # each spread is widened by so many body sizes, and by a multiple of the noise
+STEP_NOISE = 0.23
+LEAST_STRETCH = 0.037
+STRETCH_NOISE = 0.72
+LEAST_MISFIT = 0.077
 MISFIT_NOISE = 0.98
 
 

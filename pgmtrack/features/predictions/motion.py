@@ -16,7 +16,7 @@ from pgmtrack.kernels import votes
 BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
 MARGIN = 0.3  # body sizes around the points
 FARTHEST = 1.5  # body sizes from the middle; a point further out is wrong, and gets no flow
-TOLERANCE = 0.02  # body sizes; fitted on the J-HMDB training clips
+TOLERANCE = 0.017  # body sizes; fitted on the J-HMDB training clips
 
 
 @dataclass(frozen=True, eq=False)

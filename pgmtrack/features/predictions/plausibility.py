@@ -19,10 +19,9 @@ BURST = 5  # frames; a point that is wrong in one frame makes two large steps, w
 
 # Fitted together with the weights of the model "refine".
 LOCAL = 1.1  # how much of a burst's speed is added to the usual step
-JUMP = 2.8  # such steps
-MISFIT_CAP = 8.3  # spreads beyond which a point is no more wrong
+JUMP = 2.5  # such steps
+MISFIT_CAP = 6.7  # spreads beyond which a point is no more wrong
 FITS = 1.5  # spreads within which it fits
-EXCUSED = 0.86  # the share of a misfit that is forgiven if it was reached and left smoothly
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +72,11 @@ def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np
     spreads[:, swapped] = np.minimum(spreads[:, swapped], mirrored)
     costs = np.log1p(np.minimum(spreads, MISFIT_CAP) ** 2) * (source != Source.HIDDEN)
 
+    # A prediction is excused as far as it is linked smoothly to frames that fit, before and after.
     confidence = predictions.confidence[:, index, 0]
     fits = (confidence > 0) / (1 + (spreads[:, 0] / FITS) ** 4)
     links = pace.smoothness * np.minimum(2 * confidence, 1)
-    costs[:, 0] *= 1 - min(EXCUSED, 1) * np.mean(passed_on(fits, links[:-1]), axis=0) * (1 - fits)
+    costs[:, 0] *= 1 - np.mean(passed_on(fits, links[:-1]), axis=0) * (1 - fits)
     # Habits were learned from the predictions, so they say little where a pin refutes those.
     return (costs * (1 - predictions.refuted[:, index, None]) ** 2).astype(np.float32)
 

@@ -15,15 +15,15 @@ from pgmtrack.features.predictions.robust import packed
 from pgmtrack.kernels import votes as kernels
 
 REACH = (10, 20)  # frames that a vote is carried, without and with a video
-SEEDS = 16  # votes from which a mode is sought
+SEEDS = 6  # votes from which a mode is sought
 
 # Fitted together with the weights of the model "refine".
-FADING = (5.7, 30.0)  # frames in which a vote's weight falls to 1/e, without and with a video
+FADING = (6.2, 30.0)  # frames in which a vote's weight falls to 1/e, without and with a video
 RADIUS = 0.22  # body sizes
-POWER = 1.8  # of a prediction's confidence, for its weight
-FURTHER = 0.67  # the weight of a further guess, against the first
-PIN = 8.9  # the weight of a pin
-PRIOR = 0.24  # the weight of abstaining
+POWER = 1.4  # of a prediction's confidence, for its weight
+FURTHER = 0.65  # the weight of a further guess, against the first
+PIN = 8.2  # the weight of a pin
+PRIOR = 0.26  # the weight of abstaining
 
 
 @dataclass(frozen=True, eq=False)
