@@ -10,7 +10,7 @@ import pgmtrack as pg
 from benchmarks import instances, peers
 from benchmarks.measure import data_folder, print_table, seconds
 
-SEED = 101
+SEED = 1000
 POSES = 300
 TIMED_STEP, STUDIED_STEP = 5, 41  # every n-th test picture is timed, and is used to compare the decoders' lists
 TOP = 90  # as in the thesis's figure 4.5

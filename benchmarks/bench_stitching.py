@@ -23,12 +23,12 @@ from pgmtrack.tracking.estimates import mean_estimate
 
 COUNTS = (1, 3, 10, 30, 100)
 PLAIN = "the detector's best pose"
-POOL, TEMPERATURE = 1024, 0.02  # the temperature gave the best track scores on training clips
+POOL = 1024
 FIT_STEP, FIT_FRAMES = 4, 20
 NEGATIVE_STEP, EMPTY = 10, 0.9  # the share of pictures without people that the fit leaves empty
 GRID = {"score": (5, 10, 20), "jump": (10, 30, 90)}
 
-PERSON = pg.load_detector("parts")
+PERSON = pg.load_detector("parts", zoom=stitched.ZOOM)
 JOINTS = PERSON.skeleton.joints
 ENDS = [joint for joint in JOINTS if sum(joint in edge for edge in PERSON.skeleton.edges) == 1]
 STILL, CHAIN = stitched.one_frame(PERSON), stitched.chain(pg.Input("candidates"), JOINTS)
@@ -37,7 +37,7 @@ DECODERS: dict[str, dict[str, Any]] = {
     "no_nms": {"decoder": "no_nms"},
     "root_nms": {"decoder": "root_nms"},
     "part_nms": {"decoder": "part_nms", "iteration_limit": POOL},
-    "sampling": {"decoder": "sampling", "temperature": TEMPERATURE, "threshold": -np.inf},
+    "sampling": {"decoder": "sampling", "temperature": stitched.TEMPERATURE, "threshold": -np.inf},
     "limbs": {"overlap": dict.fromkeys(ENDS, pg.Intersect())},
     "approximate": {"decoder": "approximate"},
 }

@@ -11,7 +11,11 @@ import pgmtrack.features as ft
 ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best track
 
 MOVING = 1.5  # what a pose gains if all its joints move; chosen on J-HMDB's training clips
+ZOOM = 1.2  # finds people from about 90 pixels tall, at over four frames a second
 HOPELESS = -1.5  # a frame whose best pose scores less is not decoded
+PATIENCE = 50  # candidates that a decoder may look at for each pose; the exact one needs under ten
+TEMPERATURE = 0.02  # with which the decoder "sampling" gave the best track scores on the training clips
+MOST_POSES = 1000  # the chain holds every pair of them, in every frame of a window
 
 
 def model(
@@ -19,17 +23,26 @@ def model(
     poses: int = 100,
     decoder: str = "exact",
     moving: float = MOVING,
+    zoom: float = ZOOM,
     megapixels: float = 0.15,
     detector: str = "parts",
     detector_weights: str | None = None,
-    **detector_options: object,
 ) -> pg.Model:
-    """The joints are the detector's. Frames of over `megapixels` are made smaller first."""
-    person = pg.load_detector(detector, detector_weights, **detector_options)
+    """The joints are the detector's. Frames of over `megapixels` are made smaller, before the `zoom`."""
+    if not (isinstance(poses, int) and 1 <= poses <= MOST_POSES and megapixels > 0):
+        raise pg.InputError(
+            f"Stitching needs 1 to {MOST_POSES} poses and some megapixels, not {poses} and {megapixels}."
+        )
+    person = pg.load_detector(detector, detector_weights, zoom=zoom)
     joints, still = person.skeleton.joints, one_frame(person, moving)
-    candidates = ft.best_poses(
-        pg.Input("video"), still, person.weights, joints, poses, pg.Intersect(), HOPELESS, decoder, megapixels
-    )
+    search = {
+        "decoder": decoder,
+        "threshold": HOPELESS,
+        "iteration_limit": PATIENCE * poses,
+        "temperature": TEMPERATURE,
+    }
+    video = pg.Input("video")
+    candidates = ft.best_poses(video, still, person.weights, joints, poses, pg.Intersect(), megapixels, **search)
     return chain(candidates, joints)
 
 

@@ -65,6 +65,8 @@ def _track(tracker: "pg.Tracker", task: Task, skeleton: "pg.Skeleton | None", fr
         f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
         f"graphs solved exactly: {tracked.proved} of {tracked.solved}."
     )
+    if not keypoints.seen.any():
+        print("Nobody was found in any frame. For a small person, raise the model's zoom or megapixels (--option).")
     if overlay:
         pg.write_overlay(task.overlay, video, keypoints)
         print(f"Drew {task.overlay}.")

@@ -43,3 +43,13 @@ def test_a_video_of_nobody_is_empty(shape):
 def test_a_detector_without_joints_is_refused():
     with pytest.raises(pg.ModelError, match="detector with joints"):
         stitched.one_frame(pg.Detector(pg.one_of(*[pg.load_detector("parts").model] * 2)))
+
+
+@pytest.mark.parametrize("options", [{"poses": 0}, {"poses": 10**6}, {"megapixels": 0}])
+def test_options_out_of_range_are_refused_before_any_work(options):
+    with pytest.raises(pg.InputError, match="1 to 1000 poses"):
+        pg.load_model("stitched").model(None, **options)
+
+
+def test_a_baseline_decoder_finds_the_person_too():
+    assert pg.track(pg.synthetic_clip(frames=2).pictures, decoder="sampling", poses=20).seen.all()

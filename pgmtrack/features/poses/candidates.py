@@ -35,11 +35,10 @@ def best_poses(
     joints: Sequence[str],
     count: int,
     overlap: Overlap,
-    threshold: float = -inf,
-    decoder: str = "exact",
     megapixels: float = inf,
+    **options: Any,
 ) -> States:
-    """Up to `count` poses a frame that score `threshold` or more, from a model of one picture. See `pg.nbest`.
+    """Up to `count` poses a frame from a model of one picture. The `options` are those of `pg.nbest`.
 
     The model gets the inputs `video`, one frame of at most `megapixels`, and `neighbour`, a frame next to it.
     The columns are `score`, `joints` (those outputs, each x and y), `size` (their box's diagonal) and `hidden`. The
@@ -48,11 +47,11 @@ def best_poses(
     view = whole_view(video[0], 1e6 * megapixels)
     small = [Frame.of(view.rgb(frame), frame.index) if view.zoom < 1 else frame for frame in video]
     # A frame keeps its poses for the next window, or the next weights of a fit. It also keeps what the ids are of.
-    key = (best_poses, id(model), id(weights), id(overlap), tuple(joints), count, threshold, decoder, megapixels)
+    key = (best_poses, id(model), id(weights), id(overlap), tuple(joints), count, megapixels, *options.items())
 
     def decode(at: int) -> tuple[Poses, object]:
         graph = bind(model, weights, **frame_inputs(small, at))
-        scores, xy = as_poses(nbest(graph, count, overlap, threshold=threshold, decoder=decoder), joints)
+        scores, xy = as_poses(nbest(graph, count, overlap, **options), joints)
         return Poses(scores, (xy - view.shift) / view.zoom), (model, weights, overlap)
 
     return as_states([frame.derived(key, partial(decode, at))[0] for at, frame in enumerate(video)])

@@ -21,6 +21,7 @@ from pgmtrack.solvers.decoding.regions import Taken
 from pgmtrack.solvers.decoding.rules import Overlap, Rules, resolve
 from pgmtrack.solvers.decoding.widening import spaces
 from pgmtrack.solvers.forest import TreeMessages, span
+from pgmtrack.solvers.interrupts import interruptible
 from pgmtrack.solvers.registry import SolverFunction, find_solver
 
 SPLITS: dict[str, splits.Split] = {
@@ -40,6 +41,7 @@ class Ranked(Solution):
     iterations: int = 0  # the candidates that were looked at, up to this one
 
 
+@interruptible
 def nbest(graph: FactorGraph | Alternatives, n: int, overlap: Overlap = None, **options: Any) -> list[Ranked]:
     """The `n` best assignments, best first, or all the feasible ones if they are fewer.
 
@@ -48,7 +50,7 @@ def nbest(graph: FactorGraph | Alternatives, n: int, overlap: Overlap = None, **
     `Intersect()`, `IoU(threshold)`, a K x K array of booleans, or a predicate of two state indices. A variable left out
     always overlaps. The options are those of `iter_nbest`.
     """
-    if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 0:
+    if not _is_count(n):
         raise InputError(
             f"n must be a whole number, zero or more, and not {n!r}. For a list without end, use iter_nbest."
         )
@@ -87,6 +89,8 @@ def iter_nbest(
             "N-best needs a threshold that is a number, an iteration_limit of 0 or more and a temperature above 0, "
             f"and got {threshold}, {iteration_limit} and {temperature}."
         )
+    if expected is not None and not _is_count(expected):
+        raise InputError(f"expected must be a whole number, zero or more, and not {expected!r}.")
     rules = resolve(graphs, overlap)
     if decoder in SPLITS:
         return _searched(rules, decoder, solver, threshold, iteration_limit, expected)
@@ -96,6 +100,10 @@ def iter_nbest(
             'other solver. Use decoder="exact".'
         )
     return _traced(rules[0], decoder, threshold, iteration_limit, expected, temperature, seed)
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and bool(value >= 0)
 
 
 def _searched(

@@ -179,6 +179,7 @@ def test_sampling_draws_each_state_by_its_best_completion():
     ("arguments", "message"),
     [
         ({"n": -1}, "whole number"),
+        ({"expected": -1}, "whole number"),
         ({"n": 2.5}, "whole number"),
         ({"decoder": "hybird"}, 'Did you mean "hybrid"'),
         ({"solver": "tree_ensemble"}, "needs an exact solver"),
