@@ -1,7 +1,11 @@
-"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star OUT.npz`. It takes some minutes."""
+"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star OUT.npz`. It takes some minutes.
+
+`parts-jhmdb` adds J-HMDB's training clips to Image Parse. It does worse on the latter, and is not shipped.
+"""
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -54,11 +58,12 @@ def with_options(weights: pg.Weights, options: dict[str, float]) -> pg.Weights:
     return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | options})
 
 
-def train_parts(data: Path) -> pg.Weights:
+def train_parts(data: Path, with_jhmdb: bool = False) -> pg.Weights:
     path = data / "parse/train.json"
     labels = pg.read_keypoints(path)
     skeleton = pg.guess_skeleton(labels)
-    examples = pose_examples(path, labels) + jhmdb_examples(data / "jhmdb/train", skeleton)
+    examples = pose_examples(path, labels)
+    examples += jhmdb_examples(data / "jhmdb/train", skeleton) if with_jhmdb else []
     weights = pg.fit_detector("parts", examples + negative_examples(data / "negatives"), skeleton)
     return with_options(weights, PARTS_OPTIONS)
 
@@ -75,7 +80,7 @@ def train_star(data: Path) -> pg.Weights:
 
 
 def main() -> None:
-    recipes = {"parts": train_parts, "star": train_star}
+    recipes = {"parts": train_parts, "parts-jhmdb": partial(train_parts, with_jhmdb=True), "star": train_star}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=recipes)
     parser.add_argument("output", type=Path)

@@ -66,6 +66,7 @@ def command(
         count = sum(run_batch(batch, find, detector.skeleton, overlay) for batch in batches)
     print(f"Wrote {output}. Model: {model}, pictures: {frames}, instances: {count}.")
     if not count:
-        print("Nothing was found. Lower --threshold or use --top; for small instances, try --option zoom=3.")
+        hint = "The pictures are smaller than the model" if top else "Lower --threshold, or use --top"
+        print(f"Nothing was found. {hint}. For small instances, try --option zoom=3.")
     if drawings:
         print(f"Drew {drawings[0] if len(drawings) == 1 else drawings[0].parent}.")

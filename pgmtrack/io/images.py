@@ -1,5 +1,6 @@
 """Still pictures, through Pillow: upright as a viewer shows them, and always as 8-bit RGB."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,13 @@ def is_image(path: PathLike) -> bool:
 
 
 def images_in(folder: PathLike) -> list[Path]:
-    """The pictures directly inside a folder, by name. Hidden files are left out."""
+    """The pictures directly inside a folder, by name, with f2 before f10. Hidden files are left out."""
     if not Path(folder).is_dir():
         raise InputError(f"There is no folder {folder}. Check the path.")
-    paths = sorted(path for path in Path(folder).iterdir() if is_image(path) and not path.name.startswith("."))
+    paths = [path for path in Path(folder).iterdir() if is_image(path) and not path.name.startswith(".")]
     if not paths:
         raise InputError(f"The folder {folder} holds no picture ({', '.join(SUFFIXES)}).")
-    return paths
+    return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name))
 
 
 def read_image(path: PathLike) -> Frame:

@@ -1,12 +1,13 @@
 """Training a model file as a detector, from files of labels to weights that know their skeleton and options."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from pgmtrack.compiler.model_files import ModelFile, load_model
-from pgmtrack.errors import InputError, ModelError, PgmtrackError, failure
+from pgmtrack.errors import InputError, ModelError, guarded, unknown
 from pgmtrack.io.anatomy import guess_skeleton
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.boxes import holds_only_boxes
@@ -77,12 +78,12 @@ def fit_detector(
 def _initialise(file: ModelFile, examples: Sequence[Example], skeleton: Skeleton, options: Mapping[str, Any]) -> Start:
     if file.initialise is None:
         return Start({}, examples, options)
-    try:
-        start = file.initialise(examples, skeleton, **options)
-    except PgmtrackError:
-        raise
-    except Exception as error:
-        raise failure(f'initialise() of the model "{file.name}"', error) from error
+    parameters = list(inspect.signature(file.initialise).parameters.values())[2:]
+    known = [parameter.name for parameter in parameters]
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+        for option in sorted(options.keys() - known):
+            raise InputError(unknown(f'training option of model "{file.name}" called', option, known))
+    start = guarded(f'initialise() of the model "{file.name}"', file.initialise, examples, skeleton, **options)
     if not isinstance(start, Start):
         raise ModelError(f"initialise() in {file.path} must return pg.Start(weights, examples, options).")
     return start

@@ -27,6 +27,8 @@ def pose_sizes(limbs: np.ndarray) -> np.ndarray:
 
 def cluster_types(points: np.ndarray, types: int) -> tuple[np.ndarray, np.ndarray]:
     """k-means: the centres (types, dimensions), and each point's type, or -1 for a point with a NaN."""
+    if not isinstance(types, int) or types < 1:
+        raise InputError(f"The number of types or components must be a whole number, 1 or more, not {types!r}.")
     known = np.isfinite(points).all(axis=1)
     labels = np.full(len(points), -1)
     if not known.any():

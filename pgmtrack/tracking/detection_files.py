@@ -46,6 +46,8 @@ def plan_batches(inputs: Sequence[Path], output: Path, suffix: str) -> list[Batc
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"There is no file {missing[0]}. Check the path.")
     sources: list[Source] = [path if is_image(path) else open_video(path) for path in paths]
+    for path in filter(is_image, paths):
+        read_image(path)  # a damaged one is reported now, not after the work on the others
     if output.suffix.lower() not in SUFFIXES:
         if output.suffix and not output.is_dir():
             raise InputError(

@@ -46,7 +46,7 @@ def test_a_cut_off_file_is_named(tmp_path, kept):
         pg.read_image(path)
 
 
-def test_a_folder_lists_its_pictures_only(tmp_path):
-    for name in ("b.JPG", "a.png", "._a.png", "notes.txt"):
+def test_a_folder_lists_its_pictures_only_in_the_order_of_their_numbers(tmp_path):
+    for name in ("f10.JPG", "f2.png", "._f2.png", "notes.txt"):
         (tmp_path / name).touch()
-    assert [path.name for path in images_in(tmp_path)] == ["a.png", "b.JPG"]
+    assert [path.name for path in images_in(tmp_path)] == ["f2.png", "f10.JPG"]

@@ -64,6 +64,12 @@ def test_star_trained_on_boxes_or_keypoints_finds_a_new_box(folder, labels):
     np.testing.assert_allclose(found.boxes[0], [*corners.min(axis=0), *corners.max(axis=0)], atol=8)
 
 
+@pytest.mark.parametrize(("options", "message"), [({"typs": 2}, 'Did you mean "types"'), ({"types": 0}, "1 or more")])
+def test_a_bad_option_is_named(folder, options, message):
+    with pytest.raises(pg.InputError, match=message):
+        pg.train_detector("parts", [folder / "poses.json"], options=options)
+
+
 def test_parts_refuses_boxes(folder):
     with pytest.raises(pg.InputError, match="keypoints"):
         pg.train_detector("parts", [folder / "boxes.json"])

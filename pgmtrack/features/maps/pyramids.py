@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import floor, log2, sqrt
+from numbers import Real
 
 import cv2
 import numpy as np
@@ -33,8 +34,10 @@ def feature_pyramid(
     The map's cells are `cell` pixels wide, and its first one is number `first` from the picture's corner. Level l is
     scaled by `zoom * 2 ** (-l / interval)`, with `zoom` lowered until level 0 has at most `megapixels`.
     """
-    if not (interval >= 1 and zoom > 0 and megapixels > 0):
-        raise ModelError(f"A pyramid's interval, zoom and megapixels are positive, not {interval, zoom, megapixels}.")
+    if not all(isinstance(value, Real) and float(value) > 0 for value in (interval, zoom, megapixels)):
+        raise ModelError(
+            f"A pyramid's interval, zoom and megapixels are numbers over 0, not {interval, zoom, megapixels}."
+        )
     pictures = _planes(video)
     height, width = pictures[0].shape[1:]
     zoom = min(zoom, sqrt(1e6 * megapixels / (height * width)))
