@@ -62,13 +62,13 @@ def test_an_interrupted_run_goes_on_to_the_same_weights(tmp_path):
     checkpoint, shares = tmp_path / "run.npz", []
 
     def interrupt(share, objective):
-        if share > 0.6:
+        if share > 0.5:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         pg.fit_latent(star(), examples(0), checkpoint=checkpoint, progress=interrupt)
     resumed = pg.fit_latent(star(), examples(0), checkpoint=checkpoint, progress=lambda share, _: shares.append(share))
-    assert 0.3 < shares[0] < 0.6
+    assert shares[0] == 16 / 50  # the rounds have 15, 15 and 20 examples, and the first is not repeated
     for key, value in pg.fit_latent(star(), examples(0)).items():
         np.testing.assert_array_equal(resumed[key], value)
     with pytest.raises(pg.InputError, match="other labels"):
