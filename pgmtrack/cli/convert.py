@@ -17,7 +17,7 @@ def command(
     from pgmtrack.io.atomic import refuse_overwrite
     from pgmtrack.io.formats.registry import output_format
 
-    refuse_overwrite([output], [source])
+    refuse_overwrite([output], [source, *source.glob("*.json")])
     name = output_format(output, format=format).name
     keypoints = pg.read_keypoints(source)
     pg.write_keypoints(output, keypoints, name)

@@ -49,7 +49,9 @@ def _figures(accuracy: "Accuracy", before: "Accuracy | None") -> dict[str, Any]:
     figures |= {"pcp": accuracy.pcp, "median_pixels": accuracy.median_pixels}
     if before:
         figures |= {"repaired": accuracy.repaired(before), "damaged": accuracy.damaged(before)}
-    return {"points": len(accuracy.errors)} | {name: _rounded(value) for name, value in figures.items()}
+    return {"points": len(accuracy.errors), "missing": int((accuracy.pixels == math.inf).sum())} | {
+        name: _rounded(value) for name, value in figures.items()
+    }
 
 
 def _rounded(value: float) -> float | None:

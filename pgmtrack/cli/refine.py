@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -41,14 +42,17 @@ def command(
     from pgmtrack.tracking.review import Companions
 
     tasks = _tasks(predictions, video, pins, output, ensemble)
+    frame_files = [file for task in tasks for member in task.members for file in member.glob("*.json")]
     written = [path for task in tasks for path in (task.output, *Companions.of(task.output))]
     refuse_overwrite(
-        written, [skeleton, weights, *(p for task in tasks for p in (*task.members, task.video, task.pins))]
+        written,
+        [skeleton, weights, *frame_files, *(p for task in tasks for p in (*task.members, task.video, task.pins))],
     )
     limbs, fitted = pg.read_skeleton(skeleton) if skeleton else None, pg.read_weights(weights) if weights else None
-    refine = partial(
-        pg.refine, skeleton=limbs, model=pg.load_model(model), weights=fitted, solver=solver, **parse_options(option)
-    )
+    options = parse_options(option)
+    for name in options.keys() & signature(pg.refine).parameters.keys():
+        raise InputError(f'--option is for the options of a model, and "{name}" is not one. See `pgmtrack refine -h`.')
+    refine = partial(pg.refine, skeleton=limbs, model=pg.load_model(model), weights=fitted, solver=solver, **options)
     run_each(tasks, partial(_run, refine, plot=plot), name=lambda task: task.members[0].name)
 
 

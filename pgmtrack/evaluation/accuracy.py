@@ -77,6 +77,8 @@ def evaluate(
     predictions, seen = _partners(clips, predicted), _partners(clips, given)
     if not any(predictions):
         raise InputError(f"No keypoint file in {predicted} has a name that begins like one of {truth}.")
+    if given is not None and None in seen:
+        raise InputError(f"{given} has no labels for {clips[seen.index(None)]}. Give a file for every clip.")
     parts = [
         _compare(as_keypoints(clip), _optional(prediction), _optional(labels), skeleton, limbs)
         for clip, prediction, labels in zip(clips, predictions, seen, strict=True)
@@ -113,7 +115,7 @@ def _compare(
         raise InputError("These joints have no human arms or legs. Give a skeleton to say what the limbs are.")
     if given is not None:
         counted &= set(given.seen_joints)
-        truth = truth.select(frames=np.setdiff1d(truth.frames, given.frames))
+        truth = truth.select(frames=np.setdiff1d(truth.frames, given.frames[given.seen.any(axis=(1, 2))]))
     guess = np.full_like(truth.xy, np.nan) if predicted is None else predicted.aligned(truth)
     scored = truth.seen.sum(axis=-1) >= 2
     true, pixels = truth.xy[scored], np.linalg.norm(guess[scored] - truth.xy[scored], axis=-1)  # (poses, joints, ...)

@@ -1,5 +1,6 @@
 """`refine`: a file of predictions in, the same file repaired out. Identities come first, then each individual."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +25,7 @@ from pgmtrack.io.skeleton_file import read_skeleton
 from pgmtrack.io.video import Video, open_video
 from pgmtrack.io.weights import read_weights
 from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.tracking.identities import identities
+from pgmtrack.tracking.identities import identities, matched
 from pgmtrack.tracking.repair import Repair, Repairer
 from pgmtrack.tracking.review import Change, Refinement
 
@@ -63,10 +64,11 @@ def refine(
         _check_length(before, clip)
     pinned = _pins(before, None if pins is None else as_keypoints(pins))
     pooled = _pooled(members) if len(members) > 1 else before
-    order = identities(pooled, pinned)
+    stills = bool(before.images) and bool((before.likelihood[before.seen] == 1).all())  # labelled pictures
+    order = np.indices(before.xy.shape[:2])[1] if stills else identities(pooled, pinned)
     linked = _reordered(pooled, order)
 
-    present = np.flatnonzero(linked.seen.any(axis=(0, 2)))
+    present = np.flatnonzero(linked.seen.any(axis=(0, 2)) & (not stills))
     poses, done = int(linked.seen.any(axis=-1).sum()), [0]
 
     def advance(frames: int) -> None:
@@ -75,7 +77,7 @@ def refine(
             progress(min(done[0], poses), poses)
 
     repairer = Repairer(file.weights if values is None else values, solver, clip, advance)
-    result = _Result(linked)
+    result = _Result(_reordered(before, order))
     for individual in present.tolist():
         tree = guess_skeleton(linked.select(individuals=[linked.individuals[individual]]), given)
         evidence = measure_predictions(linked, tree, pinned, individual)
@@ -85,6 +87,9 @@ def refine(
         warnings.warn("No individual is seen in several frames in a row, so there is nothing to go by.", stacklevel=2)
     if before.tracks:
         result.changes[(order != np.arange(order.shape[1]))[..., None] & linked.seen] = Change.REASSIGNED
+        result.doubt[1:][np.diff(order, axis=0) != 0] = 1
+    if before.corrected is not None:  # what a person marked as not visible stays so
+        result.forget(before.corrected[..., None] & ~before.seen)
     if pinned is not None:
         result.pin(pinned)
     after = replace(before, xy=result.xy, likelihood=result.likelihood)
@@ -102,11 +107,11 @@ class _Result:
     def enter(self, individual: int, evidence: Predictions, repair: Repair) -> None:
         _, rows, held = np.intersect1d(self.source.frames, evidence.frames, return_indices=True)
         at = rows[:, None], individual, self.source.indices(evidence.skeleton.joints)
-        raw = evidence.guesses[held, :, 0]
+        raw = as_complex(self.source.xy[at]).astype(np.complex64)
         chosen, confidence, points = repair.chosen[held], repair.confidence[held], repair.points[held]
         shift = np.abs(points - raw) / evidence.habits.size
         kinds = {
-            Change.KEPT: (np.isnan(raw) & np.isnan(points)) | ((chosen == raw) & (shift < NOTICEABLE)),
+            Change.KEPT: (np.isnan(raw) & np.isnan(points)) | (~np.isnan(chosen) & (shift < NOTICEABLE)),
             Change.FILLED: np.isnan(raw),
             Change.HIDDEN: np.isnan(chosen),
             Change.SWAPPED: (chosen == raw[:, evidence.mirror]) & (chosen != raw),
@@ -117,6 +122,9 @@ class _Result:
         self.likelihood[at] = np.where(chosen == raw, self.likelihood[at], (confidence * evidence.full_score).round(4))
         # A frame is in doubt where its points are unsure, or were taken far from their predictions.
         self.doubt[at] = np.where(np.isnan(raw) & np.isnan(points), 0, (1 - confidence + np.fmin(2 * shift, 1)) / 2)
+
+    def forget(self, points: np.ndarray) -> None:
+        self.xy[points], self.changes[points], self.doubt[points] = np.nan, Change.KEPT, 0
 
     def pin(self, pins: Keypoints) -> None:
         at = pins.seen
@@ -159,7 +167,9 @@ def _pins(keypoints: Keypoints, pins: Keypoints | None) -> Keypoints | None:
     if pins is None and not own.any():
         return None
     xy = np.where(own[..., None, None], keypoints.xy, np.nan)
-    if pins is not None and pins.seen.any():
+    if pins is not None and not pins.seen.any():
+        warnings.warn("The pins have no point, so they change nothing.", stacklevel=3)
+    elif pins is not None:
         _check_pins(keypoints, pins)
         given = pins.aligned(keypoints)
         xy = np.where(np.isnan(given), xy, given)
@@ -169,6 +179,8 @@ def _pins(keypoints: Keypoints, pins: Keypoints | None) -> Keypoints | None:
 def _check_pins(keypoints: Keypoints, pins: Keypoints) -> None:
     if pins.images and len({image.replace("\\", "/").rpartition("/")[0] for image in pins.images}) > 1:
         raise InputError("The pins label pictures from several folders. Keep the rows of this video only.")
+    if pins.images and not all(re.search(r"\d[^/\\]*\.\w+$", image) for image in pins.images):
+        raise InputError("A picture of the pins has no frame number in its name. Put the number in the first column.")
     if len(stray := np.setdiff1d(pins.frames[pins.seen.any(axis=(1, 2))], keypoints.frames)):
         span = f"{keypoints.frames[0]} to {keypoints.frames[-1]}"
         raise InputError(f"There are pins in frame {stray[0]}, but the predictions ({span}) have no row for it.")
@@ -188,6 +200,9 @@ def _pooled(members: Sequence[Keypoints]) -> Keypoints:
             raise InputError(f"An ensemble's files need the same joints and frames, unlike {first} and {member}.")
     xy = np.stack([member.aligned(first) for member in members])
     scores = np.stack([_aligned_scores(member, first) for member in members])
+    for points, own in zip(xy[1:], scores[1:], strict=True):  # estimators may disagree on who is who
+        at = np.arange(len(points))[:, None], matched(as_complex(xy[0]), as_complex(points))
+        points[:], own[:] = points[at], own[at]
     centre = quantile(xy, np.maximum(scores, 1e-3)[..., None])
     nearest = np.nan_to_num(np.abs(as_complex(xy - centre)), nan=np.inf).argmin(axis=0)
     candidates = np.moveaxis(np.concatenate([xy, scores[..., None]], axis=-1), 0, 3)

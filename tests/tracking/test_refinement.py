@@ -57,6 +57,21 @@ def test_a_confident_jump_is_put_back(length):
     assert 40 <= next(iter(result.doubtful_frames())) < 40 + length
 
 
+@pytest.mark.parametrize("length", [1, 8, 25])
+def test_a_jump_of_the_whole_pose_is_put_back_or_hidden(length):
+    given = predicted()
+    given.xy[40 : 40 + length] += 250
+    result = pg.refine(given)
+    assert np.nanmax(errors(result)) < 20
+    assert np.flatnonzero(result.changes.all(axis=(1, 2))).tolist() == list(range(40, 40 + length))
+
+
+def test_confident_points_on_an_absent_animal_are_hidden():
+    given = predicted()
+    given.xy[40:80] = np.random.default_rng(1).normal(8, 1, given.xy[40:80].shape) - 100
+    assert not pg.refine(given).keypoints.seen[40:80].any()
+
+
 def test_a_swapped_limb_is_swapped_back_whole():
     given = predicted()
     left, right = ([at(f"{side}_{part}") for part in ARM] for side in ("left", "right"))
@@ -149,10 +164,26 @@ def test_a_video_of_another_length_is_refused_with_both_counts(tmp_path):
 def test_an_ensemble_outvotes_its_wrong_member():
     members = [predicted(seed=seed) for seed in range(3)]
     members[0].xy[:, 0, at("head")] += 40
-    assert errors(pg.refine(members)).max() < 3
+    result = pg.refine(members)
+    assert errors(result).max() < 3
+    assert (result.changes[:, 0, at("head")] == pg.Change.MOVED).all()
 
 
-@pytest.mark.parametrize("swapped", [RUN, slice(40, None)])
+def test_an_ensembles_members_may_disagree_on_who_is_who():
+    truth = two_figures()
+    members = [predicted(truth=truth), predicted(seed=1, truth=replace(truth, xy=truth.xy[:, ::-1]))]
+    assert errors(pg.refine(members), truth).max() < 3
+
+
+@pytest.mark.parametrize("pinned", [5, 90])
+def test_a_pin_says_who_is_who_in_the_whole_file(pinned):
+    truth = two_figures()
+    given = predicted(truth=truth)
+    given.xy[:50] = given.xy[:50, ::-1]
+    assert errors(pg.refine(given, pins=truth.select([pinned], ["ben"])), truth).max() < 3
+
+
+@pytest.mark.parametrize("swapped", [RUN, slice(40, None), slice(10)])
 def test_a_swap_between_animals_is_undone(swapped):
     truth = two_figures()
     given = predicted(truth=truth)

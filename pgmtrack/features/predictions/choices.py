@@ -11,7 +11,7 @@ from pgmtrack.features.predictions.voting import Votes
 from pgmtrack.graph.states import States
 
 # Fitted together with the weights of the model "refine".
-CARRIED_CONFIDENCE = 0.4  # if all the votes agree
+CARRIED_CONFIDENCE = 0.2  # if all the votes agree
 MIRROR_SUPPORT = 0.8
 
 

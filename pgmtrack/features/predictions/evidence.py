@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pgmtrack.errors import InputError, unknown
+from pgmtrack.features.predictions.excursions import excursions
 from pgmtrack.features.predictions.habits import Habits, measure_habits
 from pgmtrack.features.predictions.robust import as_complex, passed_on, quantile, running_median
 from pgmtrack.io.anatomy import guess_skeleton
@@ -97,6 +98,8 @@ def measure_predictions(
     relative = np.clip(scores / top, LEAST_CONFIDENCE, 1) if top > 0 else 1
     confidence = np.where(np.isnan(guesses), 0, relative).astype(np.float32)
     pinned = (np.full_like(points, np.nan) if pins is None else as_complex(pins.aligned(whole)))[:, individual]
+    away = excursions(guesses[..., 0], confidence[..., 0]) & np.isnan(pinned).all(axis=1)
+    guesses, confidence[away] = np.where(away[:, None, None], np.nan, guesses), 0
     habits = measure_habits(guesses[..., 0].astype(np.complex128), confidence[..., 0])
     first, rivals = guesses[..., 0], _rivals(points, individual)
     refutations = np.dstack([_refuted(track, pinned, habits) for track in (first, first[:, _mirror(skeleton)])])

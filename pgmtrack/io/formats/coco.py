@@ -1,4 +1,4 @@
-"""COCO keypoints: a whole file of images and annotations, or a bare list of results. A frame is an image's id."""
+"""COCO keypoints: a whole file, or a bare list of results. A frame is an image's frame_id or id."""
 
 import json
 from collections.abc import Sequence
@@ -28,6 +28,7 @@ class Contents:
     listing: Listing | None
     flags: bool  # a point's third number is 0, 1 or 2 for its visibility, and not a score
     category: int
+    image_ids: dict[int, int]  # by frame
 
 
 def recognises(path: Path) -> bool:
@@ -39,14 +40,15 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     whole = document if isinstance(document, dict) else {}
     records = {index: record for index, record in enumerate(_annotations(document)) if record.get("keypoints")}
     flags = all(third in (0, OCCLUDED, VISIBLE) for record in records.values() for third in record["keypoints"][2::3])
-    instances = [_instance(index, record, flags) for index, record in records.items()]
+    frames = _frames(whole.get("images", []))
+    instances = [_instance(index, record, flags, frames) for index, record in records.items()]
     category = _category(whole.get("categories", []), {record.get("category_id", 1) for record in records.values()})
     joints = category.get("keypoints") or joint_names([instance.points for instance in instances], (COCO, HALPE))
-    images = {int(image["id"]): image.get("file_name", "") for image in whole.get("images", [])}
+    images = {frames[image["id"]]: image.get("file_name", "") for image in whole.get("images", [])}
     listing = assemble(joints, instances, images)
     names = tuple(images.get(frame, "") for frame in listing.keypoints.frames.tolist())
     keypoints = replace(listing.keypoints, images=names if all(names) else None, skeleton=_skeleton(category, joints))
-    return keypoints, Contents(document, listing, flags, category["id"])
+    return keypoints, Contents(document, listing, flags, category["id"], {frame: key for key, frame in frames.items()})
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
@@ -58,6 +60,7 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
         if instance.record is None:
             last_id += 1
             annotations.append(_new_record(instance, last_id, original.category, keypoints.individuals))
+            annotations[-1]["image_id"] = original.image_ids.get(instance.frame, instance.frame)
         _fill(annotations[-1 if instance.record is None else instance.record], instance.points, original.flags)
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(document), encoding="utf-8")
@@ -67,13 +70,21 @@ def _annotations(document: Record | list[Record]) -> list[Record]:
     return document["annotations"] if isinstance(document, dict) else document
 
 
-def _instance(index: int, record: Record, flags: bool) -> Instance:
+def _frames(images: list[Record]) -> dict[int, int]:
+    """Each image's frame, by its id."""
+    stated = {image["id"]: image["frame_id"] for image in images if "frame_id" in image}
+    return stated if len(set(stated.values())) == len(images) else {image["id"]: int(image["id"]) for image in images}
+
+
+def _instance(index: int, record: Record, flags: bool, frames: dict[int, int]) -> Instance:
     points = triples(record["keypoints"])
     if flags:
         points[points[:, 2] == 0] = np.nan
         points[:, 2] = 1
     track = record.get("track_name", record.get("track_id"))
-    return Instance(int(record["image_id"]), None if track is None else str(track), points, index)
+    return Instance(
+        int(frames.get(record["image_id"], record["image_id"])), None if track is None else str(track), points, index
+    )
 
 
 def _category(categories: list[Record], used: set[int]) -> Record:
@@ -101,12 +112,12 @@ def _empty(keypoints: Keypoints) -> Contents:
         "categories": [{"id": 1, "name": "individual", "keypoints": keypoints.joints, "skeleton": edges}],
         "annotations": [],
     }
-    return Contents(document, None, bool((keypoints.likelihood[keypoints.seen] == 1).all()), 1)
+    return Contents(document, None, bool((keypoints.likelihood[keypoints.seen] == 1).all()), 1, {})
 
 
 def _new_record(instance: Instance, number: int, category: int, individuals: Sequence[str]) -> Record:
     low, high = np.nanmin(instance.points[:, :2], axis=0), np.nanmax(instance.points[:, :2], axis=0)
-    record: Record = {"id": number, "image_id": instance.frame, "category_id": category, "iscrowd": 0}
+    record: Record = {"id": number, "category_id": category, "iscrowd": 0}
     record |= {"bbox": [*low.tolist(), *(high - low).tolist()], "area": float(np.prod(high - low)), "num_keypoints": 0}
     record["score"] = float(instance.points[:, 2].mean())
     if instance.track is not None and instance.track.isdecimal():

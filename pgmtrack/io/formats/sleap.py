@@ -1,6 +1,7 @@
 """SLEAP's projects (.slp), through sleap-io. Where a person corrected a prediction, the correction is what is read."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,12 +52,14 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     labels = contents.labels.copy(open_videos=False) if isinstance(contents, Contents) else _empty(path, keypoints)
     frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
     tracks = {track.name: track for track in labels.tracks}
+    by_hand = listing is None and (keypoints.likelihood[keypoints.seen] == 1).all()  # labels, which SLEAP trains on
     for pose in changed_instances(keypoints, listing):
         instances = frames[pose.frame].instances
         if pose.record is None:
             track = None if pose.track is None else tracks.setdefault(pose.track, sio.Track(pose.track))
             score = float(pose.points[:, 2].mean())
-            instances.append(sio.PredictedInstance.empty(labels.skeletons[0], score=score, track=track))
+            empty = sio.Instance.empty if by_hand else partial(sio.PredictedInstance.empty, score=score)
+            instances.append(empty(labels.skeletons[0], track=track))
         instance = instances[-1 if pose.record is None else pose.record]
         instance.points["xy"], instance.points["visible"] = pose.points[:, :2], ~np.isnan(pose.points[:, 0])
         if _is_predicted(instance):

@@ -77,6 +77,11 @@ def test_coco_keeps_its_other_contents_and_each_untracked_pose_its_own_record(tm
     assert json.loads((tmp_path / "out.json").read_text()) == document
 
 
+def test_a_coco_frame_id_outranks_the_image_id(tmp_path):
+    document = {"images": [{"id": 1, "frame_id": 0}], "annotations": [{"image_id": 1, "keypoints": [1, 2, 2]}]}
+    assert pg.read_keypoints(save(tmp_path / "in.json", document)).frames.tolist() == [0]
+
+
 @pytest.mark.parametrize("content", ['[{"image_id": 1, "keypoints": [1, 2', '[{"image_id": 1, "keypoints": [1, 2]}]'])
 def test_damaged_json_gets_a_message_with_its_name(tmp_path, content):
     (tmp_path / "bad.json").write_text(content)

@@ -57,6 +57,14 @@ def test_pandas_opens_what_is_written(tmp_path, pair):
     np.testing.assert_allclose(table["pgmtrack", "male", "tail", "y"], pair.xy[:, 1, 2, 1])
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.h5", "out.slp", "out.analysis.h5"])
+def test_movement_opens_what_is_written(tmp_path, pair, name):
+    poses = pytest.importorskip("movement.io.load_poses", reason="movement is not among the test dependencies")
+    pg.write_keypoints(tmp_path / name, pair)
+    load = poses.from_dlc_file if name in ("out.csv", "out.h5") else poses.from_sleap_file
+    np.testing.assert_allclose(load(tmp_path / name).position.values.transpose(0, 3, 2, 1), pair.xy, rtol=1e-6)
+
+
 def test_a_correction_in_a_sleap_project_replaces_its_prediction(tmp_path, pair):
     sio = pytest.importorskip("sleap_io")
     pg.write_keypoints(tmp_path / "in.slp", pair)
