@@ -15,6 +15,7 @@ from pgmtrack.tracking.estimates import solve_bounded
 
 PATH_COUNTS = (1, 16, 100, 300, 2000)
 PATHS_LEFT_OUT = {
+    "nothing": [],
     "equation 7": ["steady"],
     "equation 8": ["steady hand"],
     "equation 9": ["steady limb"],
@@ -77,7 +78,9 @@ def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]
     counts["Joints for which `paths` leaves the first pass"] += moved
     for title, keys in PATHS_LEFT_OUT.items():
         graph = collapsed.bind(without(paths, paths.model(skeleton), keys))
-        yield "`paths` without", title, as_track(pg.outputs(solve_bounded(graph, "auto", frames)))
+        sizes = zip(graph.variables.names, graph.variables.sizes, strict=True)
+        sampled = pg.clamp(graph, {joint: np.arange(size) > 0 for joint, size in sizes})  # path 0 is the first pass
+        yield "Sampled paths only, without", title, as_track(pg.outputs(solve_bounded(sampled, "auto", frames)))
 
 
 def oracle_rows(case: Case, inputs: dict[str, Any]) -> Rows:

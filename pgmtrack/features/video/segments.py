@@ -28,6 +28,11 @@ def segment(scene: Expr, points: Any) -> Expr:
 @feature
 def segment_centres(scene: Scene) -> np.ndarray:
     """(frames, segments, 5): the place and colour of each, scaled as they are compared."""
+    key = ("segments", tuple(scene.views), scene.frames[-1].index, scene.previous and scene.previous.frame.index)
+    return scene.frames[0].derived(key, lambda: _cluster(scene))
+
+
+def _cluster(scene: Scene) -> np.ndarray:
     zoom, found = scene.subject.zoom, []
     centres = _lattice(scene, 0, SPACING)
     for frame, view in enumerate(scene.views):

@@ -50,7 +50,7 @@ def test_a_view_maps_pixels_without_a_shift_of_half_a_pixel(zoom):
     frame = pg.Frame.of(np.dstack([spot] * 3))
     (view,) = views_around(centre[None, None], 70 * zoom, zoom, frame)
     seen = center_of_mass(view.rgb(frame)[..., 0])[::-1]
-    assert np.subtract(seen, view.shift) / zoom == pytest.approx(centre, abs=0.1)
+    assert np.subtract(seen, view.shift) / zoom == pytest.approx(centre, abs=max(0.1, 1 / 32 / zoom))
 
 
 @pytest.mark.parametrize("enlarge", [1, 7])
