@@ -1,4 +1,4 @@
-"""Write a solver, and property-test it. This needs the extra: pip install "pgmtrack[testing]".
+"""Write a solver, and property-test it. This needs the extra: pip install ".[testing]".
 
 The solver is iterated conditional modes: improve one variable at a time, until none can be improved.
 """

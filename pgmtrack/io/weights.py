@@ -50,9 +50,10 @@ def read_weights(path: PathLike) -> Weights:
     if Path(path).suffix.lower() == ".mat":
         return Weights(*read_yang_ramanan(path))
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+        with zipfile.ZipFile(path) as listing:
+            if sum(member.file_size for member in listing.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} unpacks to more than {MOST_BYTES >> 30} GiB, the limit for weights.")
+        with np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].item())
             if header["version"] > VERSION:
                 raise InputError(
