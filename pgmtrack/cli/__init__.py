@@ -13,6 +13,7 @@ import typer
 
 from pgmtrack.cli.compiling import compile_notice
 from pgmtrack.errors import PgmtrackError
+from pgmtrack.solvers.interrupts import interruptible
 
 COMPILING = ("demo", "track", "refine", "detect", "solve", "train", "explain")  # the others need not load numba
 COMMANDS = (*COMPILING, "eval", "label", "convert", "list")
@@ -44,7 +45,7 @@ def _options(
 
 for _name in COMMANDS:
     _command = import_module(f"pgmtrack.cli.{_name}").command
-    app.command(_name)(compile_notice()(_command) if _name in COMPILING else _command)
+    app.command(_name)(compile_notice()(interruptible(_command)) if _name in COMPILING else _command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

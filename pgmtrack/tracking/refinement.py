@@ -64,7 +64,7 @@ def refine(
         _check_length(before, clip)
     pinned = _pins(before, None if pins is None else as_keypoints(pins))
     pooled = _pooled(members) if len(members) > 1 else before
-    stills = bool(before.images) and bool((before.likelihood[before.seen] == 1).all())  # labelled pictures
+    stills = bool(before.images and before.origin and FORMATS[before.origin.format].every_frame)  # a table of labels
     order = np.indices(before.xy.shape[:2])[1] if stills else identities(pooled, pinned)
     linked = _reordered(pooled, order)
 

@@ -67,6 +67,14 @@ def test_an_openpose_folder_comes_out_as_csv(tmp_path):
     np.testing.assert_allclose(pg.read_keypoints(tmp_path / "out" / "cam1.csv").xy, CLIP.truth.xy[:, :, :4], atol=1)
 
 
+def test_a_table_of_labelled_pictures_is_left_as_it_is(tmp_path):
+    rows = "".join(f"data/img{n}.png,{x}.0,1.0,5.0,9.0\n" for n, x in enumerate([1, 2, 90, 3, 1, 2]))
+    content = "scorer,me,me,me,me\nbodyparts,a,a,b,b\ncoords,x,y,x,y\n" + rows
+    (tmp_path / "in.csv").write_text(content)
+    assert run(tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--no-plot") == 0
+    assert (tmp_path / "out.csv").read_text() == content
+
+
 def test_several_files_need_a_folder_unless_they_are_an_ensemble(tmp_path, damaged):
     files = [tmp_path / "one.csv", tmp_path / "two.csv"]
     for file in files:
