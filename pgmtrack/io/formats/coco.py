@@ -82,9 +82,8 @@ def _instance(index: int, record: Record, flags: bool, frames: dict[int, int]) -
         points[points[:, 2] == 0] = np.nan
         points[:, 2] = 1
     track = record.get("track_name", record.get("track_id"))
-    return Instance(
-        int(frames.get(record["image_id"], record["image_id"])), None if track is None else str(track), points, index
-    )
+    image = int(record["image_id"])
+    return Instance(frames.get(image, image), None if track is None else str(track), points, index)
 
 
 def _category(categories: list[Record], used: set[int]) -> Record:
