@@ -12,11 +12,11 @@ from benchmarks.measure import data_folder, print_table, seconds
 
 SEED = 1000
 POSES = 300
-TIMED_STEP, STUDIED_STEP = 5, 41  # every n-th test picture is timed, and is used to compare the decoders' lists
+TIMED_STEP, STUDIED_STEP = 7, 41  # every n-th test picture is timed, and is used to compare the decoders' lists
 TOP = 90  # as in the thesis's figure 4.5
 COUNTS = (5, 10, 20, 40, 68)
-MOST_ITERATIONS = 50_000
-SLOW_POSES = 20
+MOST_ITERATIONS = 5000
+SLOW_POSES = 10
 
 Bind = Callable[[], pg.FactorGraph]
 
