@@ -46,8 +46,8 @@ def command(
     written = [path for task in tasks for path in (task.output, task.overlay if overlay else None)]
     refuse_overwrite(written, [*videos, *(task.labels for task in tasks), skeleton, weights])
     fitted = pg.read_weights(weights) if weights else None
-    usual = usual_model(fitted, labels is not None)
-    tracker = replace(pg.load_tracker(model or usual, fitted, solver), options=parse_options(option))
+    model = model or usual_model(fitted, labels is not None)
+    tracker = replace(pg.load_tracker(model, fitted, solver), options=parse_options(option))
     limbs = pg.read_skeleton(skeleton) if skeleton else None
 
     run_each(tasks, lambda task: _track(tracker, task, limbs, wanted, overlay), lambda task: task.video)

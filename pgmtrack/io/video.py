@@ -17,6 +17,7 @@ from typing import overload
 import av
 import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideDataType
 from av.video.reformatter import VideoReformatter
 
 from pgmtrack.errors import InputError
@@ -39,6 +40,7 @@ class Video:
     fps: float
     length: int
     stamps: np.ndarray | None = field(repr=False)  # each frame's time stamp, if the file's can be relied on
+    mirrored: bool = field(default=False, repr=False)  # by its display matrix, besides any turn
 
     def __len__(self) -> int:
         return self.length
@@ -64,7 +66,7 @@ class Video:
         index, stop, _ = slice(start, stop).indices(self.length)
         try:
             for picture in islice(self._pictures_from(index), max(0, stop - index)):
-                yield Frame(index, self.width, self.height, partial(_upright_rgb, picture, self.width, self.height))
+                yield Frame(index, self.width, self.height, partial(_upright_rgb, picture, self))
                 index += 1
         except av.FFmpegError as error:
             raise _damaged(self.path, f"frame {index} can't be decoded ({error.strerror})") from None
@@ -115,7 +117,7 @@ def open_video(path: str | os.PathLike[str]) -> Video:
     if first is None:
         raise _damaged(path, "it has no frames")
     width, height = (first.height, first.width) if _quarter_turns(first) % 2 else (first.width, first.height)
-    return Video(path, width, height, fps, length, stamps)
+    return Video(path, width, height, fps, length, stamps, _is_mirrored(first))
 
 
 def write_video(path: str | os.PathLike[str], pictures: Iterable[np.ndarray], fps: float = USUAL_RATE) -> None:
@@ -179,8 +181,17 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
     return round(picture.rotation / 90) % 4
 
 
-def _upright_rgb(picture: av.VideoFrame, width: int, height: int) -> np.ndarray:
+def _is_mirrored(picture: av.VideoFrame) -> bool:
+    try:
+        matrix = picture.side_data.get(SideDataType.DISPLAYMATRIX)
+    except ValueError:  # side data of a kind that PyAV has no name for
+        return False
+    return matrix is not None and bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
+
+
+def _upright_rgb(picture: av.VideoFrame, video: Video) -> np.ndarray:
     turns = _quarter_turns(picture)
-    width, height = (height, width) if turns % 2 else (width, height)
+    width, height = (video.height, video.width) if turns % 2 else (video.width, video.height)
     rgb = VideoReformatter().reformat(picture, width, height, "rgb24")  # the picture's own is not safe on two threads
-    return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), turns))
+    # The angle is that of the x axis, so a mirror is what remains: y reversed.
+    return np.ascontiguousarray(np.rot90(rgb.to_ndarray()[:: -1 if video.mirrored else 1], turns))

@@ -16,7 +16,6 @@ from pgmtrack.tracking.job import Clip, outside, picture_size
 
 Footage = PathLike | Video | Sequence[Frame] | Sequence[np.ndarray] | np.ndarray
 
-UNSURE = 0.5
 LABEL_SLACK = 1.5  # pixels: some tools count from 1, or measure from the picture's corner
 
 
@@ -54,8 +53,8 @@ def check_labels(labels: Keypoints, clip: Clip) -> None:
         raise InputError(
             f"The labels are from several videos ({folders[0]}, {folders[1]}). Keep only the rows of {name}."
         )
-    if unsure := int((labels.likelihood[labels.seen] < UNSURE).sum()):
-        warn(f"{unsure} labels have a likelihood under {UNSURE}, and are still taken as certain.", stacklevel=2)
+    if unsure := int((labels.likelihood[labels.seen] < 1).sum()):
+        warn(f"{unsure} labels have a likelihood under 1, as predictions do, and are taken as certain.", stacklevel=2)
     if labelled[-1] >= len(clip):
         raise InputError(
             f"Frame {labelled[-1]} is labelled, which is past the end of {name}: its frames are 0 to {len(clip) - 1}. "

@@ -12,6 +12,7 @@ from warnings import warn
 
 import numpy as np
 
+from pgmtrack import plugins
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError
@@ -167,7 +168,10 @@ def track(
 
 def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
     """The model that the weights were fitted for, or else the default."""
-    return getattr(weights, "about", {}).get("model", DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
+    name = getattr(weights, "about", {}).get("model", DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
+    if name not in plugins.names("model"):
+        raise InputError(f'These weights were fitted for "{name}", which is not installed. Give its file as --model.')
+    return name
 
 
 def _read(weights: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:

@@ -20,12 +20,12 @@ def number(frame):
     return int((frame.rgb()[12, 8::16, 0] > 127) @ 2 ** np.arange(6))
 
 
-def encode(path, codec="libx264", stamps=range(LENGTH), rotation=0, **container_options):
+def encode(path, codec="libx264", stamps=range(LENGTH), rotation=0, mirror=False, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, 30, {"g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0"})
         stream.width, stream.height = 96, 48
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
         for index, stamp in enumerate(stamps):
             picture = av.VideoFrame.from_ndarray(numbered(index), format="rgb24")
             picture.pts, picture.time_base = int(stamp), Fraction(1, 30)
@@ -69,10 +69,10 @@ def test_a_stream_that_begins_between_key_frames_starts_at_the_first_picture_sho
     assert number(video[15]) == 27
 
 
-@pytest.mark.parametrize("degrees", [90, 180, -90])
-def test_a_rotation_tag_is_applied_as_a_player_would(tmp_path, degrees):
-    video = pg.open_video(encode(tmp_path / "phone.mp4", rotation=degrees))
-    upright = np.rot90(numbered(5), degrees // 90)  # the tag counts anticlockwise
+@pytest.mark.parametrize(("degrees", "mirror"), [(90, False), (180, False), (-90, False), (0, True), (90, True)])
+def test_a_rotation_tag_is_applied_as_a_player_would(tmp_path, degrees, mirror):
+    video = pg.open_video(encode(tmp_path / "phone.mp4", rotation=degrees, mirror=mirror))
+    upright = np.rot90(numbered(5), degrees // 90)[:, :: -1 if mirror else 1]  # anticlockwise, then mirrored
     assert (video.height, video.width) == upright.shape[:2]
     assert np.abs(video[5].rgb().astype(int) - upright).mean() < 5
 
