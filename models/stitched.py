@@ -62,5 +62,5 @@ def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
     jump = pg.weight("jump", initial=20, lower=0) * squares
     change = pg.weight("change", initial=5, lower=0) * (pose.hidden != pose.next.hidden)
     outputs = {joint: pose.joints[index] for index, joint in enumerate(joints)}
-    frame = pg.Model(local, outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, 1)})
+    frame = pg.Model(local, pg.require(~pose.spare), outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, 1)})
     return pg.over_time(frame, -pg.where(pose.hidden | pose.next.hidden, change, jump))

@@ -12,7 +12,7 @@ def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
     rng, weights = np.random.default_rng(0), {"score": 2.0, "jump": 0.3, "nobody": 0.5, "change": 0.4}
     joints, scores, sizes = rng.normal(size=(3, 4, 2, 2)), rng.normal(size=(3, 4)), rng.uniform(1, 2, (3, 4))
     joints[:, 3], sizes[:, 3] = np.nan, np.nan
-    candidates = pg.States(score=scores, joints=joints, size=sizes, hidden=np.isnan(sizes))
+    candidates = pg.States(score=scores, joints=joints, size=sizes, hidden=np.isnan(sizes), spare=sizes < 0)
     graph = pg.bind(stitched.chain(pg.Input("poses"), ["a", "b"]), weights, poses=candidates)
     for track in itertools.product(range(4), repeat=3):
         expected = sum(0.5 if k == 3 else 2 * scores[t, k] for t, k in enumerate(track))

@@ -41,8 +41,9 @@ def best_poses(
     """Up to `count` poses a frame from a model of one picture. The `options` are those of `pg.nbest`.
 
     The model gets the inputs `video`, one frame of at most `megapixels`, and `neighbour`, a frame next to it.
-    The columns are `score`, `joints` (those outputs, each x and y), `size` (their box's diagonal) and `hidden`. The
-    last state stands for nobody, as do any that a frame has no pose for: they are hidden, and their joints are NaN.
+    The columns are `score`, `joints` (those outputs, each x and y), `size` (their box's diagonal), `hidden` and
+    `spare`. The last state stands for nobody: it is hidden, and its joints are NaN. States that a frame has no pose for
+    are like it, and also `spare`. Forbid those, or nobody counts many times in marginals.
     """
     view = whole_view(video[0], 1e6 * megapixels)
     small = [Frame.of(view.rgb(frame), frame.index) if view.zoom < 1 else frame for frame in video]
@@ -84,4 +85,5 @@ def as_states(frames: Sequence[Poses]) -> States:
     joints = np.full((*hidden.shape, *frames[0].joints.shape[1:]), np.nan, np.float32)
     scores[~hidden], joints[~hidden] = (np.concatenate(column) for column in zip(*frames, strict=True))
     size = np.linalg.norm(np.ptp(joints, axis=2), axis=-1).clip(min=1)
-    return States(score=scores, joints=joints, size=size, hidden=hidden)
+    spare = hidden & (np.arange(hidden.shape[1]) < counts.max())
+    return States(score=scores, joints=joints, size=size, hidden=hidden, spare=spare)

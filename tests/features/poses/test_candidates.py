@@ -28,6 +28,7 @@ def test_states_are_each_frames_best_poses_and_then_nobody():
     video = frames([(10, 20, 102), (40, 30, 255)], [], [(5, 6, 204)])
     states = ft.best_poses(video, BRIGHTEST, None, ["spot"], 3, pg.Within(5), threshold=0.1)
     assert states.hidden.tolist() == [[False, False, True], [True] * 3, [False, True, True]]
+    assert states.spare.tolist() == [[False] * 3, [True, True, False], [False, True, False]]
     assert states.score[~states.hidden] == pytest.approx([1, 0.4, 0.8])
     assert states.joints[~states.hidden].tolist() == [[[40, 30]], [[10, 20]], [[5, 6]]]
     assert np.isnan(states.joints[states.hidden]).all()
