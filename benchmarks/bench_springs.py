@@ -69,7 +69,7 @@ def main() -> None:
         rows += [
             contest("standard normal", normal, 0.1),
             contest("standard normal", normal, 0.001),
-            contest("the same in float32", normal.astype(np.float32), 0.1),
+            contest("normal, in float32", normal.astype(np.float32), 0.1),
             contest("99% of them -inf", np.where(rng.random(normal.shape) < 0.99, -np.inf, normal), 0.1),
             contest("times a million", 1e6 * normal, 0.1),
         ]

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", "docs/dsl.md", "docs/learning.md"]
+RUNNABLE = "commands dsl features formats learning nbest refine solvers tracking"  # the others' examples read files
+PAGES = ["README.md", *(f"docs/{name}.md" for name in RUNNABLE.split())]
 
 
 @pytest.mark.parametrize("tutorial", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.stem)
