@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     first = next((i for i, name in enumerate(coords) if i and name), len(coords))  # a path may take three columns
     stop = max(i for i, name in enumerate(coords) if name) + 1
     width = max(i for row in header.values() for i, name in enumerate(row) if name) + 1  # with any columns of notes
-    rows, values = [], array("d")
+    rows, values, notes = [], array("d"), []
     for line, whole in lines:
         cells = whole[margin:]
         if len(cells) < stop or any(map(str.strip, cells[width:])):
@@ -38,10 +38,14 @@ def read(path: Path) -> tuple[Keypoints, Table]:
             )
         rows.append(_row(cells[:first], line))
         values.extend(sheet.numbers(cells[first:stop], line))
+        if width > stop:
+            notes.append([text(cell) for cell in cells[stop:width]])
     header.setdefault("scorer", [SCORER] * stop)
     levels = tuple(level for level in _LEVELS if level in header)
     columns = list(zip(*(_spread(header[level], first, stop) for level in levels), strict=True))
-    table = Table(levels, columns, rows, np.array(values).reshape(len(rows), len(columns)))
+    titles = [header[level][stop:width] for level in levels] if width > stop else []
+    notes = [cells + [""] * (width - stop - len(cells)) for cells in titles + notes]
+    table = Table(levels, columns, rows, np.array(values).reshape(len(rows), len(columns)), notes=notes)
     return to_keypoints(table), table
 
 
@@ -51,7 +55,8 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     padding = [""] * (len(labels[0]) - 1 if labels else 0)
     header = ([level, *padding, *table.names(level)] for level in table.levels)
     body = ([*label, *values.tolist()] for label, values in zip(labels, table.values, strict=True))
-    write_rows(path, chain(header, body))
+    notes = chain(table.notes, repeat(()))
+    write_rows(path, ([*cells, *more] for cells, more in zip(chain(header, body), notes, strict=False)))
 
 
 def _header(lines: Iterator[tuple[int, list[str]]]) -> tuple[dict[str, list[str]], int]:

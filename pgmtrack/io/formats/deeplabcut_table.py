@@ -26,6 +26,7 @@ class Table:
     rows: Sequence[Row]
     values: np.ndarray  # (rows, columns), float64
     key: str = "df_with_missing"  # its name inside an HDF5 file
+    notes: Sequence[Sequence[str]] = ()  # a CSV file's cells after the points: those of each level, then of each row
 
     def names(self, level: str) -> list[str]:
         """Each column's name at one level."""

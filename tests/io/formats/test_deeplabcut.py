@@ -117,3 +117,10 @@ def test_hdf5_that_names_a_class_is_refused_without_running_it(tmp_path, table):
     with pytest.raises(pg.InputError, match="could run code"):
         pg.read_keypoints(tmp_path / "in.h5")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_column_of_text_survives_a_round_trip(tmp_path):
+    source, copy = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text("scorer,net,net,set\nbodyparts,nose,nose,\ncoords,x,y,\n0,1.5,2.5,train\n1,3.5,4.5\n")
+    pg.write_keypoints(copy, pg.read_keypoints(source))
+    assert [line.split(",")[3] for line in copy.read_text().splitlines()] == ["set", "", "", "train", ""]
