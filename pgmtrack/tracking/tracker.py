@@ -198,6 +198,9 @@ def _wants_first_pass(job: Job) -> bool:
 
 def run_job(job: Job) -> Track:
     """Track one individual, with the runner that suits the model."""
+    inputs = job.declare(job.joints).inputs
+    if "predictions" in inputs and "labels" not in inputs:
+        raise ModelError('This model reads "predictions" and no "labels", so it repairs a file. Use `pgmtrack refine`.')
     return sweep_both_ways(job) if job.is_sequential else select_in_windows(job, first_pass(job))
 
 

@@ -49,6 +49,7 @@ def test_a_bad_video_among_several_is_named_and_the_others_are_still_tracked(tmp
     ("line", "message"),
     [
         ("gone.mp4 --labels labels/wave.csv -o out.csv", "no video file gone.mp4"),
+        ("wave.mp4 --labels labels/wave.csv -o out.csv --model refine", "Use `pgmtrack refine`"),
         ("wave.mp4 -o out.csv --model online", "--labels"),
         ("wave.mp4 --labels labels/wave.csv -o labels/wave.csv", "would replace the input"),
         ("wave.mp4 --labels labels -o labels", "would replace the input"),
