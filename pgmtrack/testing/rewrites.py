@@ -1,6 +1,7 @@
-"""Changes to a graph that leave its optimum as it was, or move it by a known amount."""
+"""Changes to a graph. Most keep its optimum or move it by a known amount, and two make it hard to tell from others."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -41,9 +42,20 @@ def split_factors(case: Case, rng: np.random.Generator) -> Case:
     return Case(case.sizes, tuple(factors))
 
 
+def make_ties(case: Case, rng: np.random.Generator, nudge: float = 0.0) -> Case:
+    """Scores of 0 or 1 on the same scopes, each moved by about `nudge`. Drawn graphs alone have too few close calls."""
+    factors = []
+    for scope, table in case.factors:
+        scores = rng.integers(2, size=table.shape) + nudge * rng.normal(size=table.shape).round(2)
+        factors.append((scope, np.where(table > -np.inf, scores, -np.inf)))
+    return Case(case.sizes, tuple(factors))
+
+
 REWRITES: dict[str, Callable[[Case, np.random.Generator], Case]] = {
     "renaming and reordering variables": rename,
     "permuting states": permute_states,
     "adding constants": add_constants,
     "splitting factors": split_factors,
+    "making scores tie": make_ties,
+    "making scores nearly tie": partial(make_ties, nudge=1e-4),
 }
