@@ -69,7 +69,7 @@ def _detached(value: Any) -> Any:
     """A solution as its chosen columns. Each frame's graph would otherwise keep all the earlier ones alive."""
     if not isinstance(value, Solution):
         return value
-    return {name: value[name] for name in bound_model(value).model.variables}
+    return {name: value[name] for name in bound_model(value.graph).model.variables}
 
 
 def _graph(model: Model, planned: Plan, shared: Evaluator) -> FactorGraph:

@@ -11,6 +11,7 @@ from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import Member, Node, make
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 
 
@@ -75,8 +76,8 @@ class Bound:
         return dict(self.model.outputs) or {name: make("column", [v], "xy") for name, v in placed.items()}
 
 
-def bound_model(solution: Solution) -> Bound:
-    source = solution.graph.source
+def bound_model(graph: FactorGraph) -> Bound:
+    source = graph.source
     if not isinstance(source, Bound):
         raise ModelError(
             "This solution is of a graph made from tables, not of a bound model. Read solution.assignment."
@@ -87,4 +88,4 @@ def bound_model(solution: Solution) -> Bound:
 def outputs(solution: Solution) -> dict[str, np.ndarray]:
     """The model's outputs at a solution; by default each variable's `xy`. Over time, frames are the first axis."""
     with np.errstate(all="ignore"):
-        return bound_model(solution).outputs(solution.states)
+        return bound_model(solution.graph).outputs(solution.states)

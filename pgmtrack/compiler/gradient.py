@@ -19,7 +19,9 @@ from pgmtrack.graph.solution import Solution
 
 def statistics(solution: Solution) -> dict[Key, np.ndarray]:
     """For each weight that the solution's model uses, how much its score grows with each entry of that weight."""
-    return {key: values[0] for key, values in many_statistics(bound_model(solution), solution.states[None]).items()}
+    return {
+        key: values[0] for key, values in many_statistics(bound_model(solution.graph), solution.states[None]).items()
+    }
 
 
 def many_statistics(bound: Bound, states: np.ndarray) -> dict[Key, np.ndarray]:

@@ -58,3 +58,8 @@ def _pairs(listed: Any) -> list[Pair]:
         if not isinstance(pair, list) or len(pair) != 2 or not all(isinstance(name, str | int) for name in pair):
             raise InputError(f"Each edge must be a pair of joint names, as in {_EXAMPLE}.")
     return [(str(a), str(b)) for a, b in listed or ()]
+
+
+def as_skeleton(source: Skeleton | PathLike | None) -> Skeleton | None:
+    """For functions that take a skeleton, its file, or none."""
+    return source if source is None or isinstance(source, Skeleton) else read_skeleton(source)

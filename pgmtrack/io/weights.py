@@ -67,3 +67,8 @@ def read_weights(path: PathLike) -> Weights:
         raise InputError(
             f"{path} is not a pgmtrack weights file, or is damaged. `pgmtrack train` writes one."
         ) from None
+
+
+def as_weights(source: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
+    """For functions that take weights, their file, or none."""
+    return source if source is None or isinstance(source, Mapping) else read_weights(source)

@@ -38,7 +38,7 @@ def error_gradient(model: AnyModel, weights: Mapping[Key, Any] | None, example: 
     truths = {name: np.reshape(truth, (-1, 2)) for name, truth in (example.truth or {}).items()}
     reach = usual_reach(truths)
     draws = sample(bind(model, weights=weights, **example.inputs), SAMPLES, seed)
-    bound, states = bound_model(draws[0]), np.array([draw.states for draw in draws])
+    bound, states = bound_model(draws[0].graph), np.array([draw.states for draw in draws])
     selection, outputs = bound.selection(states), bound.output_nodes()
     losses = np.zeros(SAMPLES)  # of each draw, to first order about the mean
     for name, truth in truths.items():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.gradient import many_statistics
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
@@ -23,7 +24,7 @@ from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.svm import Svm
 from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes
-from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
+from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 POSITIVE_COST = 2  # times that of a negative, as in the paper
 FIRST_POSITIVES = 300  # enough for the first round, which only gives the templates a start
@@ -132,7 +133,7 @@ class _Learner:
         self.objective = self.pending = 0.0  # as after resuming
 
     def _rows(self, graph: FactorGraph, states: np.ndarray) -> np.ndarray:
-        return self.layout.rows(many_statistics(source(graph), states) if len(states) else {}, len(states))
+        return self.layout.rows(many_statistics(bound_model(graph), states) if len(states) else {}, len(states))
 
     def _add(self, row: np.ndarray, vector: np.ndarray, violation: float, group: int, cost: float) -> None:
         """A constraint, from how far `vector` breaks it. That leaves room for terms that have no weight."""

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.binding import bind
-from pgmtrack.compiler.bound import Bound
+from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
@@ -20,7 +20,7 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.kernels.boxes import iou
 from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
-from pgmtrack.tracking.peaks import feasible_graphs, peaks, source, with_unaries
+from pgmtrack.tracking.peaks import feasible_graphs, peaks, with_unaries
 
 Agreements = dict[str, np.ndarray]  # per variable, (types or 1, places)
 
@@ -41,7 +41,7 @@ def complete(model: AnyModel, example: Example, weights: Mapping[Any, Any] | Non
 
 
 def judged(graphs: Sequence[FactorGraph], example: Example) -> dict[FactorGraph, Agreements]:
-    return {graph: _agreements(source(graph), example) for graph in graphs}
+    return {graph: _agreements(bound_model(graph), example) for graph in graphs}
 
 
 def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: float) -> Solution | None:
@@ -50,7 +50,7 @@ def best_true(graphs: Mapping[FactorGraph, Agreements], example: Example, pull: 
     for graph, agreeing in graphs.items():
         scores = {name: np.where(values >= TRUE, pull * values, -np.inf) for name, values in agreeing.items()}
         for name, kind in example.types.items():
-            others = np.arange(source(graph).model.variables[name].data.types) != kind
+            others = np.arange(bound_model(graph).model.variables[name].data.types) != kind
             scores[name] = np.where(others[:, None], -np.inf, scores.get(name, 0))
         with suppress(InfeasibleError):
             solutions.append((solve(_with_scores(graph, scores)), graph))
@@ -69,7 +69,7 @@ def mistakes(graph: FactorGraph, agreeing: Agreements, margin: float, floor: flo
 
 def _with_scores(graph: FactorGraph, scores: Mapping[str, np.ndarray]) -> FactorGraph:
     """Add arrays (types or 1, places or 1) to the variables of those names."""
-    bound, unaries = source(graph), {}
+    bound, unaries = bound_model(graph), {}
     for index, (name, variable) in enumerate(bound.model.variables.items()):
         if name in scores:
             unaries[index] = np.broadcast_to(scores[name].astype(graph.dtype), bound.evaluator.lead(variable))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, PgmtrackError
@@ -20,7 +21,7 @@ from pgmtrack.io.images import read_image
 from pgmtrack.io.skeleton import Pair, Skeleton
 from pgmtrack.io.weights import Weights, read_weights
 from pgmtrack.kernels.boxes import suppress
-from pgmtrack.tracking.peaks import feasible_graphs, peaks, source
+from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
 BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
@@ -96,7 +97,7 @@ class Detector:
 
 
 def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    bound = source(graph)
+    bound = bound_model(graph)
     selection = bound.selection(states)
     outputs = {name: selection.field(node)[0, 0] for name, node in bound.output_nodes().items()}
     for name in {*joints, *outputs}:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import by_state
-from pgmtrack.compiler.bound import Bound, bound_model, outputs
+from pgmtrack.compiler.bound import bound_model, outputs
 from pgmtrack.errors import ModelError
 from pgmtrack.graph.clamping import clamp
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
@@ -59,7 +59,7 @@ def pinned(graph: FactorGraph | Alternatives, pins: Pins) -> FactorGraph | Alter
 
 def best_estimate(solution: Solution) -> Estimate:
     """The outputs of a solution. A variable's doubt comes from its margins while the others stay as they are."""
-    bound, graph = bound_model(solution), solution.graph
+    bound, graph = bound_model(solution.graph), solution.graph
     values = outputs(solution)
     joints = _joints({name: np.shape(value)[bound.model.temporal :] for name, value in values.items()})
     xy = np.stack([values[joint] for joint in joints], axis=-2).reshape(-1, len(joints), 2)
@@ -74,9 +74,11 @@ def best_estimate(solution: Solution) -> Estimate:
 
 def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:
     """Each output's mean under the exact marginals, which is finer than a variable's candidates."""
-    if isinstance(graph, Alternatives) or any(len(node.scope) > 1 for node in _source(graph).model.outputs.values()):
+    if isinstance(graph, Alternatives) or any(
+        len(node.scope) > 1 for node in bound_model(graph).model.outputs.values()
+    ):
         raise ModelError('ESTIMATE = "mean" needs outputs of one variable each, and no pg.one_of. Leave it out.')
-    bound, found = _source(graph), marginals(graph)
+    bound, found = bound_model(graph), marginals(graph)
     means, variances = {}, {}
     for name, node in bound.output_nodes().items():
         values, odds = bound.evaluator.field(node), np.ones((1, 1, 1))
@@ -115,14 +117,9 @@ def _joints(shapes: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
     raise ModelError("This model has no joints to track. Give its variables an xy column, or name points in outputs=.")
 
 
-def _source(graph: FactorGraph) -> Bound:
-    assert isinstance(graph.source, Bound)
-    return graph.source
-
-
 def _places(graph: FactorGraph) -> dict[str, np.ndarray]:
     """The xy (frames or 1, states, 2) of each variable that has one, repeated for each of its types."""
-    bound, places = _source(graph), {}
+    bound, places = bound_model(graph), {}
     for name, variable in bound.model.variables.items():
         domain, types = bound.evaluator.domain(variable), variable.data.types
         if "xy" in domain:

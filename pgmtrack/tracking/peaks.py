@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pgmtrack.compiler.bound import Bound
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
@@ -38,11 +38,6 @@ def feasible_graphs(bound: FactorGraph | Alternatives) -> list[FactorGraph]:
     return [graph for graph in graphs if graph.variables.sizes.all()]
 
 
-def source(graph: FactorGraph) -> Bound:
-    assert isinstance(graph.source, Bound)
-    return graph.source
-
-
 def with_unaries(graph: FactorGraph, scores: dict[int, np.ndarray]) -> FactorGraph:
     """The graph with a score added to each state of some variables."""
     more = [Dense((variable,), values.astype(graph.dtype, copy=False).ravel()) for variable, values in scores.items()]
@@ -51,7 +46,7 @@ def with_unaries(graph: FactorGraph, scores: dict[int, np.ndarray]) -> FactorGra
 
 def peaks(graph: FactorGraph, floor: float, solver: str = "auto") -> Peaks:
     """The peaks of a bound model that score above `floor`."""
-    forest, bound = span(graph), source(graph)
+    forest, bound = span(graph), bound_model(graph)
     domain = bound.evaluator.domain(next(iter(bound.model.variables.values())))
     if forest.loops or solver not in ("auto", "tree"):
         return _Solved(_one_by_one(graph, domain, floor, solver))

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Rectangle
 
 from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.plan import plan
 from pgmtrack.errors import ModelError
 from pgmtrack.evaluation.figures import save_figure
@@ -21,7 +22,7 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.frame import Frame
 from pgmtrack.kernels.hog import CHANNELS
 from pgmtrack.tracking.detection import Detector
-from pgmtrack.tracking.peaks import feasible_graphs, source
+from pgmtrack.tracking.peaks import feasible_graphs
 
 BLANK = (512, 512, 3)
 GIVE = 0.1  # the loss of score on a spring's ellipse
@@ -66,7 +67,7 @@ def plot_detector(path: PathLike, detector: Detector) -> None:
 
 def _templates(graph: FactorGraph) -> list[tuple[int, np.ndarray, float]]:
     """Each template's variable, its weights (types or 1, rows, columns, channels), and the width of its cells."""
-    bound = source(graph)
+    bound = bound_model(graph)
     names, values = list(bound.model.variables), bound.evaluator
     return sorted(
         (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NoReturn
 
-from pgmtrack.compiler.bound import Bound
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.synthetic import synthetic_clip
@@ -49,6 +49,5 @@ def first_graph(
             replace(tracker, solver=_catch)(footage, *((None, limbs) if finds_poses else (given, skeleton)))
     except _Caught as caught:
         graph = caught.args[0]
-        assert isinstance(graph.source, Bound)
-        return (model if len(model.alternatives) > 1 else graph.source.model), graph
+        return (model if len(model.alternatives) > 1 else bound_model(graph).model), graph
     raise InputError(f"Every frame of {video} is labelled, so the model has nothing to solve. Give fewer labels.")

@@ -21,9 +21,9 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.formats.registry import FORMATS, as_keypoints
 from pgmtrack.io.keypoints import Keypoints
 from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.io.skeleton_file import read_skeleton
+from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video import Video, open_video
-from pgmtrack.io.weights import read_weights
+from pgmtrack.io.weights import as_weights
 from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.tracking.identities import identities, matched
 from pgmtrack.tracking.repair import Repair, Repairer
@@ -58,8 +58,8 @@ def refine(
         raise InputError("The predictions have no frames, so there is nothing to refine.")
     before, file = members[0], load_model(model)
     clip = video if video is None or isinstance(video, Video) else open_video(video)
-    given = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else read_skeleton(skeleton)
-    values = weights if weights is None or isinstance(weights, Mapping) else read_weights(weights)
+    given = as_skeleton(skeleton)
+    values = as_weights(weights)
     if clip is not None:
         _check_length(before, clip)
     pinned = _pins(before, None if pins is None else as_keypoints(pins))

@@ -89,7 +89,7 @@ class Repairer:
         for index, joint in enumerate(predictions.skeleton.joints):
             if joint not in places:
                 raise ModelError(f'The model gives no point for "{joint}". Declare a variable for each joint.')
-            columns = vars(solution[joint]) if joint in bound_model(solution).model.variables else {}
+            columns = vars(solution[joint]) if joint in bound_model(solution.graph).model.variables else {}
             chosen[:, index] = as_complex(places[joint])
             confidence[:, index] = np.where(columns.get("hidden", False), 0, columns.get("confidence", 1))
             carried[:, index] = columns.get("carried", False)

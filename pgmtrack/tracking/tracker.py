@@ -21,8 +21,8 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.formats.registry import as_keypoints
 from pgmtrack.io.keypoints import Keypoints, blank, unnamed
 from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.io.skeleton_file import read_skeleton
-from pgmtrack.io.weights import read_weights
+from pgmtrack.io.skeleton_file import as_skeleton
+from pgmtrack.io.weights import as_weights
 from pgmtrack.solvers.registry import SolverFunction, find_solver
 from pgmtrack.tracking.checks import Footage, as_clip, check_labels, frame_range, labels_to_use
 from pgmtrack.tracking.job import Clip, Job, Track
@@ -66,7 +66,7 @@ class Tracker:
         clip = as_clip(video)
         wanted = frame_range(frames, len(clip))
         given = None if labels is None else as_keypoints(labels)
-        limbs = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else read_skeleton(skeleton)
+        limbs = as_skeleton(skeleton)
         jobs = self.jobs(clip, given, limbs, wanted)
         total, done = sum(map(_length, jobs.values())), 0
 
@@ -137,7 +137,7 @@ def load_tracker(
     file = load_model(model)
     if solver != "auto":
         find_solver(solver)
-    fitted = file.weights if weights is None else _read(weights)
+    fitted = file.weights if weights is None else as_weights(weights)
     if weights is not None and (meant := getattr(fitted, "about", {}).get("model", file.name)) != file.name:
         warn(f'These weights were fitted for the model "{meant}", not "{file.name}".', stacklevel=2)
     return Tracker(file, fitted, solver, options)
@@ -161,7 +161,7 @@ def track(
     itself. `progress` is called with the work done and the total. For many videos, call `load_tracker` once, and
     then its result on each.
     """
-    fitted = _read(weights)
+    fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labels is not None), fitted, solver, **options)
     return tracker(video, labels, skeleton, frames, progress).keypoints
 
@@ -172,10 +172,6 @@ def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
     if name not in plugins.names("model"):
         raise InputError(f'These weights were fitted for "{name}", which is not installed. Give its file as --model.')
     return name
-
-
-def _read(weights: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
-    return weights if weights is None or isinstance(weights, Mapping) else read_weights(weights)
 
 
 def first_pass(job: Job) -> Track | None:

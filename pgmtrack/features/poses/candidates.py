@@ -69,7 +69,7 @@ def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
     alternatives = np.array([solution.alternative for solution in solutions])
     for alternative in np.unique(alternatives):
         own = np.flatnonzero(alternatives == alternative).tolist()
-        bound = bound_model(solutions[own[0]])
+        bound = bound_model(solutions[own[0]].graph)
         selection, nodes = bound.selection(np.array([solutions[at].states for at in own])), bound.output_nodes()
         for index, joint in enumerate(joints):
             if joint not in nodes or selection.shape(nodes[joint]) != (2,):
