@@ -1,0 +1,5 @@
+"""Features from neural networks: a backbone's maps, and anyone's heat maps."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
