@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 import av
 import numpy as np
@@ -28,6 +28,8 @@ USUAL_RATE = 30.0  # frames a second, for a file that states none
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
 STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
 MISSING_FRAMES = 1.5  # a file may end this many frames before its stated duration, since headers round
+# Later PyAV, which needs Python 3.12, reads tags in any encoding and lacks the option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,7 @@ def write_video(path: str | os.PathLike[str], pictures: Iterable[np.ndarray], fp
 
 def _open(path: Path) -> InputContainer:
     # Without the prefix, a name such as "12:30.mp4" would be taken for a network address.
-    return av.open(f"file:{path}", "r", metadata_errors="ignore")
+    return av.open(f"file:{path}", "r", **ANY_TAGS)
 
 
 def _decode(container: InputContainer) -> Iterator[av.VideoFrame]:

@@ -5,6 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import IndexDataCacheFile
+
+from pgmtrack.kernels.cache import redirect_numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,12 +18,30 @@ _VECTORISABLE = {"nnan", "nsz", "reassoc", "contract"}
 # system, and every solve pays a third of its time in page faults. The block is never touched, so it costs no memory.
 np.empty(2**25 - 2**16, np.uint8)
 
+redirect_numba()
 
-def jit(function: Function) -> Function:
-    """Compile with strict floating point, under which a NaN can be detected."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+class _CheckedFiles(IndexDataCacheFile):
+    """numba numbers a kernel's files, so two processes that compile it at once, for other types or processors, can
+    take the same number and leave one's code under the other's key. Here each file says what it holds.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (self._source_stamp, key, data))
+
+    def load(self, key: Any) -> Any:
+        entry = super().load(key)
+        return entry[2] if entry and entry[:2] == (self._source_stamp, key) else None
+
+
+def jit(function: Function, fastmath: set[str] | bool = False) -> Function:
+    """Compile, by default with strict floating point, under which a NaN can be detected."""
+    kernel: Any = numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    if kernel is not function:  # as it is under NUMBA_DISABLE_JIT
+        kernel._cache._cache_file.__class__ = _CheckedFiles
+    return cast(Function, kernel)
 
 
 def fast_jit(function: Function) -> Function:
     """Compile a hot loop whose values are never NaN."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=_VECTORISABLE))
+    return jit(function, _VECTORISABLE)
