@@ -14,7 +14,7 @@ import numpy as np
 import pgmtrack as pg
 from benchmarks.measure import data_folder
 from pgmtrack.io.images import images_in
-from pgmtrack.learning.stills import cut_out, negative_examples, pose_examples
+from pgmtrack.learning.stills import box_examples, cut_out, negative_shots, pose_examples
 
 INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
 PARSE_EXTENT = 140  # pixels, the usual length of a pose
@@ -50,7 +50,8 @@ def jhmdb_examples(folder: Path, skeleton: pg.Skeleton) -> list[pg.Example]:
                 scale = PARSE_EXTENT / extent
                 frame = video[int(labels.frames[row])].rgb()
                 picture = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-                examples.append(cut_out(picture, {joint: (xy + 0.5) * scale - 0.5 for joint, xy in pose.items()}))
+                truth = {joint: (xy + 0.5) * scale - 0.5 for joint, xy in pose.items()}
+                examples += cut_out(pg.Shot(pg.Frame.of(picture)), [truth])
     return examples
 
 
@@ -64,13 +65,13 @@ def train_parts(data: Path, with_jhmdb: bool = False) -> pg.Weights:
     skeleton = pg.guess_skeleton(labels)
     examples = pose_examples(path, labels)
     examples += jhmdb_examples(data / "jhmdb/train", skeleton) if with_jhmdb else []
-    weights = pg.fit_detector("parts", examples + negative_examples(data / "negatives"), skeleton)
+    weights = pg.fit_detector("parts", examples + box_examples(negative_shots(data / "negatives")), skeleton)
     return with_options(weights, PARTS_OPTIONS)
 
 
 def train_star(data: Path) -> pg.Weights:
     """Crops shrink by up to half, for the blur of small people, and so that they fall on the cells in every way."""
-    examples, rng = negative_examples(data / "negatives"), np.random.default_rng(0)
+    examples, rng = box_examples(negative_shots(data / "negatives")), np.random.default_rng(0)
     for path in images_in(data / "pedestrians/inria"):
         scale = 0.5 ** rng.random()
         picture = cv2.resize(pg.read_image(path).rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

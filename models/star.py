@@ -12,6 +12,8 @@ CELL, PART = 4, 6  # pixels in a part's cell, and cells across a part
 BIAS_UNIT = 10  # the bias has far to go, and in larger units regularisation holds it back less
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
 
+Examples = list[pg.Example]
+
 
 def model(
     skeleton: Any = None, boxes: Sequence[Sequence[int]] = ((12, 5),), parts: int = 8, zoom: float = 1, levels: int = 5
@@ -20,10 +22,12 @@ def model(
     fine = ft.hog_pyramid(pg.Input("video"), cell=CELL, interval=levels, zoom=zoom, megapixels=8.3)
     coarse = ft.coarser(fine, levels)
     sides = [(index, box, mirrored) for index, box in enumerate(boxes) for mirrored in (False, True)]
-    return pg.one_of(*(_component(coarse, fine, parts, *side) for side in sides))
+    return pg.one_of(*(component(coarse, fine, parts, *side) for side in sides))
 
 
-def _component(coarse: Any, fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:
+def component(coarse: Any, fine: Any, parts: int, index: int, box: Sequence[int], mirrored: bool) -> pg.Model:
+    """A root on the pyramid `coarse` and its parts on `fine`, with the weights of number `index`."""
+
     def look(key: tuple[Any, ...], variable: pg.Variable, size: tuple[int, int]) -> Any:
         template = pg.weight(key, (*size, 32))
         return (ft.mirrored_hog(template) if mirrored else template) @ pg.patch(variable)
@@ -52,30 +56,45 @@ def initialise(
     """Group the boxes by shape, train a root of about `cells` cells for each group, and place the parts on it."""
     examples = [pg.boxed(example) for example in examples]
     positives = [example for example in examples if example.truth]
+    boxes, groups, smallest = shapes(positives, components, cells)
+    zoom = zoom or round(2 * CELL / smallest, 2)
+    negatives = [example for example in examples if not example.truth]
+    weights = starting_weights(model(skeleton, boxes, 0, zoom), groups, negatives, boxes, parts)
+    return pg.Start(weights, examples, {"boxes": boxes, "parts": parts, "zoom": zoom})
+
+
+def shapes(positives: Sequence[pg.Example], count: int, cells: int) -> tuple[list[list[int]], list[Examples], float]:
+    """Each component's rows and columns, and its examples; and the pixels in a cell of the smallest examples."""
     truths = np.array([example.truth["box"] for example in positives if example.truth])
     widths, heights = (truths[:, 2:] - truths[:, :2]).T
-    aspects, groups = pg.cluster_types(np.log(heights / widths)[:, None], components)
+    aspects, kinds = pg.cluster_types(np.log(heights / widths)[:, None], count)
     boxes = np.sqrt(cells * np.exp(aspects * (1, -1))).round().clip(1).astype(int).tolist()
-    zoom = zoom or round(2 * CELL / float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST)), 2)
-    rigid = model(skeleton, boxes, 0, zoom)
+    groups = [[positives[member] for member in np.flatnonzero(kinds == index)] for index in range(count)]
+    return boxes, groups, float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST))
 
+
+def starting_weights(
+    rigid: pg.OneOf, groups: Sequence[Examples], negatives: Examples, boxes: Sequence[Sequence[int]], parts: int
+) -> dict[Any, np.ndarray]:
+    """The trained roots of a model without parts, the parts placed on them, and where the boxes lie in them."""
+    positives = [example for group in groups for example in group]
     weights: dict[Any, np.ndarray] = {}
     for index, plain in enumerate(rigid.alternatives[::2]):
-        solutions = (pg.complete(plain, positives[member]) for member in np.flatnonzero(groups == index))
+        solutions = (pg.complete(plain, example) for example in groups[index])
         windows = [pg.statistics(solution)["root", index] for solution in solutions if solution]
         if windows:  # a template that tells left from right, or else both sides would learn the same
             weights["root", index] = pg.facing_direction(np.array(windows), np.array([*map(ft.mirrored_hog, windows)]))
-    weights = pg.fit_latent(rigid, examples, weights)
+    weights = pg.fit_latent(rigid, negatives + positives, weights)
 
     insets: list[list[np.ndarray]] = [[] for _ in boxes]  # a latent root settles off centre
-    for example, truth in zip(positives, truths, strict=True):
-        if solution := pg.complete(rigid, example, weights):
+    for example in positives:
+        if example.truth and (solution := pg.complete(rigid, example, weights)):
             (index, mirrored), window = divmod(solution.alternative, 2), solution["root"].box
-            inset = (truth - window) * (boxes[index][0] + 2) / (window[3] - window[1])
+            inset = (example.truth["box"] - window) * (boxes[index][0] + 2) / (window[3] - window[1])
             insets[index].append(_flipped(inset) if mirrored else inset)
     for index, seen in enumerate(insets):
         templates, anchors = pg.place_parts(weights["root", index], parts, (PART, PART))
         weights |= {("part", index, number): template for number, template in enumerate(templates)}
         weights |= {("anchor", index, number): anchor for number, anchor in enumerate(anchors)}
         weights |= {("inset", index): np.mean(seen, axis=0)} if seen else {}
-    return pg.Start(weights, examples, {"boxes": boxes, "parts": parts, "zoom": zoom})
+    return weights

@@ -1,4 +1,4 @@
-"""`pgmtrack eval`: score keypoints against labels."""
+"""`pgmtrack eval`: score keypoints or boxes against labels."""
 
 import json
 import math
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
     from pgmtrack.evaluation.accuracy import Accuracy
@@ -16,32 +17,69 @@ THRESHOLDS = (0.05, 0.1, 0.2)
 
 
 def command(
-    truth: Annotated[Path, Argument(help="The true keypoints: a file, or a folder of them.")],
-    predicted: Annotated[Path, Argument(help="The keypoints to score: a file, or a folder matched by name.")],
+    truth: Annotated[Path, Argument(help="The true keypoints, a file or a folder; or boxes, as MOT .txt.")],
+    predicted: Annotated[Path, Argument(help="What to score: a file, or a folder of keypoints matched by name.")],
     given: Annotated[Path | None, Option(help="The tracker's labels: score their joints, in the other frames.")] = None,
     before: Annotated[Path | None, Option(help="A clean-up's input: adds the shares repaired and damaged.")] = None,
     skeleton: Annotated[Path | None, Option(help="The limbs for PCP. By default human arms and legs.")] = None,
     limbs: Annotated[bool, Option("--limbs", help="Score only the joints of those limbs.")] = False,
-    plot: Annotated[Path | None, Option("--plot", "-o", help="Draw the PCK curve into this picture.")] = None,
+    min_height: Annotated[float | None, Option(min=0, help="For boxes: the shortest person scored. 50 pixels.")] = None,
+    max_height: Annotated[float | None, Option(min=0, help="For boxes: the tallest person scored.")] = None,
+    every: Annotated[int | None, Option(min=1, help="For boxes: score only every n-th frame.")] = None,
+    plot: Annotated[Path | None, Option("--plot", "-o", help="Draw the curve into this picture.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score keypoints against labels: PCK, PCP and the curve."""
-    edges = pg.read_skeleton(skeleton) if skeleton else None
-    accuracy = pg.evaluate(truth, predicted, given, edges, limbs)
-    earlier = pg.evaluate(truth, before, given, edges, limbs) if before else None
+    """Score keypoints by PCK and PCP, or pedestrians' boxes by their miss rate."""
+    from pgmtrack.io.atomic import refuse_overwrite
+    from pgmtrack.io.mot import is_mot
+
+    refuse_overwrite([plot], [truth, predicted, given, before, skeleton])
+    protocol = {"min_height": min_height, "max_height": max_height, "every": every}
+    protocol = {name: value for name, value in protocol.items() if value is not None}
+    if is_mot(truth) and is_mot(predicted):
+        if given or before or skeleton or limbs:
+            raise InputError("--given, --before, --skeleton and --limbs are for keypoints, and these files hold boxes.")
+        figures = _score_boxes(truth, predicted, protocol, plot)
+    elif protocol or is_mot(truth) or is_mot(predicted):
+        raise InputError("To score boxes, give both the labels and the detections as MOT text, named .txt.")
+    else:
+        edges = pg.read_skeleton(skeleton) if skeleton else None
+        accuracy = pg.evaluate(truth, predicted, given, edges, limbs)
+        earlier = pg.evaluate(truth, before, given, edges, limbs) if before else None
+        if plot:
+            pg.plot_pck(plot, {"before": earlier, "after": accuracy} if earlier else {predicted.name: accuracy})
+        by_joint = {joint: _rounded(accuracy.pck(0.1, joint)) for joint in dict.fromkeys(accuracy.joints.tolist())}
+        figures = _figures(accuracy, earlier) | {"pck@0.1_by_joint": by_joint}
+    print(json.dumps(figures) if as_json else _table(figures))
+
+
+def _table(figures: dict[str, Any]) -> str:
+    """The plain figures, and then each group of them under its name."""
+    groups = {name: value for name, value in figures.items() if isinstance(value, dict)}
+    plain = {name: value for name, value in figures.items() if name not in groups}
+    width = max(len(name) for rows in (plain, *groups.values()) for name in rows) + 2
+
+    def lines(rows: dict[str, Any]) -> str:
+        return "\n".join(f"{name:<{width}}{'-' if value is None else value}" for name, value in rows.items())
+
+    return "\n\n".join([lines(plain), *(f"{name.replace('_', ' ')}\n{lines(rows)}" for name, rows in groups.items())])
+
+
+def _score_boxes(truth: Path, predicted: Path, protocol: dict[str, Any], plot: Path | None) -> dict[str, Any]:
+    from pgmtrack.evaluation.misses import by_height
+
+    labels, found = pg.read_mot(truth), pg.read_mot(predicted)
+    misses = pg.evaluate_boxes(labels, found, **protocol)
+    ranges = by_height(labels, found, **protocol)
     if plot:
-        pg.plot_pck(plot, {"before": earlier, "after": accuracy} if earlier else {predicted.name: accuracy})
-    figures = _figures(accuracy, earlier)
-    by_joint = {joint: _rounded(accuracy.pck(0.1, joint)) for joint in dict.fromkeys(accuracy.joints.tolist())}
-    if as_json:
-        print(json.dumps(figures | {"pck@0.1_by_joint": by_joint}))
-        return
-    width = max(map(len, [*figures, *by_joint])) + 2
-    for name, value in figures.items():
-        print(f"{name:<{width}}{'-' if value is None else value}")
-    print("\npck@0.1 by joint")
-    for joint, value in by_joint.items():
-        print(f"{joint:<{width}}{value}")
+        pg.plot_misses(plot, {predicted.name: misses} | ranges)
+    return {
+        "frames": misses.frames,
+        "pedestrians": misses.people,
+        "log_average_miss_rate": _rounded(misses.log_average),
+        "miss_rate_at_1_fppi": _rounded(misses.at(1)),
+        "most_fppi": _rounded(float(misses.curve[0][-1])),
+    } | ({"miss_rate_by_height": {name: _rounded(own.log_average) for name, own in ranges.items()}} if ranges else {})
 
 
 def _figures(accuracy: "Accuracy", before: "Accuracy | None") -> dict[str, Any]:

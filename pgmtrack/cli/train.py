@@ -23,7 +23,7 @@ def command(
         list[Path],
         Argument(
             metavar="DATA...",
-            help="For a tracker, videos or folders of them. For a detector, files of keypoints or COCO boxes.",
+            help="For a tracker, videos or folders of them. For a detector, files of keypoints, or of COCO or MOT boxes.",
         ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The weights file to write, such as NAME.npz.")],

@@ -1,11 +1,10 @@
 """Generated modules, kept on disk because numba caches only what has a file.
 
 A module's name is a hash of its form, its plugins' code and the generator's. Finding it needs no sympy, so a second run
-never imports that. The folder is `PGMTRACK_CACHE`, or else the user's cache folder.
+never imports that.
 """
 
 import importlib.util
-import os
 import sys
 from functools import cache
 from hashlib import blake2b
@@ -16,20 +15,15 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 
 from pgmtrack.compiler.forms import Form, Shape
 from pgmtrack.dsl.fingerprint import fingerprint
 from pgmtrack.dsl.node import Literal, Node, walk
-from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
+from pgmtrack.kernels.cache import cache_folder
 
 _modules: dict[tuple[Node, int, tuple[Shape, ...], np.dtype, bool], ModuleType] = {}
 _lock = RLock()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("PGMTRACK_CACHE") or platformdirs.user_cache_dir("pgmtrack"))
 
 
 def compiled(form: Form, items: tuple[Shape, ...], dtype: np.dtype, spring: bool = False) -> ModuleType:
@@ -50,7 +44,8 @@ def _load(form: Form, items: tuple[Shape, ...], dtype: np.dtype, spring: bool) -
     name = "pgmtrack_form_" + blake2b(repr(recipe).encode(), digest_size=12).hexdigest()
     path = cache_folder() / f"{name}.py"
     if not path.exists():
-        _write(path, _generate(form, items, dtype, spring, plugins))
+        with atomic(path) as temporary:
+            temporary.write_text(_generate(form, items, dtype, spring, plugins), encoding="utf-8")
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -66,16 +61,6 @@ def _generate(form: Form, items: tuple[Shape, ...], dtype: np.dtype, spring: boo
     score = algebra.scalar(form, form.shapes(items), plugins)
     values = algebra.spring_coefficients(score, step_slot=len(items)) or [] if spring else [score]
     return emit.source(values, form.arity, len(items) + spring, dtype.name)
-
-
-def _write(path: Path, source: str) -> None:
-    try:
-        with atomic(path) as temporary:
-            temporary.write_text(source, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"Can't cache kernels in {path.parent}: {error}. Set PGMTRACK_CACHE to a writable folder."
-        ) from None
 
 
 def _structure(root: Node) -> list[tuple[str, list[int], object]]:

@@ -2,19 +2,19 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_args
 
 from pgmtrack import plugins
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, guarded, unknown
 from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.weights import Weights, read_weights
+from pgmtrack.io.weights import Weights, as_weights, read_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +32,37 @@ class ModelFile:
         beside = self.path.with_suffix(".npz")
         return read_weights(beside) if beside.exists() else None
 
+    def weights_or(self, given: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
+        """The given weights, or those of the given file, or else its own."""
+        return self.weights if given is None else as_weights(given)
+
     @property
-    def initialise(self) -> Callable[..., Any] | None:
-        """The file's function from examples to starting weights, if it has one."""
+    def initialise(self) -> Any:
         return getattr(self.module, "initialise", None)
 
-    @cached_property
-    def options(self) -> tuple[str, ...] | None:
-        """The names of the options that its `model` takes, or None if it takes any."""
-        parameters = list(inspect.signature(self.module.model).parameters.values())[1:]
+    def defines(self, function: str) -> bool:
+        return callable(getattr(self.module, function, None))
+
+    def options(self, function: str = "model", inputs: int = 1) -> tuple[str, ...] | None:
+        """The names of the options that one of its functions takes after its `inputs`, or None if it takes any."""
+        parameters = list(inspect.signature(getattr(self.module, function)).parameters.values())[inputs:]
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
         return None if takes_any else tuple(parameter.name for parameter in parameters)
 
+    def call(self, function: str, result: Any, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        """Run one of its functions. A stray option, a failure and a wrong kind of result are each reported."""
+        known, use = self.options(function, len(inputs)), "option" if function == "model" else "training option"
+        if known is not None and (stray := [option for option in options if option not in known]):
+            raise InputError(unknown(f'{use} of model "{self.name}" called', stray[0], known))
+        value = guarded(f'{function}() of the model "{self.name}"', getattr(self.module, function), *inputs, **options)
+        if not isinstance(value, result):
+            wanted = (*get_args(result), result)[0].__name__
+            raise ModelError(f"{function}() in {self.path} must return a pg.{wanted}, not a {type(value).__name__}.")
+        return value
+
     def model(self, skeleton: Any = None, **options: Any) -> AnyModel:
         """Declare the model for a skeleton."""
-        if self.options is not None and (stray := [option for option in options if option not in self.options]):
-            raise InputError(unknown(f'option of model "{self.name}" called', stray[0], self.options))
-        model = guarded(f'The model "{self.name}"', self.module.model, skeleton, **options)
-        if not isinstance(model, AnyModel):
-            raise ModelError(f"model() in {self.path} must return a pg.Model, and returned a {type(model).__name__}.")
-        return model
+        return self.call("model", AnyModel, (skeleton,), options)
 
 
 def load_model(model: "PathLike | ModelFile") -> ModelFile:

@@ -1,4 +1,4 @@
-"""Saving a Matplotlib figure, and the PCK curve. Neither needs a display."""
+"""Saving a Matplotlib figure, and the curves of PCK and of misses. None needs a display."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.accuracy import Accuracy
+from pgmtrack.evaluation.misses import Misses
 from pgmtrack.io.atomic import PathLike, atomic
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
@@ -37,5 +38,24 @@ def plot_pck(path: PathLike, curves: Mapping[str, Accuracy]) -> None:
     lines = [axes.plot(thresholds, [accuracy.pck(t) for t in thresholds])[0] for accuracy in curves.values()]
     axes.legend(lines, map(literal, curves), loc="lower right")
     axes.set(xlabel="threshold (body sizes)", ylabel="PCK (%)", xlim=(0, 0.5), ylim=(0, 101))
+    axes.grid(alpha=0.3)
+    save_figure(path, figure)
+
+
+def plot_misses(path: PathLike, curves: Mapping[str, Misses]) -> None:
+    """Draw the miss rate against false positives per image, a curve for each named result, with its log-average."""
+    figure = Figure(figsize=(5.5, 4), layout="constrained")
+    axes = figure.subplots()
+    ticks = (2, 5, 10, 20, 30, 50, 70, 100)
+    lines = []
+    for misses in curves.values():
+        false, missed = misses.curve
+        lines += axes.step(false.clip(1e-4), missed.clip(ticks[0]), where="post")
+    names = [f"{misses.log_average:.1f}% {literal(name)}" for name, misses in curves.items()]
+    axes.legend(lines, names, loc="lower left")
+    axes.set(xscale="log", yscale="log", xlim=(1e-3, 10), ylim=(ticks[0], 105))
+    axes.set(xlabel="false positives per image", ylabel="miss rate (%)")
+    axes.set_yticks(ticks, map(str, ticks))
+    axes.minorticks_off()
     axes.grid(alpha=0.3)
     save_figure(path, figure)

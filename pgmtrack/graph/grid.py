@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,7 +29,7 @@ class Grid(States):
     """
 
     def __init__(self, pyramid: Pyramid, size: tuple[int, int]) -> None:
-        self.pyramid, self.size = pyramid, size
+        self.pyramid, self.size, self._columns = pyramid, size, {}
         cells = np.array([level.shape[1:3] for level in pyramid.maps], np.int64).reshape(-1, 2)
         self.shapes = np.maximum(cells - size + 1, 0)  # (levels, 2), rows and columns of places
         self.starts = np.concatenate([[0], np.cumsum(self.shapes.prod(axis=1))])  # each level's first state
@@ -38,9 +37,22 @@ class Grid(States):
         self.frames = len(pyramid.maps[0]) if pyramid.maps else 1
         self.count = int(self.starts[-1])
 
-    @cached_property
-    def _columns(self) -> dict[str, np.ndarray]:  # type: ignore[override]
-        return {name: self.take(name, np.arange(self.count)[None]) for name in _COLUMNS}
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise KeyError(name)
+        if name not in self._columns:
+            levels = [self._of_level(name, level) for level in np.flatnonzero(self.shapes.all(axis=1))]
+            self._columns[name] = np.concatenate([self.take(name, np.empty(0, int)), *levels])[None]
+        return self._columns[name]
+
+    def _of_level(self, name: str, level: int) -> np.ndarray:
+        """A column on one level, by broadcasting: far faster than locating every state."""
+        rows, columns = self.shapes[level]
+        values = self._at(name, np.array(level), np.arange(rows)[:, None], np.arange(columns))
+        return values.reshape(rows * columns, *values.shape[2:])
+
+    def __len__(self) -> int:
+        return len(_COLUMNS)
 
     def __iter__(self) -> Iterator[str]:
         return iter(_COLUMNS)
@@ -55,13 +67,16 @@ class Grid(States):
         return level, row, column
 
     def take(self, name: str, states: np.ndarray) -> np.ndarray:
-        level, row, column = self.locate(states)
+        return self._at(name, *self.locate(states))
+
+    def _at(self, name: str, level: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
         if name not in ("xy", "box"):
-            return {"level": level, "row": row, "column": column}[name]
+            return np.broadcast_arrays(level, row, column)[("level", "row", "column").index(name)]
         step = self.pyramid.steps[level]
-        xy = self.origins[level] + step * np.stack([column, row], axis=-1)
-        half = step * self.size[::-1] / 2
-        return xy if name == "xy" else np.concatenate([xy - half, xy + half], axis=-1)
+        x, y = (self.origins[level, axis] + step[..., axis] * at for axis, at in enumerate((column, row)))
+        half_x, half_y = step[..., 0] * self.size[1] / 2, step[..., 1] * self.size[0] / 2
+        entries = (x, y) if name == "xy" else (x - half_x, y - half_y, x + half_x, y + half_y)
+        return np.stack(np.broadcast_arrays(*entries), axis=-1)
 
     def all_patches(self) -> np.ndarray:
         """The windows at every place, shaped (frames, places, rows, columns, channels)."""

@@ -7,7 +7,12 @@ from .graph_files import read_graph as read_graph
 from .graph_files import write_graph as write_graph
 from .images import read_image as read_image
 from .keypoints import Keypoints as Keypoints
+from .mot import Boxes as Boxes
+from .mot import read_mot as read_mot
 from .pose import Pose as Pose
+from .shots import Shot as Shot
+from .shots import labelled_shots as labelled_shots
+from .shots import shots_of as shots_of
 from .skeleton import Skeleton as Skeleton
 from .skeleton_file import read_skeleton as read_skeleton
 from .subdivision import part_tree as part_tree

@@ -25,6 +25,27 @@ def iou(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 @fast_jit
+def covered(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The share of one box, which has an area, that lies in each of many."""
+    shares = np.empty(len(boxes))
+    for i in range(len(boxes)):
+        shared, own, _ = _shared(box, boxes, i)
+        shares[i] = shared / own
+    return shares
+
+
+@fast_jit
+def touched(boxes: np.ndarray, regions: np.ndarray, near: float, inside: float) -> np.ndarray:
+    """Whether each box has an intersection over union above `near` with some region, or more than `inside` in one."""
+    found = np.zeros(len(boxes), np.bool_)
+    for i in range(len(boxes)):
+        for region in range(len(regions)):
+            shared, own, other = _shared(boxes[i], regions, region)
+            found[i] |= shared > min(near * (own + other - shared), inside * own)
+    return found
+
+
+@fast_jit
 def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
     """The indices of the boxes, given best first, that share at most `overlap` of the smaller with any kept before."""
     kept = np.empty(len(boxes), np.int64)

@@ -1,22 +1,24 @@
 """Training a model file as a detector, from files of labels to weights that know their skeleton and options."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from pgmtrack.compiler.model_files import ModelFile, load_model
-from pgmtrack.errors import InputError, ModelError, guarded, unknown
+from pgmtrack.errors import InputError, ModelError, PgmtrackError
 from pgmtrack.io.anatomy import guess_skeleton
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.boxes import holds_only_boxes
 from pgmtrack.io.formats.registry import read_keypoints
+from pgmtrack.io.mot import is_mot
+from pgmtrack.io.shots import HISTORY, Shot
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.weights import Weights
 from pgmtrack.learning.examples import Example, Start, boxed
 from pgmtrack.learning.latent import Settings, fit_latent
-from pgmtrack.learning.stills import box_examples, negative_examples, pose_examples
+from pgmtrack.learning.stills import box_examples, box_shots, negative_shots, pose_examples
+from pgmtrack.tracking.detection import history_of, is_detector
 
 Progress = Callable[[float, float], None]
 
@@ -31,21 +33,39 @@ def train_detector(
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Weights:
-    """Weights from files of keypoints or COCO boxes, and a folder of pictures that hold no instance."""
-    examples, found = [], None
+    """Weights from files of keypoints or of COCO or MOT boxes, and a folder of pictures that hold no instance.
+
+    A model file that defines `fit(shots, **options)` trains itself on boxes. Any other is trained as a latent SVM.
+    """
+    file, options = load_model(model), options or {}
+    examples, shots, found = [], [], None
     for path in map(Path, labels):
-        if path.is_file() and holds_only_boxes(path):
-            examples += box_examples(path)
+        if is_mot(path) or (path.is_file() and holds_only_boxes(path)):
+            shots += box_shots(path, _history(file, Skeleton(()), options))
             continue
         keypoints = read_keypoints(path)
         found = found or guess_skeleton(keypoints, skeleton)
-        examples += pose_examples(path, keypoints.select(joints=found.joints))
-    if not examples:
+        examples += pose_examples(path, keypoints.select(joints=found.joints), _history(file, found, options))
+    if not examples and not any(len(shot.boxes) for shot in shots):
         raise InputError(f"There is no box, and no pose of two joints or more, in {', '.join(map(str, labels))}.")
-    if found and any("box" in example.truth for example in examples if example.truth):
+    if examples and shots:
         raise InputError("Some of the label files have keypoints and others only boxes. Train on one kind.")
-    examples += negative_examples(negatives) if negatives else []
-    return fit_detector(model, examples, found, options, settings, checkpoint, progress)
+    shots += negative_shots(negatives) if negatives else []
+    if not file.defines("fit"):
+        return fit_detector(file, examples + box_examples(shots), found, options, settings, checkpoint, progress)
+    if examples:
+        raise InputError(f'The model "{file.name}" is trained on boxes, as COCO or MOT. For keypoints, use "parts".')
+    fitted = file.call("fit", Weights, (shots,), options)
+    return Weights(fitted.arrays, {**fitted.about, "model": file.name})
+
+
+def _history(file: ModelFile, skeleton: Skeleton, options: Mapping[str, Any]) -> int:
+    """How many earlier frames the model needs. They take much memory, so it is asked before they are read."""
+    known = file.options()
+    try:
+        return history_of(file.model(skeleton, **{k: v for k, v in options.items() if known is None or k in known}))
+    except PgmtrackError:  # it can't be declared before training has chosen its options
+        return HISTORY
 
 
 def fit_detector(
@@ -59,9 +79,12 @@ def fit_detector(
 ) -> Weights:
     """Weights from examples, starting from what the file's `initialise(examples, skeleton, **options)` gives."""
     file, skeleton, settings = load_model(model), skeleton or Skeleton(()), settings or Settings()
-    start = _initialise(file, examples, skeleton, options or {})
+    examples = [replace(own, inputs={**Shot(own.inputs["video"][0]).inputs, **own.inputs}) for own in examples]
+    start = Start({}, examples, options or {})
+    if file.defines("initialise"):
+        start = file.call("initialise", Start, (examples, skeleton), start.options)
     declared = file.model(skeleton, **start.options)
-    if declared.temporal or declared.inputs != ("video",):
+    if not is_detector(declared):
         raise ModelError(
             f'The model "{file.name}" follows labels through time, so train it on videos, not on their label files.'
         )
@@ -73,17 +96,3 @@ def fit_detector(
     trained = {"positives": len(examples) - negatives, "negatives": negatives, **asdict(settings)}
     about = {"model": file.name, "skeleton": asdict(skeleton), "options": dict(start.options), "trained": trained}
     return Weights({key: values.astype("float32") for key, values in arrays.items()}, about)
-
-
-def _initialise(file: ModelFile, examples: Sequence[Example], skeleton: Skeleton, options: Mapping[str, Any]) -> Start:
-    if file.initialise is None:
-        return Start({}, examples, options)
-    parameters = list(inspect.signature(file.initialise).parameters.values())[2:]
-    known = [parameter.name for parameter in parameters]
-    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
-        for option in sorted(options.keys() - known):
-            raise InputError(unknown(f'training option of model "{file.name}" called', option, known))
-    start = guarded(f'initialise() of the model "{file.name}"', file.initialise, examples, skeleton, **options)
-    if not isinstance(start, Start):
-        raise ModelError(f"initialise() in {file.path} must return pg.Start(weights, examples, options).")
-    return start

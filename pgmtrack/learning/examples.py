@@ -17,12 +17,14 @@ class Example:
     """A model's inputs with what is known of the answer. Whatever is not known is latent.
 
     `truth` gives outputs or variables a point (x, y) or a box (left, top, right, bottom), in pixels; NaN is unknown.
-    It is None for a negative: inputs that hold no instance. `types` fixes the types of variables.
+    It is None for a negative: inputs that hold no instance, but in the boxes (n, 4) to `ignore`. `types` fixes the
+    types of variables.
     """
 
     inputs: Mapping[str, Any] = field(repr=False)
     truth: Mapping[str, np.ndarray] | None = None
     types: Mapping[str, int] = field(default_factory=dict)
+    ignore: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +57,11 @@ def augment(
                     matrix[0] = (0, 0, frame.width - 1) - matrix[0]
                 names = other_side if mirrored else {}
                 truth = {names.get(j, j): matrix @ (*example.truth[j], 1) for j in skeleton.joints}
-                warped = Frame(0, frame.width, frame.height, partial(_warped, frame, matrix))
-                copies.append(replace(example, inputs={"video": [warped]}, truth=truth))
+                warped = {
+                    name: [replace(own, rgb=partial(_warped, own, matrix)) for own in example.inputs[name]]
+                    for name in example.inputs.keys() & {"video", "earlier"}
+                }
+                copies.append(replace(example, inputs={**example.inputs, **warped}, truth=truth))
     return copies
 
 

@@ -23,7 +23,7 @@ from pgmtrack.learning.checkpoint import Checkpoint
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.svm import Svm
-from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes
+from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes, outside
 from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 POSITIVE_COST = 2  # times that of a negative, as in the paper
@@ -109,7 +109,7 @@ class _Learner:
         graphs = feasible_graphs(bind(self.model, weights, **example.inputs))
         vector = self.layout.flatten(weights).astype(np.float32)
         if example.truth is None:
-            self._add_negative(index, graphs, vector)
+            self._add_negative(index, [outside(graph, example.ignore) for graph in graphs], vector)
         else:
             self._add_positive(index, example, graphs, vector, guessing)
         if not guessing and self.pending > LOOSE * self.objective:

@@ -17,7 +17,7 @@ from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.scoring import score
 from pgmtrack.graph.solution import Solution
-from pgmtrack.kernels.boxes import iou
+from pgmtrack.kernels.boxes import iou, touched
 from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
 from pgmtrack.tracking.peaks import feasible_graphs, peaks, with_unaries
@@ -29,6 +29,7 @@ RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises
 REACH = 0.14  # of a pose's extent; a point this far off agrees as little as a part's window that just misses its own
 FIRST_PULL = 1.0  # the score per unit of agreement, in choosing an assignment before any template is trained
 MISTAKES_PER_GRAPH = 2
+NEAR, INSIDE = 0.3, 0.5  # a box is no background if it has this IoU with an instance, or this share of itself in one
 
 
 def complete(model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None) -> Solution | None:
@@ -65,6 +66,15 @@ def mistakes(graph: FactorGraph, agreeing: Agreements, margin: float, floor: flo
     errors = {name: ((RIGHT - values) / (RIGHT - WRONG)).clip(0, 1) for name, values in agreeing.items()}
     scores = {name: margin * error for name, error in errors.items()}
     return peaks(_with_scores(graph, scores), floor).best(MISTAKES_PER_GRAPH)
+
+
+def outside(graph: FactorGraph, regions: np.ndarray | None) -> FactorGraph:
+    """The graph without the assignments whose output "box" is on one of the regions (n, 4)."""
+    if regions is None or not len(regions):
+        return graph
+    variable, candidates = _candidates(bound_model(graph), "box", regions[0])
+    barred = np.stack([touched(boxes, regions, NEAR, INSIDE) for boxes in candidates])
+    return _with_scores(graph, {variable: np.where(barred, -np.inf, 0)})
 
 
 def _with_scores(graph: FactorGraph, scores: Mapping[str, np.ndarray]) -> FactorGraph:

@@ -1,8 +1,8 @@
 """Every instance of a model in a picture: its peaks above a threshold, less those that overlap a better one."""
 
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,38 +13,46 @@ from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, PgmtrackError
+from pgmtrack.features.ground.plane import GroundPlane, fit_ground
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.detections import Detections
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.images import read_image
+from pgmtrack.io.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
 from pgmtrack.io.skeleton import Pair, Skeleton
-from pgmtrack.io.weights import Weights, read_weights
+from pgmtrack.io.video import Video
 from pgmtrack.kernels.boxes import suppress
 from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
 BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
 GROWTH = 8  # of the number of peaks traced, while too few survive suppression
+GROUND_FRAMES, SURE = 30, 0.0  # a video's ground plane is fitted to the instances over this score in so many frames
+
+Picture = Shot | Frame | np.ndarray | PathLike
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
     """A model of one picture, which it reads as the input "video", with its weights.
 
+    It may also read a `Shot`'s "earlier", "fps" and "ground".
     Its outputs are joints, a "box", or both. Without a box, an instance's box is that around its joints.
     """
 
     model: AnyModel = field(repr=False)
     weights: Mapping[Any, Any] | None = field(default=None, repr=False)
     edges: tuple[Pair, ...] = ()  # between its joints, for drawing
+    threshold: float = THRESHOLD
+    overlap: float | None = None  # by default the usual one for boxes or for poses
 
     def __post_init__(self) -> None:
-        if self.model.temporal or self.model.inputs != ("video",):
+        if not is_detector(self.model):
             raise ModelError(
-                'To detect, a model must be of one frame and read only the input "video". This one '
-                f"{'is over time and ' * self.model.temporal}reads {', '.join(self.model.inputs) or 'nothing'}. "
-                "For tracking, use `pgmtrack track`."
+                f'To detect, a model must be of one frame and read the input "video", and no others than '
+                f"{', '.join(SUPPLIED[1:])}. This one {'is over time and ' * self.model.temporal}reads "
+                f"{', '.join(self.model.inputs) or 'nothing'}. For tracking, use `pgmtrack track`."
             )
 
     @cached_property
@@ -56,8 +64,8 @@ class Detector:
 
     def __call__(
         self,
-        picture: Frame | np.ndarray | PathLike,
-        threshold: float = THRESHOLD,
+        picture: Picture,
+        threshold: float | None = None,
         top: int | None = None,
         overlap: float | None = None,
         solver: str = "auto",
@@ -66,6 +74,8 @@ class Detector:
 
         An instance is dropped if its box and a better one's share more than `overlap` of the smaller.
         """
+        threshold = self.threshold if threshold is None else threshold
+        overlap = self.overlap if overlap is None else overlap
         if overlap is None:
             overlap = POSE_OVERLAP if self.skeleton.joints else BOX_OVERLAP
         if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
@@ -73,7 +83,7 @@ class Detector:
                 f"Detection needs a top of 1 or more, an overlap from 0 to 1 and a threshold that is a number, "
                 f"and got {top}, {overlap} and {threshold}."
             )
-        graphs = feasible_graphs(bind(self.model, self.weights, video=[_frame(picture)]))
+        graphs = feasible_graphs(bind(self.model, self.weights, **_shot(picture).inputs))
         searches = [peaks(graph, -np.inf if top else threshold, solver) for graph in graphs]
         count = top or sys.maxsize
         while True:
@@ -87,6 +97,26 @@ class Detector:
                 return Detections(merged.scores[kept], merged.boxes[kept], merged.xy[kept], merged.joints)
             count *= GROWTH
 
+    def run(
+        self,
+        video: Video,
+        threshold: float | None = None,
+        top: int | None = None,
+        overlap: float | None = None,
+        solver: str = "auto",
+        ground: GroundPlane | None = None,
+    ) -> Iterator[Detections]:
+        """The instances of each frame. If the model reads a `ground` and none is given, the video's own is fitted."""
+        history = history_of(self.model)
+        if ground is None and "ground" in self.model.inputs:
+            ground = self.ground(shots_at(video, spread(range(len(video)), GROUND_FRAMES), history))
+        for shot in shots_of(video, video.fps, history):
+            yield self(replace(shot, ground=ground), threshold, top, overlap, solver)
+
+    def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
+        """The plane under the sure instances in pictures of one camera, if they are enough and lie on one."""
+        return fit_ground(np.concatenate([np.empty((0, 4)), *(self(picture, SURE).boxes for picture in pictures)]))
+
     def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
         """The peaks of all the alternatives, in no order."""
         joints = self.skeleton.joints
@@ -94,6 +124,15 @@ class Detector:
         parts += [(scores, *_boxes_and_joints(graph, states, joints)) for graph, scores, states in found]
         scores, boxes, xy = map(np.concatenate, zip(*parts, strict=True))
         return Detections(scores, boxes, xy, joints)
+
+
+def is_detector(model: AnyModel) -> bool:
+    return not model.temporal and "video" in model.inputs and set(model.inputs) <= set(SUPPLIED)
+
+
+def history_of(model: AnyModel) -> int:
+    """How many earlier frames to keep for it."""
+    return HISTORY if "earlier" in model.inputs else 0
 
 
 def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -112,24 +151,26 @@ def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str,
     return outputs["box"] if "box" in outputs else np.hstack([xy.min(axis=1) - 0.5, xy.max(axis=1) + 0.5]), xy
 
 
-def _frame(picture: Frame | np.ndarray | PathLike) -> Frame:
+def _shot(picture: Picture) -> Shot:
     if isinstance(picture, np.ndarray):
         if picture.shape[2:] != (3,):
             raise InputError(f"A picture is an RGB array (height, width, 3), and this one is shaped {picture.shape}.")
-        return Frame.of(picture)
-    return picture if isinstance(picture, Frame) else read_image(picture)
+        picture = Frame.of(picture)
+    if isinstance(picture, Shot):
+        return picture
+    return Shot(picture if isinstance(picture, Frame) else read_image(picture))
 
 
 def load_detector(
-    model: PathLike | ModelFile = "star", weights: Weights | PathLike | None = None, **options: Any
+    model: PathLike | ModelFile = "star", weights: Mapping[Any, Any] | PathLike | None = None, **options: Any
 ) -> Detector:
     """A model, by name or file, with the skeleton and options that its weights were trained with.
 
     The weights are by default those beside the model. `options`, such as `zoom`, replace the stored ones.
     """
     file = load_model(model)
-    fitted = file.weights if weights is None else weights if isinstance(weights, Weights) else read_weights(weights)
-    about = fitted.about if fitted is not None else {}
+    fitted = file.weights_or(weights)
+    about = getattr(fitted, "about", {})
     skeleton = Skeleton(**about.get("skeleton", {"joints": ()}))
     try:
         declared = file.model(skeleton, **about.get("options", {}) | options)
@@ -139,14 +180,15 @@ def load_detector(
         raise ModelError(f'These weights are for the model "{about["model"]}", not "{file.name}". {error}') from None
     if fitted is None and not all(weight.has_initial for weight in declared.weights.values()):
         raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
-    return Detector(declared, fitted, skeleton.edges)
+    usual = about.get("detect", {})
+    return Detector(declared, fitted, skeleton.edges, usual.get("threshold", THRESHOLD), usual.get("overlap"))
 
 
 def detect(
-    picture: Frame | np.ndarray | PathLike,
+    picture: Picture,
     model: PathLike | ModelFile = "star",
-    weights: Weights | PathLike | None = None,
-    threshold: float = THRESHOLD,
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    threshold: float | None = None,
     top: int | None = None,
     **options: Any,
 ) -> Detections:

@@ -20,6 +20,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.spring import Spring
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.frame import Frame
+from pgmtrack.io.shots import Shot
 from pgmtrack.kernels.hog import CHANNELS
 from pgmtrack.tracking.detection import Detector
 from pgmtrack.tracking.peaks import feasible_graphs
@@ -42,7 +43,8 @@ class _Placed:
 
 def plot_detector(path: PathLike, detector: Detector) -> None:
     """Draw each alternative, and each type of its first variable, with a panel per resolution and one of springs."""
-    graphs = feasible_graphs(bind(detector.model, detector.weights, video=[Frame.of(np.zeros(BLANK, np.uint8))]))
+    blank = Shot(Frame.of(np.zeros(BLANK, np.uint8)))
+    graphs = feasible_graphs(bind(detector.model, detector.weights, **blank.inputs))
     views = [(graph, kind) for graph in graphs if _templates(graph) for kind in range(len(_templates(graph)[0][1]))]
     if not views:
         raise ModelError("The model has no template to draw: no term of the form weight @ pg.patch(variable).")

@@ -6,7 +6,6 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.io.images import write_image
-from pgmtrack.learning.stills import box_examples
 
 JOINTS = ["nose", "left_ear", "right_ear"]
 
@@ -89,10 +88,10 @@ def test_a_bad_box_is_reported(folder, change, message):
     document["annotations"][0] |= change
     (folder / "changed.json").write_text(json.dumps(document))
     with pytest.raises(pg.InputError, match=message):
-        box_examples(folder / "changed.json")
+        pg.train_detector("star", [folder / "changed.json"])
 
 
 def test_a_missing_picture_is_named(folder, tmp_path):
     (tmp_path / "boxes.json").write_bytes((folder / "boxes.json").read_bytes())
     with pytest.raises(pg.InputError, match=r"img0\.png"):
-        box_examples(tmp_path / "boxes.json")
+        pg.train_detector("star", [tmp_path / "boxes.json"])

@@ -38,7 +38,7 @@ def feature_pyramid(
         raise ModelError(
             f"A pyramid's interval, zoom and megapixels are numbers over 0, not {interval, zoom, megapixels}."
         )
-    pictures = _planes(video)
+    pictures = [picture.transpose(2, 0, 1).astype(np.float32, order="C") for picture in rgb_pictures(video)]
     height, width = pictures[0].shape[1:]
     zoom = min(zoom, sqrt(1e6 * megapixels / (height * width)))
     levels = max(0, 1 + floor(interval * log2(zoom * min(height, width) / (SMALLEST_LEVEL * cell))))
@@ -65,13 +65,20 @@ def coarser(pyramid: Pyramid, levels: int) -> Pyramid:
     return Pyramid(pyramid.maps[levels:], pyramid.origins[levels:], pyramid.steps[levels:])
 
 
-def _planes(video: Pictures) -> list[np.ndarray]:
+@feature
+def finest(pyramid: Pyramid, levels: int) -> Pyramid:
+    """Only the pyramid's finest `levels`: those that `coarser` drops."""
+    return Pyramid(pyramid.maps[:levels], pyramid.origins[:levels], pyramid.steps[:levels])
+
+
+def rgb_pictures(video: Pictures) -> list[np.ndarray]:
+    """Each picture as an array (height, width, 3), all of one size."""
     frames = [video] if isinstance(video, Frame | np.ndarray) else video
     pictures = [frame.rgb() if isinstance(frame, Frame) else np.asarray(frame) for frame in frames]
     shapes = {picture.shape for picture in pictures}
     if len(shapes) != 1 or pictures[0].shape[2:] != (3,) or not pictures[0].size:
         raise InputError(f"A pyramid needs RGB pictures of one size, shaped (height, width, 3), and got {shapes}.")
-    return [picture.transpose(2, 0, 1).astype(np.float32, order="C") for picture in pictures]
+    return pictures
 
 
 def _resized(planes: np.ndarray, scale: float) -> np.ndarray:
