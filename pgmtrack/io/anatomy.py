@@ -43,7 +43,7 @@ def guess_skeleton(keypoints: Keypoints, given: Skeleton | None = None) -> Skele
 
 def human_limbs(joints: Sequence[str], whole_body: bool = True) -> list[Pair]:
     """The limbs among familiar human names, however they spell the side. None without an arm or leg segment."""
-    names = {_plain(joint): joint for joint in joints}
+    names = {plain_name(joint): joint for joint in joints}
 
     def found(limbs: str) -> Iterator[Pair]:
         for limb in limbs.split():
@@ -56,7 +56,7 @@ def human_limbs(joints: Sequence[str], whole_body: bool = True) -> list[Pair]:
     return segments + list(found(_REST_OF_BODY)) if segments and whole_body else segments
 
 
-def _plain(joint: str) -> str:
+def plain_name(joint: str) -> str:
     """One spelling for LWrist, wrist_l and Left Wrist: leftwrist."""
     name = re.sub(r"[^a-z0-9]", "", joint.lower())
     parts = "shoulder|elbow|wrist|hip|knee|ankle|eye|ear|heel|bigtoe|smalltoe|foot|hand"

@@ -22,7 +22,7 @@ class Pose:
     xy: np.ndarray  # (joints, 2), pixels
     columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     earlier: tuple["Pose", ...] = field(default=(), repr=False)  # the few tracked before it, the latest last
-    upcoming: Frame | None = field(default=None, repr=False)  # the frame after the next, which features may begin on
+    upcoming: tuple[Frame, ...] = field(default=(), repr=False)  # a few after the next, which features may begin on
 
     @property
     def size(self) -> float:

@@ -5,7 +5,7 @@ every frame's margins, and counts less if it went on to miss the label at which 
 """
 
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pgmtrack.tracking.estimates import Estimate
 from pgmtrack.tracking.job import Job, Track
 
 REMEMBERED = 8  # poses in `previous.earlier`
+FORESEEN = 3  # frames in `previous.upcoming`
 
 # Fitted on the J-HMDB training clips.
 PERSISTENCE = 0.97  # the share of doubt that lasts from one frame to the next
@@ -73,9 +74,11 @@ def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, 
 
     record(state.previous, None)
     turning = state
-    for frame, upcoming in pairwise(chain(job.stream(indices), [None])):
-        assert frame is not None
-        state, found = _step(job, state, frame, upcoming)
+    stream = job.stream(indices)
+    queue = list(islice(stream, FORESEEN))
+    while queue:
+        frame, *queue = *queue, *islice(stream, 1)
+        state, found = _step(job, state, frame, tuple(queue))
         record(state.previous, found)
         if frame.index in job.marks:
             turning = _State(state.labels, state.previous)
@@ -83,7 +86,7 @@ def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, 
     return Track(job.joints, xy, doubt, presence), doubt**-SHARPNESS / (SMALL_MISS + misses), turning
 
 
-def _step(job: Job, state: _State, frame: Frame, upcoming: Frame | None) -> tuple[_State, Estimate]:
+def _step(job: Job, state: _State, frame: Frame, upcoming: tuple[Frame, ...]) -> tuple[_State, Estimate]:
     """The state in the next frame, and the model's estimate of the joints that it had so far."""
     joints, marks = state.previous.joints, job.marks.get(frame.index, {})
     previous = replace(state.previous, earlier=state.earlier, upcoming=upcoming)

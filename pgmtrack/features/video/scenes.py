@@ -117,7 +117,7 @@ def scene(
         start = near.xy if near.joints == pose.joints else near.xy[[near.place(joint) for joint in pose.joints]]
         guide, views = _carry(subject, start, [near.frame, *frames])
         if near.upcoming:
-            subject.views(guide[-1:])[0].begin_flow(frames[-1], near.upcoming)
+            subject.views(guide[-1:])[0].begin_flow(frames[-1], near.upcoming[0])
         return Scene(subject, frames, views if len(frames) == 1 else subject.views(guide), guide, near)
     indices = np.array([frame.index for frame in frames])
     if near is None:

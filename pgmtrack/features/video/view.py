@@ -33,7 +33,7 @@ class View:
         return centre - self.left, centre - self.top
 
     def rgb(self, frame: Frame) -> np.ndarray:
-        return frame.derived(("rgb", self), lambda: self._cut(frame))
+        return frame.derived(("rgb", self), lambda: self.cut(frame))
 
     def flow(self, before: Frame, frame: Frame) -> np.ndarray:
         """(height, width, 2): how far each pixel of `frame` has moved since `before`, in the video's pixels."""
@@ -50,7 +50,7 @@ class View:
         now, then = (cv2.cvtColor(self.rgb(each), cv2.COLOR_RGB2GRAY) for each in (frame, before))
         return _flow_estimator().calc(now, then, None) * np.float32(-1 / self.zoom)  # type: ignore[call-overload]
 
-    def _cut(self, frame: Frame) -> np.ndarray:
+    def cut(self, frame: Frame) -> np.ndarray:
         """Average whole blocks of pixels, which is quick and does not alias, and interpolate the rest of the way."""
         block = max(1, min(int(1.25 / self.zoom), frame.width, frame.height))
         blocks = np.array([frame.width, frame.height]) // block
