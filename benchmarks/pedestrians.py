@@ -15,7 +15,8 @@ import numpy as np
 import pgmtrack as pg
 from benchmarks.measure import data_folder
 from pgmtrack.io.images import images_in
-from pgmtrack.io.shots import HISTORY
+from pgmtrack.io.shots import HISTORY, spread
+from pgmtrack.tracking.detection import GROUND_FRAMES, history_of
 
 SEQUENCES = {"PETS09-S2L1": 10, "TUD-Stadtmitte": 5, "MOT16-11": 10}  # every n-th frame is scored
 MIXED_SCALES, MIXED_HEIGHT = (1.0, 0.5), 25
@@ -64,6 +65,15 @@ def inria_people() -> list[pg.Shot]:
 def inria_backgrounds() -> list[pg.Shot]:
     """500 pictures without people."""
     return [pg.Shot(pg.read_image(file)) for file in images_in(data_folder() / "negatives")]
+
+
+def detections(detector: pg.Detector, name: str, scale: float = 1.0, threshold: float = -1.5) -> Found:
+    """In the scored frames, as `pgmtrack detect` finds them: a ground plane comes from detections, never from labels."""
+    history, ground = history_of(detector.model), None
+    if "ground" in detector.model.inputs:
+        sampled = spread(range(len(pg.open_video(path(name)))), GROUND_FRAMES)
+        ground = detector.ground(shot for shot in shots(name, 1, scale, history) if shot.frame.index in sampled)
+    return {s.frame.index: detector(replace(s, ground=ground), threshold) for s in shots(name, None, scale, history)}
 
 
 def score(name: str, found: Found, scale: float = 1.0, min_height: float = 50) -> pg.Misses:
