@@ -4,6 +4,7 @@ from .examples import Example as Example
 from .examples import Start as Start
 from .examples import augment as augment
 from .examples import boxed as boxed
+from .fit_plot import plot_fit as plot_fit
 from .fitting import fit as fit
 from .initialising import cluster_types as cluster_types
 from .initialising import facing_direction as facing_direction
@@ -12,5 +13,4 @@ from .initialising import pose_sizes as pose_sizes
 from .initialising import type_affinity as type_affinity
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
-from .progress import plot_fit as plot_fit
 from .targets import complete as complete

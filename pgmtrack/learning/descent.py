@@ -22,6 +22,7 @@ from pgmtrack.learning.examples import Example
 from pgmtrack.learning.grid_search import Values
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.loss import usual_reach
+from pgmtrack.learning.rounds import Report, least_error
 from pgmtrack.solvers.inference import sample
 
 SAMPLES = 100
@@ -57,19 +58,11 @@ def descend(
     batches: int,
     rounds: int,
     error: Callable[[Values], float],
-    progress: Callable[[dict[str, float]], None] | None,
+    progress: Report | None,
 ) -> Weights:
     """Of the start and each round's weights, those with the least error. A round takes a step for each batch."""
-    visits, history = [], []
-    for values in chain(
-        [start], _rounds(declared, start, gradients, batches, min(rounds, -(-ENOUGH_STEPS // batches)))
-    ):
-        visits.append(values)
-        history.append({"error": error(values)})
-        if progress:
-            progress(history[-1])
-    best = visits[int(np.argmin([figures["error"] for figures in history]))]
-    return Weights(best, {"method": "descent", "history": history})
+    visits = chain([start], _rounds(declared, start, gradients, batches, min(rounds, -(-ENOUGH_STEPS // batches))))
+    return least_error(((values, {"error": error(values)}) for values in visits), progress, method="descent")
 
 
 def _rounds(

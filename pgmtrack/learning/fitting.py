@@ -1,6 +1,6 @@
 """`fit`: the weights of any model from examples, by the method that suits them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -14,6 +14,7 @@ from pgmtrack.io.weights import Weights
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.grid_search import Grid, Values, axis_by_axis, full_grid
 from pgmtrack.learning.loss import mean_error, scored
+from pgmtrack.learning.rounds import Figures, Report, least_error
 from pgmtrack.learning.structured import structured_svm
 
 METHODS = ("svm", "grid")
@@ -32,7 +33,7 @@ def fit(
     error: Callable[[Values], float] | None = None,
     reach: float | None = None,
     solver: str = "auto",
-    progress: Callable[[dict[str, float]], None] | None = None,
+    progress: Report | None = None,
 ) -> Weights:
     """Of all the weights that the method visits, the starting ones included, those with the least error.
 
@@ -49,31 +50,20 @@ def fit(
     start |= {key: np.clip(start[key], declared.lower, declared.upper) for key, declared in model.weights.items()}
     judged = scored(model, examples, reach) if method == "svm" or error is None else []
     error = error or partial(mean_error, judged, solver=solver)
-    history: list[dict[str, float]] = []
-    best = start
 
-    def record(values: Values, **figures: float) -> None:
-        nonlocal best
-        if all(figures["error"] <= earlier["error"] for earlier in history):  # a later tie has the wider margin
-            best = values
-        history.append(figures)
-        if progress:
-            progress(figures)
+    def visits() -> Iterator[tuple[Values, Figures]]:
+        yield start, {"error": (first := error(start))}
+        if method == "svm":
+            for values, objective in islice(structured_svm(model.weights, judged, start, cost, solver), rounds):
+                yield values, {"error": error(values), "objective": objective}
+        elif grid:
+            for values, found in full_grid(model.weights, error, start, grid):
+                yield values, {"error": found}
+        else:
+            for values, found in islice(axis_by_axis(model.weights, error, start, first), rounds):
+                yield values, {"error": found}
 
-    record(start, error=error(start))
-    if method == "svm":
-        for values, objective in islice(structured_svm(model.weights, judged, start, cost, solver), rounds):
-            record(values, error=error(values), objective=objective)
-    else:
-        visits: Iterable[tuple[Values, float]] = (
-            full_grid(model.weights, error, start, grid)
-            if grid
-            else islice(axis_by_axis(model.weights, error, start, history[0]["error"]), rounds)
-        )
-        for values, found in visits:
-            record(values, error=found)
-    about = {"method": method, "examples": len(examples), "history": history}
-    return Weights({key: np.asarray(value, float) for key, value in best.items()}, about)
+    return least_error(visits(), progress, method=method, examples=len(examples))
 
 
 def _check(model: AnyModel, examples: Sequence[Example], method: str, grid: Grid | None) -> None:
