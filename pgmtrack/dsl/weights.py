@@ -13,6 +13,7 @@ from pgmtrack.dsl.printing import key_text
 from pgmtrack.errors import ModelError
 
 Key = str | tuple[str | int, ...]
+Shape = int | tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,16 @@ class Weight:
         return self.declared.value[0] is not None
 
 
-def weight(
-    key: Key, shape: int | tuple[int, ...] = (), initial: Any = None, lower: Any = None, upper: Any = None
-) -> Expr:
+def weight(key: Key, shape: Shape | None = None, initial: Any = None, lower: Any = None, upper: Any = None) -> Expr:
     """A number or array that learning optimises. A model is linear in these.
 
     It starts at `initial`: by default 1 for a number and zeros for an array. `lower` and `upper` bound it in learning;
-    all three broadcast to `shape`, and None in a bound leaves that entry free.
+    all three broadcast to `shape`, which by default is that of `initial`. None in a bound leaves that entry free.
     """
     return _declare(key, shape, True, (initial, lower, upper))
 
 
-def fitted(key: Key, shape: int | tuple[int, ...] = (), initial: Any = None) -> Expr:
+def fitted(key: Key, shape: Shape | None = None, initial: Any = None) -> Expr:
     """A value that is stored with the weights but is not one, such as an anchor. A term may use it in any way."""
     return _declare(key, shape, False, (initial, None, None))
 
@@ -66,6 +65,7 @@ def _declare(key: Hashable, shape: Any, optimised: bool, values: tuple[Any, Any,
         raise ModelError(
             f'A weight\'s key is a string or a tuple of strings and integers, like ("look", name), not {key!r}.'
         )
+    shape = np.array(values[0], object).shape if shape is None else shape
     sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
         raise ModelError(f'The shape of weight "{key_text(key)}" is {shape!r}. For a starting value, write initial=...')

@@ -151,3 +151,9 @@ def test_generated_code_reports_the_same_mistakes(term, message):
     a, b = (pg.Variable(name, pg.States(xy=np.arange(60.0).reshape(1, 30, 2))) for name in "ab")
     with pytest.raises(pg.ModelError, match=message):
         bind(term(a, b))
+
+
+def test_a_weight_takes_the_shape_of_its_starting_value():
+    model = pg.Model(pg.weight("w", initial=[[1, 2, 3]], lower=0)[0, pg.Variable("a", 3)])
+    assert model.weights["w"].shape == (1, 3)
+    assert pg.solve(pg.bind(model)).score == 3
