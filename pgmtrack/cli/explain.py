@@ -38,7 +38,8 @@ def command(
     tracker = pg.load_tracker(subject, weights, **parse_options(option))
     model, graph = first_graph(tracker, video, labels, pg.read_skeleton(skeleton) if skeleton else None)
 
-    print(f"{tracker.file.name}: {(tracker.file.module.__doc__ or '').strip()}\n\n{model}\n")
+    summary = tracker.file.module.__doc__
+    print(f"{tracker.file.name}: {summary.strip()}" if summary else tracker.file.name, f"{model}\n", sep="\n\n")
     print(f"inputs: {', '.join(model.inputs) or 'none'}")
     shapes = (key_text(key) + (f" {list(own.shape)}" if own.shape else "") for key, own in model.weights.items())
     print(f"weights: {'; '.join(shapes) or 'none'}\n")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NoReturn
 
+import numpy as np
+
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError
@@ -11,6 +13,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.io.anatomy import guess_skeleton
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.formats.registry import read_keypoints
+from pgmtrack.io.keypoints import Keypoints
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.tracking.checks import Footage
 from pgmtrack.tracking.refinement import refine
@@ -37,7 +40,8 @@ def first_graph(
         given = points
     else:
         clip = synthetic_clip(FRAMES)
-        footage, points, given = clip.pictures, clip.truth, clip.labels
+        footage, points = clip.pictures, _stand_in(clip.truth, skeleton)
+        given = points.select(frames=[0])
     stored = getattr(tracker.weights, "about", {}).get("skeleton")
     limbs = Skeleton(**stored) if stored else guess_skeleton(points, skeleton) if points else skeleton or Skeleton(())
     model = tracker.model(limbs)
@@ -51,3 +55,11 @@ def first_graph(
         graph = caught.args[0]
         return (model if len(model.alternatives) > 1 else bound_model(graph).model), graph
     raise InputError(f"Every frame of {video} is labelled, so the model has nothing to solve. Give fewer labels.")
+
+
+def _stand_in(figure: Keypoints, skeleton: Skeleton | None) -> Keypoints:
+    """The synthetic figure's points, under the names of a skeleton that is not a person's."""
+    if skeleton is None or set(skeleton.joints) <= set(figure.joints):
+        return figure
+    laps, places = np.divmod(np.arange(len(skeleton.joints)), len(figure.joints))
+    return Keypoints.single(skeleton.joints, figure.xy[:, 0, places] + np.log1p(laps)[:, None])  # no two coincide
