@@ -25,7 +25,9 @@ def at(maps: ArrayLike, points: States | np.ndarray, stride: float = 1.0) -> np.
         )
     frames = max(len(values), len(xy))
     if xy.ndim != 3 or xy.shape[2] != 2 or not {len(values), len(xy)} <= {1, frames}:
-        raise InputError(f"ft.at has maps of {len(values)} frames, and points shaped {xy.shape}, not (frames, states, 2).")
+        raise InputError(
+            f"ft.at has maps of {len(values)} frames, and points shaped {xy.shape}, not (frames, states, 2)."
+        )
     xy = np.broadcast_to(xy, (frames, *xy.shape[1:]))
     places = np.nan_to_num(xy.astype(np.float32, order="C")).reshape(len(values), -1, 2)
     shifts = np.full((len(values), 2), (1 / stride - 1) / 2, np.float32)
