@@ -49,6 +49,15 @@ def failure(what: str, error: Exception) -> ModelError:
     return ModelError(f"{what} failed{where}: {type(error).__name__}: {error}")
 
 
+def explained(error: Exception) -> str:
+    """Any exception as a message, without a traceback."""
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input. Try a part of it."
+    return str(error if isinstance(error, PgmtrackError) else failure("The work", error))
+
+
 def guarded(what: str, function: Callable[..., Result], /, *args: Any, **options: Any) -> Result:
     """Call a user's function. If it fails, the error says that `what` did, and on which line."""
     try:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pgmtrack.errors import InputError, unknown
 
@@ -32,6 +32,14 @@ def _loaders(kind: Kind) -> dict[str, Callable[[], Any]]:
 def names(kind: Kind) -> list[str]:
     """The installed plugins of one kind."""
     return sorted(_loaders(kind))
+
+
+@cache
+def packages() -> frozenset[str]:
+    """The top-level packages that offer any."""
+    found = entry_points()
+    groups = (found.select(group=f"pgmtrack.{kind}s") for kind in get_args(Kind))
+    return frozenset(entry.module.partition(".")[0] for group in groups for entry in group)
 
 
 def load(kind: Kind, name: str) -> Any:

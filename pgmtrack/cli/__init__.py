@@ -12,7 +12,8 @@ from typing import Annotated
 import typer
 
 from pgmtrack.cli.compiling import compile_notice
-from pgmtrack.errors import PgmtrackError
+from pgmtrack.cli.progress import shortened
+from pgmtrack.errors import PgmtrackError, explained
 from pgmtrack.solvers.interrupts import interruptible
 
 COMPILING = ("demo", "track", "refine", "detect", "solve", "train", "explain")  # the others need not load numba
@@ -54,9 +55,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             app(arguments, prog_name="pgmtrack")
-    except PgmtrackError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
-    except MemoryError:
-        sys.exit("Error: there is not enough memory for this input. Try a part of it.")
+    except (PgmtrackError, OSError, MemoryError) as error:
+        sys.exit(shortened(f"Error: {explained(error)}"))

@@ -1,22 +1,45 @@
-"""Several inputs in one command: a bad one does not stop the others."""
+"""What `track`, `refine` and `detect` share: the options of a batch, and its report."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Annotated
 
-from pgmtrack.errors import InputError, PgmtrackError
+from typer import Option
 
-Task = TypeVar("Task")
+import pgmtrack as pg
+from pgmtrack.cli.progress import progress_bar, shortened
+from pgmtrack.errors import PgmtrackError
+
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Inputs at a time. By default one for each core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this `dask scheduler`.")]
+Force = Annotated[bool, Option("--force", help="Also make again the outputs that are up to date.")]
 
 
-def run_each(tasks: Sequence[Task], run: Callable[[Task], None], name: Callable[[Task], object]) -> None:
-    """Run every task, and then fail with the `name` and the message of each whose input was not usable."""
-    failures = []
-    for task in tasks:
-        try:
-            run(task)
-        except InputError as error:
-            if len(tasks) == 1:
-                raise
-            failures.append(f"{name(task)}: {error}")
-    if failures:
-        raise PgmtrackError("\n".join([f"{len(failures)} of {len(tasks)} inputs gave no result.", *failures]))
+def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, scheduler: str | None, force: bool) -> None:
+    """Say what becomes of each task, and at the end fail with the cause for every input that gave no result."""
+    from pgmtrack.tracking.batches.executors import dask_workers
+
+    inputs = sum(len(task.steps) for task in tasks)
+
+    def report(outcome: pg.Outcome) -> None:
+        about = f"{outcome.output.name}: " if len(tasks) > 1 else ""
+        for warning in outcome.warnings:
+            print(shortened(f"Warning: {about}{warning}"), file=sys.stderr)
+        if outcome.summary:
+            print(shortened(outcome.summary), flush=True)
+        if len(tasks) > 1:
+            for source in outcome.errors:
+                print(shortened(f"No result for {source}."), file=sys.stderr)
+
+    with dask_workers(scheduler) if scheduler else nullcontext() as executor, progress_bar(title) as progress:
+        outcomes = pg.run_tasks(tasks, executor, jobs=jobs, force=force, report=report, progress=progress)
+    if skipped := [outcome.output for outcome in outcomes if outcome.status == "skipped"]:
+        which = f"{skipped[0]}, which is" if len(skipped) == 1 else f"{len(skipped)} of {len(tasks)} outputs, which are"
+        print(shortened(f"Skipped {which} up to date. To redo the work, add --force."))
+    errors = [pair for outcome in outcomes for pair in outcome.errors.items()]
+    if errors and inputs == 1:
+        raise PgmtrackError(errors[0][1])
+    if errors:
+        lines = [f"{len(errors)} of {inputs} inputs gave no result.", *(f"{path}: {cause}" for path, cause in errors)]
+        raise PgmtrackError("\n".join(lines))

@@ -1,6 +1,8 @@
 """`--option NAME=VALUE`: the options of a model file's `model` function."""
 
 import json
+from collections.abc import Callable
+from inspect import signature
 from typing import Annotated, Any
 
 from typer import Option
@@ -13,14 +15,15 @@ ModelOptions = Annotated[
 _OF_COMMANDS = {"model", "weights", "solver", "skeleton", "video", "labels", "predictions", "pins", "progress"}
 
 
-def parse_options(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is JSON, such as 6, true or [1, 2], or else text."""
+def parse_options(pairs: list[str] | None, taker: Callable[..., Any] | None = None) -> dict[str, Any]:
+    """A value is JSON, such as 6, true or [1, 2], or else text. No name may be a parameter of the `taker`."""
+    reserved = _OF_COMMANDS | set(signature(taker).parameters if taker else ())
     options = {}
     for pair in pairs or ():
         name, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f'--option takes NAME=VALUE, such as types=6, and not "{pair}".')
-        if name.strip() in _OF_COMMANDS:
+        if name.strip() in reserved:
             raise InputError(
                 f'"{name.strip()}" belongs to the command, not to the model. See --help for how to give it.'
             )

@@ -1,11 +1,18 @@
-"""A progress bar on the terminal, which leaves nothing behind and stays out of logs."""
+"""What the terminal shows: short paths, and a progress bar that leaves nothing behind and stays out of logs."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def shortened(message: str) -> str:
+    """With the working folder left out of its paths, which a batch holds in full for the sake of its workers."""
+    return re.sub(rf"(?<![^\s\"'(]){re.escape(os.getcwd() + os.sep)}", "", message)  # noqa: PTH109
+
+
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(title: str) -> Iterator[Callable[[float, float], None]]:
     """Yield a function to call with the work done and the total."""
     from rich.console import Console
     from rich.markup import escape

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,12 +19,26 @@ def atomic(path: PathLike) -> Iterator[Path]:
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device, so it can't be written as a file. Choose another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".partial-{secrets.token_hex(4)}{target.suffix}")
+    temporary = target.with_name(f"{_partial_name(target)}-{secrets.token_hex(4)}{target.suffix}")
     try:
         yield temporary
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partial(paths: Iterable[Path]) -> None:
+    """Delete what `atomic` left of these outputs in a process that was killed."""
+    targets = [path.resolve() for path in paths]
+    ours = {target.with_name(_partial_name(target)) for target in targets}
+    for folder in {target.parent for target in targets}:
+        for left in folder.glob(".partial-*"):
+            if left.with_name("-".join(left.name.split("-")[:2])) in ours:
+                left.unlink(missing_ok=True)
+
+
+def _partial_name(target: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:

@@ -1,6 +1,6 @@
 """Which file goes with which video, when a command is given folders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pgmtrack.errors import InputError
@@ -19,19 +19,29 @@ def videos_in(folder: Path) -> list[Path]:
 
 def owner(file: Path, videos: Sequence[Path]) -> Path | None:
     """The video with the longest stem that begins the file's name: m3v1mp4.mp4 for m3v1mp4DLC_resnet50.h5."""
-    fitting = [video for video in videos if _begins(file.name, video.stem)]
-    longest = max((len(video.stem) for video in fitting), default=0)
-    best = [video for video in fitting if len(video.stem) == longest]
-    if len(best) > 1:
-        raise InputError(f"{file} could belong to {best[0]} or to {best[1]}. Move or rename one of them.")
-    return best[0] if best else None
+    return owners([file], videos)[0]
+
+
+def owners(files: Sequence[Path], videos: Sequence[Path]) -> list[Path | None]:
+    """The `owner` of each, in time that grows with the sum of the two counts."""
+    by_stem: dict[str, list[Path]] = {}
+    for video in dict.fromkeys(videos):
+        by_stem.setdefault(video.stem, []).append(video)
+
+    def find(file: Path) -> Path | None:
+        best = next((by_stem[stem] for stem in _stems(file.name) if stem in by_stem), [])
+        if len(best) > 1:
+            raise InputError(f"{file} could belong to {best[0]} or to {best[1]}. Move or rename one of them.")
+        return best[0] if best else None
+
+    return list(map(find, files))
 
 
 def companions(videos: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path]:
     """The one file of each video that has any. Among several, only one with the video's very stem is not ambiguous."""
     owned: dict[Path, list[Path]] = {}
-    for file in files:
-        if video := owner(file, videos):
+    for file, video in zip(files, owners(files, videos), strict=True):
+        if video:
             owned.setdefault(video, []).append(file)
     chosen = {video: [file for file in own if file.stem == video.stem] or own for video, own in owned.items()}
     for video, own in chosen.items():
@@ -40,6 +50,6 @@ def companions(videos: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path
     return {video: own[0] for video, own in chosen.items()}
 
 
-def _begins(name: str, stem: str) -> bool:
-    """A stem does not end inside a number: trial10.csv is not a file of trial1.mp4."""
-    return name.startswith(stem) and not (stem[-1:].isdigit() and name[len(stem) :][:1].isdigit())
+def _stems(name: str) -> Iterator[str]:
+    """The name's beginnings, longest first. None ends inside a number: trial10.csv is not a file of trial1.mp4."""
+    return (name[:end] for end in range(len(name), 0, -1) if end == len(name) or not name[end - 1 : end + 1].isdigit())

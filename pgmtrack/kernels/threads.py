@@ -1,4 +1,4 @@
-"""Threads for kernels, which release the GIL. `NUMBA_NUM_THREADS` sets how many.
+"""Threads for kernels, which release the GIL. `NUMBA_NUM_THREADS` sets how many, or else `OMP_NUM_THREADS`.
 
 A plain pool, unlike numba's `prange`, doubles no compile time and is safe in a process that forks or runs threads.
 """
@@ -14,10 +14,20 @@ import numba
 Result = TypeVar("Result")
 
 CELLS_PER_THREAD = 400_000  # less work than this takes about as long as waking a thread
+THREAD_SETTINGS = (
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
 
 
+@cache
 def thread_count() -> int:
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    """By default one for each core that the process may use. Dask sets `OMP_NUM_THREADS` in its workers."""
+    asked = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdecimal() else int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @cache

@@ -1,3 +1,9 @@
+from .batches.detections import detect_tasks as detect_tasks
+from .batches.repairs import refine_tasks as refine_tasks
+from .batches.running import run_tasks as run_tasks
+from .batches.tasks import Outcome as Outcome
+from .batches.tasks import Task as Task
+from .batches.tracks import track_tasks as track_tasks
 from .detection import Detector as Detector
 from .detection import detect as detect
 from .detection import load_detector as load_detector

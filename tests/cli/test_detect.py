@@ -61,7 +61,13 @@ def test_coco_is_one_whole_file_that_lists_empty_pictures_too(tmp_path):
 
 def test_several_videos_get_a_file_each_in_a_folder(tmp_path):
     assert detect("one.mp4", "two.mp4", "-o", "found") == 0
-    assert sorted(path.name for path in (tmp_path / "found").iterdir()) == ["one.json", "two.json"]
+    assert sorted(path.name for path in (tmp_path / "found").glob("[!.]*")) == ["one.json", "two.json"]
+
+
+def test_a_bad_picture_is_reported_and_the_others_keep_their_numbers(tmp_path):
+    (tmp_path / "broken.png").touch()
+    assert "1 of 3 inputs gave no result.\nbroken.png: " in detect("broken.png", "pictures", "-o", "out.txt")
+    assert np.loadtxt("out.txt", delimiter=",")[0] == 2
 
 
 @pytest.mark.parametrize(
@@ -69,8 +75,10 @@ def test_several_videos_get_a_file_each_in_a_folder(tmp_path):
     [
         ("one.mp4 two.mp4 -o out.txt", "holds one video"),
         ("one.mp4 -o out.csv", r".txt (MOT) or .json (COCO)"),
-        ("pictures absent.png -o out.json", "no file absent.png"),
-        ("pictures broken.png -o out.json", "broken.png can't be read"),
+        ("absent.png -o out.json", "no image file absent.png"),
+        ("absent.png broken.png -o out.json", "broken.png can't be read"),
+        ("one.mp4 -o out.txt --ground one.mp4", "uses no ground plane"),
+        ("one.mp4 -o out.txt --option top=2", "belongs to the command"),
         ("one.mp4 -o out.txt --solver none", 'no solver "none"'),
         ("one.mp4 -o out.txt --option zom=2", "zom"),
         ("pictures/a.png -o out.txt --templates pictures/a.png", "would replace the input"),

@@ -42,7 +42,14 @@ def test_a_bad_video_among_several_is_named_and_the_others_are_still_tracked(tmp
     message = track("empty.mp4 wave.mp4 --labels labels -o out")
     assert "1 of 2" in message
     assert "empty.mp4 is empty" in message
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["wave.csv"]
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["wave.csv"]
+
+
+def test_a_folder_of_videos_is_tracked_once_and_one_without_labels_is_named(tmp_path, capsys):
+    shutil.copy("wave.mp4", "other.mp4")
+    for expected in ("Wrote out/wave.csv.", "Skipped out/wave.csv, which is up to date."):
+        assert "other.mp4: labels has no labels for it" in track(". --labels labels -o out")
+        assert capsys.readouterr().out.startswith(expected)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +65,7 @@ def test_a_bad_video_among_several_is_named_and_the_others_are_still_tracked(tmp
         ("wave.mp4 --labels labels -o out.csv --model nope", 'no model "nope"'),
         ("wave.mp4 --labels labels -o out.csv --solver nope", 'no solver "nope"'),
         ("wave.mp4 --labels labels -o out.csv --model stretchable --solver tree", "without cycles"),
+        ("wave.mp4 wave.mp4 --labels labels -o out", "would both be written to out/wave.csv"),
         ("wave.mp4 wave.mp4 --labels labels/wave.csv -o out", "--labels is a folder"),
     ],
 )

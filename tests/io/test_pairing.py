@@ -15,6 +15,10 @@ def test_a_stem_does_not_end_inside_a_number():
     assert owner(Path("trial10.csv"), [Path("trial1.mp4")]) is None
 
 
+def test_a_stem_may_end_in_a_number_or_be_the_whole_name():
+    assert [owner(Path(name), [Path("a1.mp4")]) for name in ("a1.csv", "a1_2.csv", "a1")] == [Path("a1.mp4")] * 3
+
+
 def test_two_videos_of_one_stem_are_ambiguous():
     with pytest.raises(pg.InputError, match="could belong"):
         owner(Path("a.csv"), [Path("a.mp4"), Path("a.avi")])

@@ -1,0 +1,43 @@
+"""A step as a worker runs it. Whatever goes wrong comes back as a message, so that the other steps go on."""
+
+import threading
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from pgmtrack.errors import explained
+from pgmtrack.solvers.interrupts import interruptible
+from pgmtrack.tracking.batches.digests import Stamp, stamp
+from pgmtrack.tracking.batches.recipe import Recipe
+from pgmtrack.tracking.batches.tasks import Progress, Step
+
+_one_at_a_time = threading.Lock()  # in a process: neither HDF5 nor the catching of warnings is safe on two threads
+
+
+@dataclass
+class Attempt:
+    result: Any = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    files: dict[str, Stamp] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
+
+
+def attempt(recipe: Recipe, step: Step, progress: Progress = lambda done, total: None) -> Attempt:
+    with _one_at_a_time, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            loaded, code = recipe.loaded()
+            caught.clear()  # planning has given the same warnings
+            code.update()
+            files = {str(path): stamp(path) for path in step.reads}
+            for path in step.writes:
+                path.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
+            result = interruptible(step.work)(loaded, progress)
+            code.update()
+            files |= {str(path): stamp(path) for path in step.writes}
+            done = Attempt(result, files=files, code=dict(code.digests))
+        except Exception as error:
+            done = Attempt(error=explained(error))
+    done.warnings = [str(warning.message) for warning in caught]
+    return done

@@ -1,0 +1,61 @@
+"""Receipts: what an output was made from, and what it then held. A rerun skips an output whose receipt still holds.
+
+One is a JSON file in the hidden folder `.pgmtrack` beside its output. It is written last, and only after a success.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgmtrack.io.atomic import atomic
+from pgmtrack.tracking.batches.digests import Stamp, stamp
+from pgmtrack.tracking.batches.tasks import Task
+
+
+@dataclass(frozen=True)
+class Receipt:
+    order: str  # a digest of the task: its settings, and which files it reads and writes
+    code: Mapping[str, str]
+    files: Mapping[str, Stamp]  # inputs as they were before the work, and outputs as they were after
+
+    def write(self, output: Path) -> None:
+        with atomic(receipt_path(output)) as temporary:
+            temporary.write_text(json.dumps(vars(self), indent=1))
+
+    def holds(self, task: Task, code_digest: Callable[[str], str]) -> bool:
+        paths = [*(path for step in task.steps for path in step.reads), *task.writes]
+        return (
+            self.order == order_of(task)
+            and all(code_digest(source) == digest for source, digest in self.code.items())
+            and all(map(self._is_unchanged, paths))
+        )
+
+    def altered_outputs(self, task: Task) -> list[Path]:
+        """Those that were edited or cut after they were written."""
+        return [
+            path for path in task.writes if str(path) in self.files and path.exists() and not self._is_unchanged(path)
+        ]
+
+    def _is_unchanged(self, path: Path) -> bool:
+        known = self.files.get(str(path), Stamp(None))
+        return known.digest is not None and stamp(path, known).digest == known.digest
+
+
+def receipt_path(output: Path) -> Path:
+    return output.parent / ".pgmtrack" / f"{output.name}.receipt"
+
+
+def read_receipt(output: Path) -> Receipt | None:
+    """None if there is none, or it is damaged."""
+    try:
+        fields = json.loads(receipt_path(output).read_bytes())
+        files = {path: Stamp(*own) for path, own in fields["files"].items()}
+        return Receipt(fields["order"], dict(fields["code"].items()), files)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def order_of(task: Task) -> str:
+    return hashlib.sha256(ascii((task.recipe.identity, task.steps, task.gather)).encode()).hexdigest()

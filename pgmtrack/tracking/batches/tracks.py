@@ -1,0 +1,109 @@
+"""The tasks of `track`: each video with its labels and its output."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pgmtrack.errors import InputError
+from pgmtrack.evaluation.overlay import write_overlay
+from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import SUFFIXES, is_folder_of_files, keypoint_files, output_format, write_keypoints
+from pgmtrack.io.pairing import companions, videos_in
+from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.skeleton_file import as_skeleton
+from pgmtrack.io.video import open_video
+from pgmtrack.io.weights import as_weights
+from pgmtrack.tracking.batches.recipe import Recipe, anchored
+from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_folder, refusal
+from pgmtrack.tracking.tracker import Tracker, load_tracker, usual_model
+
+
+def track_tasks(
+    videos: PathLike | Iterable[PathLike],
+    output: PathLike,
+    labels: PathLike | None = None,
+    skeleton: PathLike | None = None,
+    *,
+    frames: slice | range | None = None,
+    model: PathLike | None = None,
+    weights: PathLike | None = None,
+    solver: str = "auto",
+    overlay: bool = False,
+    **options: Any,
+) -> list[Task]:
+    """What `pgmtrack track` does, for `run_tasks`. With several videos, `output` and `labels` are folders."""
+    files = [file for path in listed(videos) for file in _videos(path)]
+    own = _labels(files, None if labels is None else anchored(labels))
+    outputs = _outputs(files, anchored(output))
+    settings = {"model": model, "weights": weights, "solver": solver, "skeleton": skeleton, "options": options}
+    recipe = Recipe.of(_load, labelled=labels is not None, **settings)
+
+    def step(video: Path, output: Path) -> Step:
+        if video not in own:
+            return refusal(video, f"{labels} has no labels for it. Their file's name must begin with {video.stem}.")
+        drawn = output.with_name(f"{output.stem}.overlay.mp4") if overlay else None
+        return Step.of([video, own[video]], [output, drawn], _Track(video, own[video], frames, output, drawn))
+
+    return [Task(output, recipe, [step(video, output)]) for video, output in zip(files, outputs, strict=True)]
+
+
+def _load(
+    model: str | None, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any], labelled: bool
+) -> tuple[Tracker, Skeleton | None]:
+    fitted = as_weights(weights)
+    return load_tracker(model or usual_model(fitted, labelled), fitted, solver, **options), as_skeleton(skeleton)
+
+
+@dataclass(frozen=True)
+class _Track:
+    video: Path
+    labels: Path | None
+    frames: slice | range | None
+    output: Path
+    overlay: Path | None
+
+    def __call__(self, loaded: tuple[Tracker, Skeleton | None], progress: Progress) -> str:
+        tracker, skeleton = loaded
+        video = open_video(self.video)
+        tracked = tracker(video, self.labels, skeleton, self.frames, progress)
+        keypoints = tracked.keypoints
+        write_keypoints(self.output, keypoints)
+        lines = [
+            f"Wrote {self.output}. Model: {tracker.file.name}, labels: {self.labels or 'none'}, "
+            f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
+            f"graphs solved exactly: {tracked.proved} of {tracked.solved}."
+        ]
+        if not keypoints.seen.any():
+            lines.append(
+                "Nobody was found in any frame. For a small person, raise the model's zoom or megapixels (--option)."
+            )
+        if self.overlay:
+            write_overlay(self.overlay, video, keypoints)
+            lines.append(f"Drew {self.overlay}.")
+        return "\n".join(lines)
+
+
+def _videos(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (found := videos_in(path)):
+        raise InputError(f"The folder {path} holds no video. Give the files themselves.")
+    return found
+
+
+def _labels(videos: list[Path], labels: Path | None) -> dict[Path, Path | None]:
+    if labels and is_folder_of_files(labels):
+        return dict(companions(videos, keypoint_files(labels)))
+    if labels and len(videos) > 1:
+        raise InputError(f"With several videos, --labels is a folder with a file for each, and {labels} is not one.")
+    return dict.fromkeys(videos, labels)
+
+
+def _outputs(videos: list[Path], output: Path) -> list[Path]:
+    if len(videos) == 1 and not names_folder(output):
+        output_format(output)
+        return [output]
+    if (output.is_file() or output.suffix.lower() in SUFFIXES) and not output.is_dir():
+        raise InputError(f"With several videos, -o is a folder, and {output} names a file.")
+    return [output / f"{video.stem}.csv" for video in videos]
