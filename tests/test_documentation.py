@@ -1,14 +1,68 @@
-"""Every tutorial runs and draws a picture, and so does the Python in the manual's pages."""
+"""Every tutorial runs and draws a picture, and the examples of every page of the manual run, in order.
+
+A page's Python shares one namespace, and its `pgmtrack` commands run between, in the folder of `example_files`. A block
+after a line `<!-- not run: why -->` is only checked: that its Python compiles, and that its commands' options exist.
+"""
 
 import re
 import runpy
+import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from typer.main import get_command
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+from pgmtrack.cli import app
 
 ROOT = Path(__file__).parent.parent
-RUNNABLE = "commands dsl features formats learning nbest refine solvers tracking"  # the others' examples read files
-PAGES = ["README.md", *(f"docs/{name}.md" for name in RUNNABLE.split())]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SAVED_AS = re.compile(r"# (\w+\.py)\n")  # as a block's first line: it is a file, which later examples use
+NETWORK = """network lawn {}
+variable rain { type discrete [2] { yes, no }; }
+variable wet { type discrete [2] { yes, no }; }
+probability (rain) { table 0.2, 0.8; }
+probability (wet | rain) { (yes) 0.9, 0.1; (no) 0.1, 0.9; }
+"""
+
+
+@pytest.fixture(scope="session")
+def example_files(tmp_path_factory):
+    """The demo's files, and a few frames of its figure under the names that the manual gives to a user's own."""
+    folder, clip = tmp_path_factory.mktemp("examples"), pg.synthetic_clip(frames=6)
+    run_command(["demo", "-o", str(folder / "pgmtrack-demo")])
+    for name in ("clip.mp4", "videos/a.mp4", "videos/b.mp4"):
+        clip.save(folder / name)
+    for name in ("first.csv", "pins.csv", "labels/a.csv", "labels/b.csv"):
+        pg.write_keypoints(folder / name, clip.labels)
+    for name in ("truth.csv", "predictions.csv", "predictions.h5", "videos/a.csv", "videos/b.csv"):
+        pg.write_keypoints(folder / name, clip.truth)
+    (folder / "photos").mkdir()
+    for name in ("photo.jpg", "photos/a.jpg"):
+        Image.fromarray(clip.pictures[0]).save(folder / name)
+    pg.write_graph(folder / "model.uai", pg.from_tables([2, 2], [((0, 1), np.eye(2))]), evidence={0: 1})
+    (folder / "lawn.bif").write_text(NETWORK)
+    return folder
+
+
+def run_command(arguments, only_check=False):
+    if only_check or arguments[0] == "label":  # which waits for clicks
+        get_command(app).commands[arguments[0]].make_context(arguments[0], arguments[1:])
+    else:
+        expanded = [sorted(map(str, Path().glob(word))) if "*" in word else [word] for word in arguments]
+        assert not app([word for words in expanded for word in words], standalone_mode=False)
+
+
+def commands(block):
+    """The arguments of each `pgmtrack` command in a shell example."""
+    for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
+        if line.strip().startswith("pgmtrack "):
+            yield shlex.split(line, comments=True)[1:]
 
 
 @pytest.mark.parametrize("tutorial", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.stem)
@@ -18,17 +72,32 @@ def test_a_tutorial_draws_a_picture(tutorial, tmp_path, monkeypatch):
     assert list(tmp_path.rglob("*.png"))
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {"__name__": "__main__"})
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda path: path.name)
+def test_the_examples_of_a_page_run_in_order(page, example_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(example_files, tmp_path / "examples"))
+    namespace = {"__name__": "__main__"}
+    for excuse, language, block in BLOCK.findall(page.read_text()):
+        if language != "python":
+            for arguments in commands(block):
+                run_command(arguments, only_check=bool(excuse))
+        elif saved := SAVED_AS.match(block):
+            Path(saved[1]).write_text(block)
+        else:
+            code = compile(block, page.name, "exec")
+            if not excuse:
+                exec(code, namespace)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
-def test_the_links_of_a_page_lead_somewhere(page):
-    targets = re.findall(
-        r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    )
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_the_links_and_names_of_a_page_exist(page):
+    text = page.read_text()
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+    public = {"pg": dir(pg), "ft": dir(ft)}
+    names = re.findall(r"(?<![\w./])(pg|ft)\.([A-Za-z]\w*)", text)
+    assert [name for module, name in names if name not in public[module] and name != "NAME"] == []
+
+    benchmarks = re.findall(r"python -m benchmarks( |\.)([a-z]\w+)", text)
+    modules = [f"benchmarks/{'bench_' * (gap == ' ')}{name}.py" for gap, name in benchmarks]
+    assert [module for module in modules if not (ROOT / module).exists()] == []
