@@ -4,7 +4,6 @@ Each joint should look as it did when labelled and as it did lately, and lie on 
 length and direction, against the label and against the previous frame. The tree is solved exactly in every frame.
 """
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 import pgmtrack as pg
@@ -61,7 +60,7 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
 
 
 def weight(key: str, initial: ArrayLike, lower: ArrayLike = 0) -> pg.Expr:
-    return pg.weight(key, np.shape(initial), initial, lower)
+    return pg.weight(key, initial=initial, lower=lower)
 
 
 def stiffness(key: str, most: float) -> pg.Expr:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgmtrack.compiler.weight_values import weight_values
-from pgmtrack.errors import InputError, guarded
+from pgmtrack.errors import InputError
 from pgmtrack.evaluation.accuracy import evaluate
 from pgmtrack.io.anatomy import guess_skeleton
 from pgmtrack.io.formats.registry import keypoint_files, read_keypoints
@@ -19,7 +19,7 @@ from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.video import open_video
 from pgmtrack.io.weights import Weights
 from pgmtrack.learning.descent import descend, error_gradient
-from pgmtrack.learning.examples import Example
+from pgmtrack.learning.examples import Example, Start
 from pgmtrack.learning.fitting import COST, ROUNDS, fit
 from pgmtrack.learning.grid_search import Values
 from pgmtrack.tracking.checks import check_labels
@@ -138,13 +138,11 @@ def train_tracker(
         "model": tracker.file.name,
         "options": {**getattr(tracker.weights, "about", {}).get("options", {}), **tracker.options},
     }
-    initialise = tracker.file.initialise
+    initialise = tracker.file.defines("initialise")
     examples = list(_spread_examples(tracker, clips, limbs)) if method == "svm" or initialise else []
     start = weight_values(model.weights, tracker.weights)
     if initialise:
-        start |= guarded(
-            f'initialise() of "{tracker.file.name}"', partial(initialise, **about["options"]), examples, limbs
-        ).weights
+        start |= tracker.file.call("initialise", Start, (examples, limbs), about["options"]).weights
     if method == "descent":
         stretches = [stretch for clip in clips for stretch in _stretches(clip)]
 

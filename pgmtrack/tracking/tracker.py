@@ -53,7 +53,7 @@ class Tracker:
     weights: Mapping[Any, Any] | None
     solver: str | SolverFunction = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
-    declared: dict[Skeleton, AnyModel] = field(default_factory=dict, repr=False)
+    declared: dict[tuple[Skeleton, bool], AnyModel] = field(default_factory=dict, repr=False)
 
     def __call__(
         self,
@@ -87,12 +87,12 @@ class Tracker:
         job = partial(Job, clip, model=self.model, weights=self.weights, solver=self.solver, mean=self.mean)
         if labels is None:
             limbs = skeleton or Skeleton(**self._about.get("skeleton", {"joints": ()}))
-            if not limbs.joints or set(self.model(limbs).inputs) - {"video"}:
+            if not limbs.joints or set(self.model(limbs, labelled=False).inputs) - {"video"}:
                 raise InputError(
                     f'The model "{self.file.name}" follows labelled joints, and there are no labels. Give a keypoint '
                     "file with at least one frame (--labels), or use a model that finds poses itself, such as stitched."
                 )
-            return {unnamed(1)[0]: job(frames, None, limbs)}
+            return {unnamed(1)[0]: job(frames, None, limbs, model=partial(self.model, labelled=False))}
         check_labels(labels, clip)
         guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints
         jobs = {}
@@ -103,17 +103,20 @@ class Tracker:
                 jobs[name] = job(span, own, skeleton or labels.skeleton)
         return jobs
 
-    def model(self, skeleton: Skeleton) -> AnyModel:
-        if skeleton not in self.declared:
-            model = self.file.model(skeleton, **self._about.get("options", {}) | dict(self.options))
+    def model(self, skeleton: Skeleton, labelled: bool = True) -> AnyModel:
+        """A file whose `model` has a parameter `labelled` is told whether there are labels."""
+        labelled |= "labelled" not in (self.file.options() or ())
+        if (skeleton, labelled) not in self.declared:
+            options = {**self._about.get("options", {}), **self.options, **({} if labelled else {"labelled": False})}
+            model = self.file.model(skeleton, **options)
             if strange := [name for name in model.inputs if name not in SUPPLIED]:
                 raise ModelError(f'Tracking supplies {", ".join(SUPPLIED)}, and this model reads "{strange[0]}".')
             if "previous" in model.inputs and (model.temporal or "predictions" in model.inputs):
                 raise ModelError(
                     'A model that reads "previous" is for one frame, and gets no "predictions". Use either.'
                 )
-            self.declared[skeleton] = model
-        return self.declared[skeleton]
+            self.declared[skeleton, labelled] = model
+        return self.declared[skeleton, labelled]
 
     @property
     def mean(self) -> bool:
@@ -137,7 +140,7 @@ def load_tracker(
     file = load_model(model)
     if solver != "auto":
         find_solver(solver)
-    fitted = file.weights if weights is None else as_weights(weights)
+    fitted = file.weights_or(weights)
     if weights is not None and (meant := getattr(fitted, "about", {}).get("model", file.name)) != file.name:
         warn(f'These weights were fitted for the model "{meant}", not "{file.name}".', stacklevel=2)
     return Tracker(file, fitted, solver, options)
