@@ -20,6 +20,7 @@ def in_order(
     best: float,
     floor: float,
     count: int,
+    kept: np.ndarray,  # (states,): the index under which each is reported
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores and states of the `count` best assignments, or of all that reach `floor`."""
     scores, states = np.empty(count), np.empty((count, len(steps)), np.int64)
@@ -39,4 +40,7 @@ def in_order(
             if scores[done] - drops[choice] >= floor:
                 heappush(heap, (negated + drops[choice], done, step, choice + 1))
         done += 1
+    for row in range(done):
+        for variable in range(len(steps)):
+            states[row, variable] = kept[states[row, variable]]
     return scores[:done], states[:done]

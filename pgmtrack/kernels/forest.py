@@ -96,3 +96,16 @@ def plan_forest(
                             queue[back], unreached[variables[other]], back = variables[other], -1, back + 1
                 slot = link[slot]
     return steps[:taken], guests, roots[:trees], left_out - taken
+
+
+@jit
+def sends_down(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each (host, axis) that leads away from the roots, in the order of `steps`."""
+    sends, count = np.empty((starts[-1], 2), np.int64), 0
+    for step in range(len(steps)):
+        host = steps[step, 0]
+        for axis in range(starts[host + 1] - starts[host]):
+            if axis != steps[step, 1]:
+                sends[count, 0], sends[count, 1] = host, axis
+                count += 1
+    return sends[:count]

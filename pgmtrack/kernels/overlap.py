@@ -40,8 +40,8 @@ def _meet(kind: int, limit: float, a: tuple, b: tuple) -> bool:
 
 
 @fast_jit
-def first_overlapped(overlaps: Overlaps, count: int, candidate: np.ndarray) -> int:
-    """The first of `count` poses that overlaps the candidate in every variable, or -1.
+def overlapped(overlaps: Overlaps, count: int, candidate: np.ndarray, found: np.ndarray) -> int:
+    """Fill `found` with the first of `count` poses that overlap the candidate in every variable, and count them.
 
     Candidates share most of their states, so each state meets each pose once, and the answer is kept as a bit.
     """
@@ -55,14 +55,16 @@ def first_overlapped(overlaps: Overlaps, count: int, candidate: np.ndarray) -> i
                 meets &= _meet(kind, limits[variable], centre, _shape(shapes, state, frame))
             bits[state, pose // WORD] |= np.int64(meets or poses[pose, variable] < 0) << (pose % WORD)
         known[state] = count
+    total = 0
     for word in range((count + WORD - 1) // WORD):
         common = -1
         for state in candidate:
             common &= bits[state, word]
         for bit in range(min(WORD, count - word * WORD) if common else 0):
-            if common >> bit & 1:
-                return word * WORD + bit
-    return -1
+            if common >> bit & 1 and total < len(found):
+                found[total] = word * WORD + bit
+                total += 1
+    return total
 
 
 @fast_jit
@@ -90,13 +92,17 @@ def inside(overlaps: Overlaps, pose: int, states: np.ndarray, starts: np.ndarray
 
 
 @fast_jit
-def outside(within: np.ndarray, starts: np.ndarray, bounds: np.ndarray, room: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each variable, the highest bound of the states that are not `within`, and its priority in a split.
+def outside(
+    within: np.ndarray, starts: np.ndarray, bounds: np.ndarray, floor: float, room: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """For each variable, the highest bound of the states that are not `within`, and its priority in a split; and the
+    sum of those bounds over the `floor`, which says how much the split leaves to search.
 
     Each child holds the earlier variables inside the region. So those come first that this costs the largest share of
     their states, and those last whose children are likeliest to be needed. `room` is the range of the bounds.
     """
     tops, priorities = np.empty(len(starts) - 1), np.zeros(len(starts) - 1)
+    left = 0.0
     for variable in range(len(tops)):
         top, count = -np.inf, 0
         for i in range(np.uint64(starts[variable]), np.uint64(starts[variable + 1])):
@@ -105,7 +111,8 @@ def outside(within: np.ndarray, starts: np.ndarray, bounds: np.ndarray, room: fl
         tops[variable] = top
         if count:
             priorities[variable] = count / (starts[variable + 1] - starts[variable]) - top / room
-    return tops, priorities
+            left += top - floor
+    return tops, priorities, left
 
 
 @fast_jit

@@ -6,7 +6,7 @@ chain. An argument that is None takes its branch out of the compiled code: a MAP
 
 import numpy as np
 
-from pgmtrack.kernels.jit import fast_jit
+from pgmtrack.kernels.jit import fast_jit, jit
 from pgmtrack.kernels.max_plus import choose, largest, max_message, outer_sum
 from pgmtrack.kernels.packed import Packed, with_guests
 from pgmtrack.kernels.sum_product import exponentiate, sum_message
@@ -104,3 +104,14 @@ def trace(
                 variable = packed.variables[slot]
                 if variable != parent:
                     rest, states[row, variable] = divmod(rest, packed.sizes[variable])
+
+
+@jit
+def less_totals(beliefs: np.ndarray, places: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Each state's belief less its variable's total."""
+    below = np.empty_like(beliefs)
+    for variable in range(len(totals)):
+        source, target = beliefs[places[variable] : places[variable + 1]], below[places[variable] :]
+        for state in range(len(source)):
+            target[state] = source[state] - totals[variable]
+    return below

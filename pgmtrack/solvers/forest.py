@@ -13,7 +13,7 @@ from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.summed import add_up
 from pgmtrack.kernels import tree_passes
-from pgmtrack.kernels.forest import plan_forest
+from pgmtrack.kernels.forest import plan_forest, sends_down
 from pgmtrack.kernels.packed import add_unaries
 
 
@@ -96,15 +96,10 @@ class TreeMessages:
         self, host: int, scope: tuple[int, ...], states: Sequence[np.ndarray] | None = None
     ) -> list[np.ndarray]:
         """The beliefs of a host's variables, less what it has told them; at all states, or at some for each axis."""
-        vectors = []
-        for axis, variable in enumerate(scope):
-            belief, at = self.belief(variable), slice(None) if states is None else states[axis]
-            if self._kept is None:
-                vectors.append(belief[at])
-            else:  # a state that the host forbade stays forbidden, with no -inf taken from -inf
-                sent = self._message(host, axis, len(belief))[at]
-                vectors.append(belief[at] - np.maximum(sent, np.finfo(sent.dtype).min))
-        return vectors
+        return [
+            self._without(host, axis, variable, slice(None) if states is None else states[axis])
+            for axis, variable in enumerate(scope)
+        ]
 
     def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
         """The best assignment, or `count` draws, shaped (count, variables)."""
@@ -127,13 +122,9 @@ class TreeMessages:
 
     def marginals(self) -> np.ndarray:
         """For every state, its probability if summing, and otherwise how far its best assignment is below the best."""
-        hosts, parents = self.forest.steps.T
-        children = np.diff(self.graph.scopes[0])[hosts] - 1
-        axes = np.arange(children.sum()) - np.repeat(children.cumsum() - children, children)
-        self._send(np.stack([np.repeat(hosts, children), axes + (axes >= np.repeat(parents, children))], axis=1))
-        variables = self.graph.variables
-        below = variables.totals(self.beliefs, self._summing).astype(self.beliefs.dtype).repeat(variables.sizes)
-        np.subtract(self.beliefs, below, out=below)
+        starts, variables = self.graph.scopes[0], self.graph.variables
+        self._send(sends_down(self.forest.steps, starts), down=True)
+        below = tree_passes.less_totals(self.beliefs, variables.starts, variables.totals(self.beliefs, self._summing))
         return np.exp(below) if self._summing else below
 
     def _unpacked_hosts(self) -> dict[int, Factor]:
@@ -164,7 +155,16 @@ class TreeMessages:
         messages, places = self._kept
         return messages[places[self.graph.scopes[0][host] + axis] :][:states]
 
-    def _send(self, sends: np.ndarray) -> float:
+    def _without(self, host: int, axis: int, variable: int, at: slice | np.ndarray = slice(None)) -> np.ndarray:
+        belief = self.belief(variable)
+        if self._kept is None:
+            return belief[at]
+        sent = self._message(host, axis, len(belief))[at]
+        # A state that the host forbade stays forbidden, with no -inf taken from -inf.
+        rest = np.maximum(sent, np.finfo(sent.dtype).min)
+        return np.subtract(belief[at], rest, out=rest)
+
+    def _send(self, sends: np.ndarray, down: bool = False) -> float:
         shift, packed = 0.0, self.graph.packed
         for run, factor in self._runs(sends):
             if factor is None:
@@ -173,11 +173,13 @@ class TreeMessages:
                 )
                 continue
             host, axis = run[0].tolist()
-            message = factor.message(axis, self.incoming(host, factor.scope))
+            incoming = [
+                self._without(host, own, variable) if down and own != axis else self.belief(variable)
+                for own, variable in enumerate(factor.scope)
+            ]
+            message = factor.message(axis, incoming)
             top = message.max()
             shift += float(top)
-            message = message - top if top > -np.inf else message
-            self.belief(factor.scope[axis])[:] += message
-            if self._kept is not None:
-                self._message(host, axis, len(message))[:] = message
+            kept = None if self._kept is None else self._message(host, axis, len(message))
+            self.belief(factor.scope[axis])[:] += np.subtract(message, top if top > -np.inf else 0, out=kept)
         return shift

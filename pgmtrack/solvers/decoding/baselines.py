@@ -59,7 +59,7 @@ def part_nms(poses: np.ndarray, rules: Rules, taken: list[Taken]) -> np.ndarray:
     regions = Regions(rules, used - starts[:-1].repeat(np.diff(firsts)), firsts, taken)
     fresh = np.zeros(len(poses), bool)
     for index, candidate in enumerate(numbers.reshape(poses.shape).astype(np.uint32)):
-        if regions.find(candidate) < 0:
+        if not regions.find(candidate):
             regions.take(candidate)
             fresh[index] = True
     return fresh

@@ -12,26 +12,29 @@ from pgmtrack.solvers.decoding.rules import Rules
 from pgmtrack.solvers.decoding.splits import exact
 from pgmtrack.solvers.decoding.trellis import TrellisSpace
 
-FIRST_CELLS = 2**22  # states in the first batch of assignments, at most
+FIRST_CELLS = 2**24  # states in the first batch of assignments, at most
 FIRST_COUNT, GROWTH = 16, 4
 
 
 def distinct(rules: Rules, spaces: Iterator[Space], alternative: int, expected: int | None) -> Iterator[Candidate]:
     """Every assignment of one graph, by falling score."""
-    seen: set[bytes] = set()  # a wider space begins with those of the last, and may put ties in another order
+    listed: list[np.ndarray] = []
     for space in spaces:
         if isinstance(space, TrellisSpace):
-            count = min(expected or FIRST_COUNT, FIRST_CELLS // len(rules.kinds) + 1)
-            found = _in_order(space, count)
+            found = _in_order(space, expected)
         else:
             found = ((each.score, each.states) for each in candidates([(rules, iter([space]))], exact))
+        # A wider space begins with the assignments of the last, and may put ties in another order.
+        repeats = {states.tobytes() for states in listed}
         for score, states in found:
-            if (key := states.tobytes()) not in seen:
-                seen.add(key)
-                yield Candidate(alternative, score, states, len(seen), True)
+            if repeats and (key := states.tobytes()) in repeats:
+                repeats.remove(key)
+            else:
+                listed.append(states)
+                yield Candidate(alternative, score, states, len(listed), True)
 
 
-def _in_order(space: TrellisSpace, count: int) -> Iterator[tuple[float, np.ndarray]]:
+def _in_order(space: TrellisSpace, expected: int | None) -> Iterator[tuple[float, np.ndarray]]:
     if (box := space.whole()) is None:
         return
     trellis = space.trellis
@@ -52,11 +55,12 @@ def _in_order(space: TrellisSpace, count: int) -> Iterator[tuple[float, np.ndarr
     drops, heads = np.full(len(order), inf), np.empty(len(up), np.int64)
     drops[:-1] = np.where(slots[:-1] == slots[1:], values[:-1] - values[1:], inf)
     heads[slots] = slots.searchsorted(slots)
-    steps = np.concatenate([np.array([np.full(len(roots), -1), roots, roots]).T, edges])
-    steps, done = np.ascontiguousarray(steps), 0
+    steps = np.full((len(box.best), 3), -1)
+    steps[: len(roots), 1:], steps[len(roots) :] = roots[:, None], edges
+    done, count = 0, min(expected or FIRST_COUNT, FIRST_CELLS // len(steps) + 1)
     while True:
-        scores, states = in_order(steps, heads, choices, drops, box.score, trellis.floor, count)
-        yield from zip(scores[done:].tolist(), space.kept.take(states[done:]), strict=True)
+        scores, states = in_order(steps, heads, choices, drops, box.score, trellis.floor, count, space.kept)
+        yield from zip(scores[done:].tolist(), states[done:], strict=True)
         if len(scores) < count:
             return
-        done, count = count, GROWTH * count
+        done, count = count, expected if expected and count < expected < GROWTH * count else GROWTH * count

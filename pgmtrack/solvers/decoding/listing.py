@@ -40,6 +40,20 @@ class Ranked(Solution):
 
     iterations: int = 0  # the candidates that were looked at, up to this one
 
+    def __init__(
+        self,
+        graph: FactorGraph,
+        states: np.ndarray,
+        score: float,
+        bound: float,
+        optimal: bool,
+        alternative: int = 0,
+        iterations: int = 0,
+    ) -> None:
+        own = self.__dict__  # a frozen class's own way to set its fields takes longer than finding the assignment
+        own["graph"], own["states"], own["score"], own["bound"] = graph, states, score, bound
+        own["optimal"], own["alternative"], own["iterations"] = optimal, alternative, iterations
+
 
 @interruptible
 def nbest(graph: FactorGraph | Alternatives, n: int, overlap: Overlap = None, **options: Any) -> list[Ranked]:
@@ -120,7 +134,7 @@ def _searched(
         if iteration > limit:
             return
         if is_taken:
-            last = min(last, value)  # equal scores may differ in the last digit
+            last = value if value < last else last  # equal scores may differ in the last digit
             scores.append(last)
             yield Ranked(
                 rules[alternative].graph, states, last, last if proved else scores[0], proved, alternative, iteration

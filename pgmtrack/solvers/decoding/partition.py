@@ -77,9 +77,8 @@ def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) ->
             heappush(heap, (-box.score, next(ticks), search, box, None))
             continue
         regions, search.seen = search.regions, search.seen + 1
-        pose = regions.find(box.best)
-        if pose < 0 or not regions.has(box.best):
+        poses = regions.find(box.best)
+        if not poses or not regions.has(box.best):
             iteration = sum(each.seen for each in searches)
-            yield Candidate(search.alternative, box.score, regions.kept.take(box.best), iteration, pose < 0)
-        pose = regions.take(box.best) if pose < 0 else pose
-        wait(search, split(search.space, regions, box, pose))
+            yield Candidate(search.alternative, box.score, regions.kept.take(box.best), iteration, not poses)
+        wait(search, split(search.space, regions, box, poses or [regions.take(box.best)]))

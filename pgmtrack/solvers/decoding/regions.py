@@ -9,6 +9,8 @@ from pgmtrack.kernels.overlap import ALWAYS, WORD, Overlaps
 from pgmtrack.solvers.decoding.boxes import Box
 from pgmtrack.solvers.decoding.rules import Rules
 
+MOST_FOUND = 6  # overlapped poses, from which a split chooses one
+
 
 class Taken(NamedTuple):
     rules: Rules  # of its own graph
@@ -26,6 +28,7 @@ class Regions:
         self.rules, self.kept, self._starts, self._taken = rules, kept, starts, taken
         self._distinct, self._read, self._count = rules.distinct, 0, 0
         self._equal: dict[bytes, int] = {}  # the graph's own poses
+        self._found = np.empty(MOST_FOUND, np.int64)
         self._rows: dict[tuple[int, Rules, int], np.ndarray] = {}
         self._matches = {rules: np.arange(len(rules.kinds))}
         shapes, variables = rules.shapes(kept, starts), len(rules.kinds)
@@ -33,12 +36,13 @@ class Regions:
         bits, known = np.empty((len(kept), 0), np.int64), np.zeros(len(kept), np.int64)
         self._overlaps = Overlaps(rules.kinds, rules.limits, kept, shapes, poses, pose_shapes, bits, known)
 
-    def find(self, candidate: np.ndarray) -> int:
-        """The number of a pose that the candidate overlaps, or -1."""
+    def find(self, candidate: np.ndarray) -> list[int]:
+        """The numbers of some poses that the candidate overlaps; none only if there are none."""
         self._catch_up()
         if self._distinct:
-            return self._equal.get(self.kept.take(candidate).tobytes(), -1)
-        return overlap.first_overlapped(self._overlaps, self._count, candidate)
+            key = self.kept.take(candidate).tobytes()
+            return [self._equal[key]] if key in self._equal else []
+        return self._found[: overlap.overlapped(self._overlaps, self._count, candidate, self._found)].tolist()
 
     def take(self, candidate: np.ndarray) -> int:
         """Add a pose, and return its number."""

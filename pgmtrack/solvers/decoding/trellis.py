@@ -12,6 +12,7 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.spring import Spring
+from pgmtrack.kernels.arc_scores import add_tables, list_all_pairs
 from pgmtrack.kernels.arcs import ARC, Trellis, narrow
 from pgmtrack.kernels.spring_pairs import pairs_above
 from pgmtrack.solvers.answers import rounding
@@ -50,9 +51,9 @@ def trellis_within(messages: TreeMessages, below: np.ndarray, best: float, floor
     graph = messages.graph
     variables, (scope_starts, scopes) = graph.variables, graph.scopes
     reach = best - floor + rounding(graph) * (1 + abs(best) + abs(floor))
-    chosen = np.flatnonzero(below >= -reach if floor > -inf else below > -inf)
+    chosen = (below >= -reach if floor > -inf else below > -inf).nonzero()[0]
     starts = chosen.searchsorted(variables.starts)
-    counts = np.diff(starts)
+    counts = starts[1:] - starts[:-1]
     kept = chosen - variables.starts[:-1].repeat(counts)
 
     hosts, axes = messages.forest.steps.T
@@ -66,22 +67,19 @@ def trellis_within(messages: TreeMessages, below: np.ndarray, best: float, floor
     if lengths.sum() > MOST_ARCS + len(hosts):
         return None
 
-    firsts = np.concatenate([[0], lengths.cumsum()])
-    arcs = np.zeros(firsts[-1], ARC)
-    dense = np.delete(np.arange(len(hosts)), list(pairs))
-    edges, at = _spread(dense, firsts)
-    own, other = np.divmod(at - firsts[edges], counts[children[edges]])
-    arcs["parent"][at], arcs["child"][at] = starts[parents[edges]] + own, starts[children[edges]] + other
+    firsts = np.zeros(len(hosts) + 1, np.int64)
+    lengths.cumsum(out=firsts[1:])
+    arcs, edges = np.zeros(firsts[-1], ARC), np.empty((len(hosts), 3), np.int64)
+    ends = 2 * len(kept) + counts[parents].cumsum()  # of each edge's messages in `work`
+    edges[:, 0], edges[:, 1], edges[:, 2] = parents, children, ends - starts[parents + 1]
+    list_all_pairs(edges, starts, firsts, arcs)
     for edge, found in pairs.items():
         listed = arcs[firsts[edge] : firsts[edge + 1]]
         listed["parent"], listed["child"] = found[:, 0] + starts[parents[edge]], found[:, 1] + starts[children[edge]]
-    _score_arcs(graph, kept, children, firsts, arcs)
-    unary, constant = _unary_scores(graph, kept, starts)
+    unary, constant = _add_scores(graph, kept, starts, children, firsts, arcs)
 
-    ends = 2 * len(kept) + counts[parents].cumsum()
-    work, live = np.empty(2 * len(kept) + counts[parents].sum()), np.empty(len(arcs), np.uint32)
-    links = np.stack([parents, children, ends - starts[parents + 1]], axis=1)
-    trellis = Trellis(links, messages.forest.roots, arcs, unary, work, live, constant, max(floor, LOWEST))
+    work, live = np.empty(ends[-1] if len(ends) else 2 * len(kept)), np.empty(len(arcs), np.uint32)
+    trellis = Trellis(edges, messages.forest.roots, arcs, unary, work, live, constant, max(floor, LOWEST))
     return TrellisSpace(kept, starts, floor, trellis, firsts)
 
 
@@ -99,46 +97,22 @@ def _spring_pairs(
     return pairs_above(states[axis], needs, states[1 - axis], incoming[1 - axis], most, *spring.view(axis).arrays)
 
 
-def _spread(groups: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The members of these groups, which `starts` divides: each one's group, and its own number."""
-    lengths = starts[groups + 1] - starts[groups]
-    return groups.repeat(lengths), np.arange(lengths.sum()) + (starts[groups + 1] - lengths.cumsum()).repeat(lengths)
-
-
-def _score_arcs(
-    graph: FactorGraph, kept: np.ndarray, children: np.ndarray, firsts: np.ndarray, arcs: np.ndarray
-) -> None:
-    """Add every factor of two variables to the arcs of its edge."""
-    tables, edge_of = graph.tables, np.full(len(graph.variables), -1)
-    edge_of[children] = np.arange(len(children))  # a child's edge comes after its parent's
-    packed = np.flatnonzero(tables.arities == 2)
-    first, second = tables.variables[tables.starts[packed]], tables.variables[tables.starts[packed] + 1]
-    edges, flipped = np.maximum(edge_of[first], edge_of[second]), edge_of[first] > edge_of[second]
-    at, lengths, stride = _spread(edges, firsts)[1], np.diff(firsts)[edges], graph.variables.sizes[second]
-    cells = kept[arcs["parent"][at]] * np.where(flipped, 1, stride).repeat(lengths)
-    cells += kept[arcs["child"][at]] * np.where(flipped, stride, 1).repeat(lengths)
-    np.add.at(arcs["score"], at, tables.values[tables.offsets[packed].repeat(lengths) + cells].astype(np.float64))
+def _add_scores(
+    graph: FactorGraph, kept: np.ndarray, starts: np.ndarray, children: np.ndarray, firsts: np.ndarray, arcs: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Add every factor of two variables to the arcs of its edge. Returns the states' own scores, and the constant."""
+    unary, edge_of = np.zeros(len(kept)), np.full(len(graph.variables), -1)
+    edge_of[children] = np.arange(len(children))
+    constant = add_tables(graph.packed, kept, starts, edge_of, firsts, arcs, unary)
     for factor in graph.factors:
         if len(factor.scope) == 2:
             a, b = edge_of[list(factor.scope)]
             listed = arcs[firsts[max(a, b)] : firsts[max(a, b) + 1]]
             states = [kept.take(listed["parent"]), kept.take(listed["child"])]
             listed["score"] += factor.entries(states if a < b else states[::-1])
-
-
-def _unary_scores(graph: FactorGraph, kept: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, float]:
-    """As `forest.unary_scores`, for the kept states alone and in float64."""
-    tables, scores = graph.tables, np.zeros(len(kept))
-    packed = np.flatnonzero(tables.arities == 1)
-    variables = tables.variables[tables.starts[packed]]
-    at = _spread(variables, starts)[1]
-    cells = tables.offsets[packed].repeat(np.diff(starts)[variables]) + kept[at]
-    np.add.at(scores, at, tables.values[cells].astype(np.float64))
-    constant = float(tables.values[tables.offsets[tables.arities == 0]].sum(dtype=np.float64))
-    for factor in graph.factors:
-        if len(factor.scope) == 1:
+        elif factor.scope:
             own = slice(starts[factor.scope[0]], starts[factor.scope[0] + 1])
-            scores[own] += factor.entries([kept[own]])
-        elif not factor.scope:
+            unary[own] += factor.entries([kept[own]])
+        else:
             constant += float(factor.table())
-    return scores, constant
+    return unary, constant

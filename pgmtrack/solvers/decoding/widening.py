@@ -38,7 +38,7 @@ def spaces(
     if not graph.variables.sizes.all():
         return
     forest = span(graph)
-    is_pairwise = np.diff(graph.scopes[0]).max(initial=0) <= 2
+    is_pairwise = (graph.scopes[0][1:] - graph.scopes[0][:-1]).max(initial=0) <= 2
     if solver == "auto" and is_pairwise and len(graph.variables) and not forest.loops and not has_costly(graph):
         messages = TreeMessages(graph, forest, two_way=True)
         best, noise = messages.total(), rounding(graph)
