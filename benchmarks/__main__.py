@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pgmtrack.kernels.threads import THREAD_SETTINGS
+
 NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-THREAD_SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def main() -> int:
