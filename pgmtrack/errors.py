@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 __all__ = ["InfeasibleError", "InputError", "ModelError", "PgmtrackError", "SolverError"]
 
 Result = TypeVar("Result")
+_LONGEST_NAME = 200  # characters that a message quotes
 _PACKAGE = str(Path(__file__).parent)
 
 
@@ -34,8 +35,8 @@ class InfeasibleError(PgmtrackError):
 
 def unknown(what: str, name: object, known: Iterable[object], shown: int = 20) -> str:
     """The message for a name that is not among the `known` ones, with the nearest if one is near."""
-    choices = [str(choice) for choice in known]
-    near = get_close_matches(str(name), choices, n=1)
+    name, choices = str(name)[:_LONGEST_NAME], [str(choice)[:_LONGEST_NAME] for choice in known]
+    near = get_close_matches(name, choices, n=1)
     hint = f' Did you mean "{near[0]}"?' if near else ""
     listed = ", ".join(choices[:shown]) + (", ..." if len(choices) > shown else "")
     return f'There is no {what} "{name}".{hint}' + (f" Choose from: {listed}." if choices else "")

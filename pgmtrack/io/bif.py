@@ -13,13 +13,13 @@ import numpy as np
 from pgmtrack.errors import unknown
 from pgmtrack.graph.building import from_tables
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.io.graph_text import MAX_CELLS, GraphText
+from pgmtrack.io.graph_text import MAX_CELLS, MAX_SCOPE, GraphText
 
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
-_PROPERTY = rf'(?<=[{{;])(?:\s|{_COMMENT})*+property(?=[\s"])(?!\s*[,}}])(?:"[^"]*"|[^;"])*+;'
+_PROPERTY = rf'(?<=[{{;])(?:\s|{_COMMENT})*+property(?=[\s"])(?!\s*[,}}])(?:"[^"]*"?|[^;"])*+;?'
 _IGNORED = re.compile(rf'("[^"\n]*")|{_PROPERTY}|{_COMMENT}', re.DOTALL | re.IGNORECASE)
 _BLOCK = re.compile(r"\s*(network|variable|probability)\b([^{}]*)\{((?:[^{}]++|\{[^{}]*\})*+)\};?", re.IGNORECASE)
-_TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,18})\s*\]\s*\{([^{}]*)\}\s*;?\s*", re.IGNORECASE)
+_TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,18})\s*\]\s*\{([^{}]*)\}\s*+;?\s*", re.IGNORECASE)
 _ENTRY = re.compile(r'\s*+(?:\(((?:[^;"]*"[^"]*")*+[^;]*)\)|(table|default)\b)([^;()]*);', re.IGNORECASE)
 _NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
 
@@ -36,7 +36,7 @@ def parse_bif(source: GraphText) -> FactorGraph:
     if not states:
         raise source.error(0, "there is no variable. A BIF file has blocks such as: variable Rain { ... }.")
 
-    tables, room = {}, MAX_CELLS
+    scoped, room = {}, MAX_CELLS
     for block in blocks:
         if block[1].lower() == "probability":
             scope = _scope(source, block, states)
@@ -45,12 +45,13 @@ def parse_bif(source: GraphText) -> FactorGraph:
                 raise source.error(
                     block.start(1), f"with this one, the tables pass the limit of {MAX_CELLS:,} entries."
                 )
-            if scope[-1] in tables:
+            if scope[-1] in scoped:
                 raise source.error(block.start(1), f'"{scope[-1]}" has a second probability block.')
-            tables[scope[-1]] = (scope, _table(source, block, scope, states))
-    if missing := [name for name in states if name not in tables]:
+            scoped[scope[-1]] = (scope, block)
+    tables = [(scope, _table(source, block, scope, states)) for scope, block in scoped.values()]
+    if missing := [name for name in states if name not in scoped]:
         raise source.error(len(source.text.rstrip()), f'the file ends without the probabilities of "{missing[0]}".')
-    graph = from_tables({name: len(labels) for name, labels in states.items()}, tables.values())
+    graph = from_tables({name: len(labels) for name, labels in states.items()}, tables)
     return replace(graph, variables=replace(graph.variables, labels=dict(enumerate(states.values()))))
 
 
@@ -105,6 +106,8 @@ def _scope(source: GraphText, block: re.Match[str], states: dict[str, list[str]]
             raise source.error(block.start(1), unknown("variable", name, states))
     if not names or len(set(names)) < len(names):
         raise source.error(block.start(1), "a probability block names its variable and then its parents, each once.")
+    if len(names) > MAX_SCOPE:
+        raise source.error(block.start(1), f"this table has {len(names)} variables, and the limit is {MAX_SCOPE}.")
     return [*names[1:], names[0]]
 
 

@@ -17,13 +17,13 @@ from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
-from pgmtrack.io.graph_text import MAX_CELLS, GraphText
+from pgmtrack.io.graph_text import MAX_CELLS, MAX_SCOPE, GraphText
 from pgmtrack.io.uai_dialects import refuse_agrum, refuse_child_first
 from pgmtrack.kernels.packed import count_cells
 
 _HEADER = re.compile(r"\s*(MARKOV|BAYES)\b", re.IGNORECASE)
 _COMMENT = re.compile(r"#[^\n]*")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _HUGE_EXPONENT = re.compile(r"e[-+]?0*(?:[3-9]\d\d|[1-9]\d\d\d)")
 _FLOAT_RANGE = 690  # exp of a score within this of zero is a normal float64
 _WRITTEN_AT_ONCE = 2**16
@@ -109,7 +109,7 @@ def _scopes(numbers: _Numbers, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """`starts` and `variables`, as in `Tables`."""
     tables, first, lengths = numbers.whole("the number of tables", 0, MAX_CELLS), numbers.next, [0]
     for _ in range(tables):
-        lengths.append(numbers.whole("a scope's number of variables", 0, len(sizes)))
+        lengths.append(numbers.whole("a scope's number of variables", 0, min(len(sizes), MAX_SCOPE)))
         numbers.next += lengths[-1]
     starts, owners = np.cumsum(lengths), np.arange(tables).repeat(lengths[1:])
     positions = first + 1 + owners + np.arange(len(owners))

@@ -22,9 +22,11 @@ from av.video.reformatter import VideoReformatter
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
+from pgmtrack.io.containers import missing_bytes
 from pgmtrack.io.frame import Frame
 
 USUAL_RATE = 30.0  # frames a second, for a file that states none
+MOST_PIXELS = 2**26  # of a frame: twice as many as 8K has
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
 STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
 MISSING_FRAMES = 1.5  # a file may end this many frames before its stated duration, since headers round
@@ -101,6 +103,13 @@ def open_video(path: str | os.PathLike[str]) -> Video:
             if not container.streams.video or container.format.name == "tty":  # FFmpeg would draw a text file
                 raise InputError(f"{path} holds no video. Give a file such as an .mp4, .mov or .avi.")
             stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise InputError(f"There is no decoder for the video in {path}. Export it as H.264.")
+            if stream.width * stream.height > MOST_PIXELS:
+                raise InputError(
+                    f"The frames of {path} are {stream.width} x {stream.height}, and the limit is "
+                    f"{MOST_PIXELS:,} pixels. Scale the video down first."
+                )
             fps = float(stream.average_rate or stream.guessed_rate or USUAL_RATE)
             stamps = _list_frames(container, path, fps)
         with _open(path) as container:
@@ -170,6 +179,9 @@ def _list_frames(container: InputContainer, path: Path, fps: float) -> np.ndarra
     stated = stream.frames / fps if is_avi else (container.duration or 0) / av.time_base
     if container.format.name.startswith(STATE_THEIR_LENGTH) and 0 < end < stated - MISSING_FRAMES / fps:
         raise _damaged(path, f"it ends after {end:.2f} s of the {stated:.2f} s that its header states")
+    # A file that has lost only its index is still whole, which a count of frames can show.
+    if not 0 < stream.frames <= len(stamps) and (missing := missing_bytes(path, container.format.name)):
+        raise _damaged(path, f"it lacks the last {missing:,} of the bytes that its header states")
     guessed = is_avi and stream.codec_context.has_b_frames  # AVI stores no order of display
     reliable = not guessed and None not in stamps and len(set(stamps)) == len(stamps)
     return np.sort(np.array(stamps, np.int64)) if reliable else None

@@ -93,6 +93,26 @@ def test_a_cut_off_file_is_refused_when_it_is_opened(tmp_path, name, codec, opti
         pg.open_video(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [("clip.mp4", "libx264", {"movflags": "faststart"}), ("clip.mkv", "libx264", {}), ("clip.avi", "mpeg4", {})],
+)
+def test_a_file_that_lacks_only_its_last_frame_is_refused(tmp_path, name, codec, options):
+    path = encode(tmp_path / name, codec, **options)
+    with av.open(path) as container:
+        last = max(packet.pos for packet in container.demux() if packet.size)
+    path.write_bytes(path.read_bytes()[:last])
+    with pytest.raises(pg.InputError, match="cut off"):
+        pg.open_video(path)
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.mkv", {"live": "1"}), ("a.mp4", {"movflags": "frag_keyframe"})])
+def test_a_recording_that_states_no_size_or_has_data_appended_is_whole(tmp_path, name, options):
+    path = encode(tmp_path / name, **options)
+    path.write_bytes(path.read_bytes() + b"a camera's own notes")
+    assert len(pg.open_video(path)) == LENGTH
+
+
 @pytest.mark.parametrize(("contents", "cause"), [(None, "no video file"), (b"", "empty"), (b"x,y\n", "can't be read")])
 def test_a_file_that_is_no_video_is_refused_with_the_cause(tmp_path, contents, cause):
     path = tmp_path / "clip.mp4"
