@@ -1,0 +1,75 @@
+"""The labelled frame as layers: one for each limb, and the background (Park 2014, section 5.3.1).
+
+The thesis has a mean outline for each human part. Here, for any skeleton, GrabCut (Rother et al. 2004) finds the
+silhouette from the labels, and each of its pixels goes to the nearest limb. What other layers hid is then filled in.
+"""
+
+import cv2
+import numpy as np
+
+from pgmtrack.features.synthesis.kinematics import Rig
+from pgmtrack.features.video.view import View
+
+# Distances from a limb's axis, in body sizes. Chosen on the J-HMDB training clips.
+SURE = 0.015  # within it is the subject
+LIKELY = 0.065  # within it is probably the subject, and belongs to the limb unless another covers it
+STOUT = 0.09  # within it of the trunk is probably the subject too
+POSSIBLE = 0.2  # beyond it is the background
+SEAM = 0.04  # by which the trunk's layers overlap, so that nothing shines through between them
+COLOURED = 0.6  # a probability by colour that makes a pixel likely too, plus its distance
+FRINGE = 5  # pixels across: the silhouette's blurred edge, which is no clean background
+
+
+def cut(picture: np.ndarray, foreground: np.ndarray, stage: View, rig: Rig) -> tuple[np.ndarray, ...]:
+    """The background, the hole in it, and the RGBA layers. `foreground` is each pixel's probability by its colour."""
+    places = stage.zoom * rig.rest + complex(*stage.shift)
+    distances = _distances(picture.shape[:2], places[rig.limbs]) / (stage.zoom * rig.size)
+    trunk, hull = rig.chains == 0, np.zeros(picture.shape[:2], np.uint8)
+    if trunk.any():
+        corners = places[rig.limbs[trunk]].ravel()
+        cv2.fillConvexPoly(hull, cv2.convexHull(np.rint([corners.real, corners.imag]).T.astype(np.int32)), (1,))
+    nearest, torso = distances.min(axis=0), distances[trunk].min(axis=0, initial=np.inf)
+    likely = (nearest < LIKELY) | (torso < STOUT) | (foreground > COLOURED + nearest)
+    silhouette = _silhouette(picture, (nearest < SURE) | (hull > 0), likely, nearest < POSSIBLE)
+
+    owner = np.where(trunk[:, None, None], distances - LIKELY * hull, distances + hull).argmin(axis=0)
+    for limb in rig.order:
+        owner[distances[limb] < LIKELY] = limb
+
+    layers = np.empty((len(distances), *picture.shape[:2], 4), np.uint8)
+    for limb, distance in enumerate(distances):
+        shape = (owner == limb) | (distance < LIKELY)
+        if trunk[limb]:
+            shape |= (distance < torso + SEAM) & (trunk[owner] | (hull > 0))
+        shape &= silhouette
+        seen = shape & (rig.chains[owner] == rig.chains[limb])
+        layers[limb] = np.dstack([_filled(picture, seen if seen.any() else shape), shape * np.uint8(255)])
+    hole = cv2.dilate(
+        (silhouette | (nearest < LIKELY) | (torso < STOUT)).astype(np.uint8), np.ones((FRINGE, FRINGE), np.uint8)
+    )
+    return cv2.inpaint(picture, hole, 2, cv2.INPAINT_TELEA), hole > 0, layers
+
+
+def _distances(shape: tuple[int, ...], ends: np.ndarray) -> np.ndarray:
+    """(limbs, rows, columns): from each pixel to each line between complex `ends` (limbs, 2)."""
+    pixels = (np.arange(shape[1]) + 1j * np.arange(shape[0])[:, None]).astype(np.complex64)
+    offsets, limbs = pixels - ends[:, :1, None], np.diff(ends)[..., None]
+    along = (offsets * limbs.conj()).real / (np.abs(limbs) ** 2 + 1e-6)
+    return np.abs(offsets - along.clip(0, 1) * limbs)
+
+
+def _silhouette(picture: np.ndarray, sure: np.ndarray, likely: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """What GrabCut takes for the subject, and is joined to the skeleton."""
+    marks = np.select([sure, ~possible, likely], [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD], cv2.GC_PR_BGD).astype(
+        np.uint8
+    )
+    cv2.setRNGSeed(0)  # for its k-means
+    cv2.grabCut(picture, marks, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 1, cv2.GC_INIT_WITH_MASK)
+    _, pieces = cv2.connectedComponents(np.isin(marks, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8))
+    return np.isin(pieces, pieces[sure])
+
+
+def _filled(picture: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Every pixel takes the colour of the nearest that is seen."""
+    _, nearest = cv2.distanceTransformWithLabels(np.uint8(~seen), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    return picture[seen][nearest - 1]
