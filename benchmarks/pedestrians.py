@@ -68,7 +68,7 @@ def inria_backgrounds() -> list[pg.Shot]:
 
 
 def detections(detector: pg.Detector, name: str, scale: float = 1.0, threshold: float = -1.5) -> Found:
-    """In the scored frames, as `pgmtrack detect` finds them: a ground plane comes from detections, never from labels."""
+    """In the scored frames, as `pgmtrack detect` finds them: any ground plane comes from detections alone."""
     history, ground = history_of(detector.model), None
     if "ground" in detector.model.inputs:
         sampled = spread(range(len(pg.open_video(path(name)))), GROUND_FRAMES)

@@ -19,6 +19,8 @@ from pgmtrack.io.weights import Weights, as_weights, read_weights
 
 @dataclass(frozen=True, eq=False)
 class ModelFile:
+    """A loaded model file: call `model(skeleton)`, or read its `weights`."""
+
     name: str
     module: ModuleType
 

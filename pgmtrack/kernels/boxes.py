@@ -46,15 +46,18 @@ def touched(boxes: np.ndarray, regions: np.ndarray, near: float, inside: float) 
 
 
 @fast_jit
-def suppress(boxes: np.ndarray, overlap: float) -> np.ndarray:
-    """The indices of the boxes, given best first, that share at most `overlap` of the smaller with any kept before."""
+def suppress(boxes: np.ndarray, overlap: float, union: bool = False) -> np.ndarray:
+    """The indices of the boxes, given best first, that share at most `overlap` with any kept before.
+
+    The share is of the smaller box, or of their `union`.
+    """
     kept = np.empty(len(boxes), np.int64)
     count = 0
     for candidate in range(len(boxes)):
         box = boxes[candidate]
         for earlier in range(count):
             shared, own, other = _shared(box, boxes, kept[earlier])
-            if shared > overlap * min(own, other):
+            if shared > overlap * (own + other - shared if union else min(own, other)):
                 break
         else:
             kept[count] = candidate

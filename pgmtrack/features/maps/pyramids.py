@@ -28,11 +28,13 @@ def feature_pyramid(
     interval: int = 10,
     zoom: float = 1.0,
     megapixels: float = 1.0,
+    averaged: bool = True,
 ) -> Pyramid:
     """`features` of each scaled picture, from float32 planes (3, height, width) to a map (rows, columns, channels).
 
     The map's cells are `cell` pixels wide, and its first one is number `first` from the picture's corner. Level l is
-    scaled by `zoom * 2 ** (-l / interval)`, with `zoom` lowered until level 0 has at most `megapixels`.
+    scaled by `zoom * 2 ** (-l / interval)`, with `zoom` lowered until level 0 has at most `megapixels`. The first
+    octave is `averaged` over areas, or else interpolated, which is faster and a little sharper.
     """
     if not all(isinstance(value, Real) and float(value) > 0 for value in (interval, zoom, megapixels)):
         raise ModelError(
@@ -47,7 +49,7 @@ def feature_pyramid(
 
     def octaves(start: int, stop: int) -> None:
         for finest in range(start, stop):
-            scaled = [_resized(planes, scales[finest]) for planes in pictures]
+            scaled = [_resized(planes, scales[finest], averaged) for planes in pictures]
             for level in range(finest, levels, interval):
                 if level > finest:
                     scaled = [_halved(planes) for planes in scaled]
@@ -81,11 +83,12 @@ def rgb_pictures(video: Pictures) -> list[np.ndarray]:
     return pictures
 
 
-def _resized(planes: np.ndarray, scale: float) -> np.ndarray:
+def _resized(planes: np.ndarray, scale: float, averaged: bool) -> np.ndarray:
     height, width = (int(size * scale + 0.5) for size in planes.shape[1:])
     out = np.empty((len(planes), height, width), np.float32)
+    method = cv2.INTER_AREA if averaged and scale < 1 else cv2.INTER_LINEAR
     for plane, target in zip(planes, out, strict=True):
-        cv2.resize(plane, (width, height), target, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+        cv2.resize(plane, (width, height), target, interpolation=method)
     return out
 
 
