@@ -38,10 +38,6 @@ class ModelFile:
         """The given weights, or those of the given file, or else its own."""
         return self.weights if given is None else as_weights(given)
 
-    @property
-    def initialise(self) -> Any:
-        return getattr(self.module, "initialise", None)
-
     def defines(self, function: str) -> bool:
         return callable(getattr(self.module, function, None))
 
