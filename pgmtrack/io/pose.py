@@ -13,6 +13,11 @@ from pgmtrack.io.frame import Frame
 SMALLEST_SIZE = 16.0  # pixels: features gain nothing by enlarging a smaller subject further
 
 
+def body_sizes(xy: np.ndarray) -> np.ndarray:
+    """Of poses (..., joints, 2): 0.6 of the diagonal of the box around the joints. NaN for a pose without any."""
+    return 0.6 * np.linalg.norm(np.fmax.reduce(xy, axis=-2) - np.fmin.reduce(xy, axis=-2), axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Pose:
     """`pose["wrist"].xy` is a point. A tracked pose also has the other columns of each variable's chosen state."""
@@ -26,8 +31,8 @@ class Pose:
 
     @property
     def size(self) -> float:
-        """In pixels: 0.6 of the diagonal of the box around the joints. A lone point takes a quarter of the picture."""
-        extent = 0.6 * float(np.nan_to_num(np.hypot(*np.fmax.reduce(self.xy) - np.fmin.reduce(self.xy))))
+        """The body size in pixels. A lone point takes a quarter of the picture."""
+        extent = float(np.nan_to_num(body_sizes(self.xy)))
         return max(extent or min(self.frame.width, self.frame.height) / 4, SMALLEST_SIZE)
 
     def place(self, joint: str) -> int:
