@@ -26,6 +26,13 @@ def test_the_plane_is_found_although_a_quarter_of_the_boxes_are_false():
     assert plane.spread == pytest.approx(0.08, abs=0.03)
 
 
+def test_a_camera_that_tilts_is_told_from_people_who_differ():
+    boxes = crowd(400, y=(160, 700))
+    boxes[:, 1::2] += np.random.default_rng(2).normal(0, 30, (400, 1))
+    plane = ft.fit_ground(boxes)
+    assert (plane.spread, plane.sway) == (pytest.approx(0.07, abs=0.03), pytest.approx(15, abs=5))
+
+
 def test_the_cost_is_nothing_on_the_plane_and_at_most_one_off_it():
     costs = ft.off_ground(ft.fit_ground(crowd()), standing(300, [300, 300, 300, 50], [100, 115, 300, 60]))
     assert costs[0] < 0.01 < costs[1] < 0.5
