@@ -1,10 +1,11 @@
-"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star OUT.npz`. It takes some minutes.
+"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star|multiresolution OUT.npz`. It takes some minutes.
 
 `parts-jhmdb` adds J-HMDB's training clips to Image Parse. It does worse on the latter, and is not shipped.
 """
 
 import argparse
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,16 +14,16 @@ import numpy as np
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder
-from pgmtrack.io.images import images_in
+from benchmarks.pedestrians import inria_backgrounds, inria_people
 from pgmtrack.learning.stills import box_examples, cut_out, negative_shots, pose_examples
 
-INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
 PARSE_EXTENT = 140  # pixels, the usual length of a pose
 SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
 FRAMES_PER_CLIP = 1
 STAR_OPTIONS = {"zoom": 2.0, "levels": 8}  # in use
 PARTS_OPTIONS = {"zoom": 0.8}  # in use; chosen on held-out training pictures of Image Parse
-STAR_COST = 0.004  # chosen on held-out crops and negatives
+MULTIRESOLUTION_OPTIONS = {"zoom": 1.0, "levels": 8}  # in use: it finds the same sizes as `star` does
+STAR_SETTINGS = pg.Settings(cost=0.004)  # chosen on held-out crops and negatives
 STAR_ZOOM = 2.3  # in training, so that a person in a halved crop is a little above the finest level
 
 
@@ -59,7 +60,8 @@ def with_options(weights: pg.Weights, options: dict[str, float]) -> pg.Weights:
     return pg.Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | options})
 
 
-def train_parts(data: Path, with_jhmdb: bool = False) -> pg.Weights:
+def train_parts(with_jhmdb: bool = False) -> pg.Weights:
+    data = data_folder()
     path = data / "parse/train.json"
     labels = pg.read_keypoints(path)
     skeleton = pg.guess_skeleton(labels)
@@ -69,24 +71,43 @@ def train_parts(data: Path, with_jhmdb: bool = False) -> pg.Weights:
     return with_options(weights, PARTS_OPTIONS)
 
 
-def train_star(data: Path) -> pg.Weights:
-    """Crops shrink by up to half, for the blur of small people, and so that they fall on the cells in every way."""
-    examples, rng = box_examples(negative_shots(data / "negatives")), np.random.default_rng(0)
-    for path in images_in(data / "pedestrians/inria"):
-        scale = 0.5 ** rng.random()
-        picture = cv2.resize(pg.read_image(path).rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (INRIA_BOX + 0.5) * scale - 0.5}))
-    weights = pg.fit_detector("star", examples, options={"zoom": STAR_ZOOM}, settings=pg.Settings(cost=STAR_COST))
+def inria_examples(smallest: float, backgrounds: int = 1) -> list[pg.Example]:
+    """Every n-th of the `backgrounds`, and the people, shrunk at random to no less than `smallest` of their size.
+
+    That gives them the blur of small people, and lets them fall on the cells in every way.
+    """
+    examples, rng = box_examples(inria_backgrounds()[::backgrounds]), np.random.default_rng(0)
+    for shot in inria_people():
+        scale = smallest ** rng.random()
+        picture = cv2.resize(shot.frame.rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (shot.boxes[0] + 0.5) * scale - 0.5}))
+    return examples
+
+
+def train_star() -> pg.Weights:
+    weights = pg.fit_detector("star", inria_examples(0.5), options={"zoom": STAR_ZOOM}, settings=STAR_SETTINGS)
     return with_options(weights, STAR_OPTIONS)
 
 
+def train_multiresolution(resolutions: str = "joint") -> pg.Weights:
+    """Half of the people are too small for parts."""
+    options = {"zoom": STAR_ZOOM, "resolutions": resolutions}
+    weights = pg.fit_detector("multiresolution", inria_examples(0.25, 2), None, options, STAR_SETTINGS)
+    return with_options(weights, MULTIRESOLUTION_OPTIONS)
+
+
 def main() -> None:
-    recipes = {"parts": train_parts, "parts-jhmdb": partial(train_parts, with_jhmdb=True), "star": train_star}
+    recipes: dict[str, Callable[[], pg.Weights]] = {
+        "parts": train_parts,
+        "parts-jhmdb": partial(train_parts, with_jhmdb=True),
+        "star": train_star,
+        "multiresolution": train_multiresolution,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=recipes)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
-    pg.write_weights(arguments.output, recipes[arguments.model](data_folder()))
+    pg.write_weights(arguments.output, recipes[arguments.model]())
     print(f"Wrote {arguments.output} after {time.process_time():.0f} s of processor time.")
 
 

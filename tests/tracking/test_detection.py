@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
+import pgmtrack.features as ft
 
 
 @pg.feature
@@ -68,3 +69,28 @@ def test_weights_of_another_shape_are_named():
 def test_a_model_that_needs_labels_is_refused():
     with pytest.raises(pg.ModelError, match="reads labels"):
         pg.Detector(pg.Model(pg.Variable("a", pg.Input("labels")).x))
+
+
+@pg.feature
+def figures(video, earlier):
+    """Two sure people, who come nearer from frame to frame, and a doubtful giant on the horizon."""
+    feet = np.array([200 + 20 * video[0].index, 210 + 20 * video[0].index, 110])
+    x, heights = np.array([100, 400, 800]), np.array([*(feet[:2] - 100) / 2, 100])
+    boxes = np.stack([x, feet - heights, x + 20, feet], axis=1)
+    return pg.States(box=boxes[None], score=[[2 + len(earlier), 1, -0.2]])
+
+
+def test_a_video_is_searched_with_its_earlier_frames_and_its_own_ground_plane(tmp_path):
+    person = pg.Variable("person", figures(pg.Input("video"), pg.Input("earlier")))
+    model = pg.Model(person.score - ft.off_ground(pg.Input("ground"), person.box), outputs={"box": person.box})
+    pg.write_video(tmp_path / "clip.mp4", np.zeros((12, 16, 16, 3), np.uint8))
+    detector, video = pg.Detector(model), pg.open_video(tmp_path / "clip.mp4")
+    scores = [found.scores for found in detector.run(video)]
+    np.testing.assert_allclose(scores, [[2 + frame, 1] for frame in range(12)], atol=0.01)
+    assert detector(video[0]).scores.tolist() == pytest.approx([2, 1, -0.2])  # the plane is not kept for others
+
+
+def test_weights_may_bring_their_own_threshold():
+    shipped = pg.load_model("star").weights
+    strict = pg.Weights(shipped.arrays, {**shipped.about, "detect": {"threshold": 5}})
+    assert pg.load_detector("star", strict).threshold == 5
