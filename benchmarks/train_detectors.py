@@ -1,4 +1,4 @@
-"""Train the shipped weights: `python -m benchmarks.train_detectors parts|star|multiresolution OUT.npz`. It takes some minutes.
+"""Train the shipped weights: `python -m benchmarks.train_detectors MODEL OUT.npz`. It takes some minutes.
 
 `parts-jhmdb` adds J-HMDB's training clips to Image Parse. It does worse on the latter, and is not shipped.
 """
