@@ -23,7 +23,7 @@ def command(
         list[Path],
         Argument(
             metavar="DATA...",
-            help="For a tracker, videos or folders of them. For a detector, files of keypoints, or of COCO or MOT boxes.",
+            help="For a tracker, videos or folders of them. For a detector, files of keypoints or boxes (COCO, MOT).",
         ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The weights file to write, such as NAME.npz.")],
@@ -57,14 +57,20 @@ def command(
     refuse_overwrite([output, plot], [*data, labels, skeleton, weights])
     output.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
     limbs, options = pg.read_skeleton(skeleton) if skeleton else None, parse_options(option)
-    settings = {name: value for name, value in {"rounds": rounds, "cost": cost}.items() if value is not None}
+    settings: dict[str, Any] = {
+        name: value for name, value in (("rounds", rounds), ("cost", cost)) if value is not None
+    }
     checkpoint = output.with_suffix(".unfinished.npz")
     if any(source.is_dir() or is_video(source) for source in data):
         if negatives:
             raise InputError("--negatives trains a detector, whose DATA are the label files, not videos or folders.")
-        start = pg.read_weights(weights) if weights else None
-        tracker = pg.Tracker(pg.load_model(model or "online"), start, options=options)
-        fitted = _train_tracker(tracker, data, labels, limbs, method, settings)
+        settings |= {"weights": weights, "method": method and method.value, "options": options}
+        print(f'Fitting "{model or "online"}". The error is on the videos given, from 0 to 1.', flush=True)
+        fitted = pg.train_tracker(model or "online", data, labels, limbs, progress=_print_round, **settings)
+        trained = fitted.about["trained"]
+        print(
+            f"Method: {fitted.about['method']}, videos: {len(trained['videos'])}, labelled frames: {trained['frames']}."
+        )
     else:
         if labels or weights or method:
             raise InputError("--labels, --weights and --method train a tracker, whose DATA are videos or folders.")
@@ -87,26 +93,8 @@ def _is_training_picture(path: Path, labels: list[Path], negatives: Path | None)
     return mentioned or (negatives is not None and path.parent.resolve() == negatives.resolve())
 
 
-def _train_tracker(
-    tracker: "pg.Tracker",
-    data: list[Path],
-    labels: Path | None,
-    skeleton: "pg.Skeleton | None",
-    method: Method | None,
-    settings: dict[str, Any],
-) -> "pg.Weights":
-    from pgmtrack.learning.clips import labelled_videos, read_clips, train_tracker
-
-    clips = read_clips(labelled_videos(data, labels))
-    # The SVM shapes the best assignment only, and leaves the weights at a scale that means nothing to a mean.
-    method = method or (Method.descent if tracker.mean else Method.svm)
-    frames = sum(len(clip.frames) for clip in clips)
-    print(f'Fitting "{tracker.file.name}" by {method} to {len(clips)} tracks of {frames} frames in all.', flush=True)
-
-    def report(figures: dict[str, float]) -> None:
-        print("  " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()), flush=True)
-
-    return train_tracker(tracker, clips, skeleton, method.value, progress=report, **settings)
+def _print_round(figures: dict[str, float]) -> None:
+    print("  " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()), flush=True)
 
 
 def _train_detector(

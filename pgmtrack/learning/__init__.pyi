@@ -14,3 +14,4 @@ from .initialising import type_affinity as type_affinity
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
 from .targets import complete as complete
+from .trackers import train_tracker as train_tracker

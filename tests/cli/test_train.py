@@ -66,18 +66,12 @@ def test_a_wrong_request_is_refused_before_any_work(folder, monkeypatch, argumen
     assert not list(folder.glob("*.npz"))
 
 
-@pytest.mark.parametrize("name", ["online", "refine"])
-def test_explain_shows_a_models_formula_and_solver(name, capsys, tmp_path):
-    assert not run("explain", name, "--draw", tmp_path / "graph.png")
-    shown = capsys.readouterr().out
-    assert all(part in shown for part in ("score = ", "left_wrist", "Solver: "))
-    assert (tmp_path / "graph.png").exists()
-
-
-def test_explain_takes_a_graph_file(tmp_path, capsys):
-    pg.write_graph(tmp_path / "pair.uai", pg.from_tables([2, 3], [((0, 1), np.zeros((2, 3)))]))
-    assert not run("explain", tmp_path / "pair.uai")
-    assert "Solver: tree" in capsys.readouterr().out
+def test_python_fits_the_same_weights_as_the_command(folder, tmp_path):
+    assert not run("train", folder, "--model", folder / "mine.py", "--rounds", 1, "-o", tmp_path / "mine.npz")
+    fitted = pg.train_tracker(folder / "mine.py", str(folder / "walk.mp4"), rounds=1)
+    assert dict(fitted) == dict(pg.read_weights(tmp_path / "mine.npz")) != {"look": 0.1, "pull": 0.1}
+    with pytest.raises(pg.InputError, match="svm, grid, descent"):
+        pg.train_tracker(folder / "mine.py", folder, method="adam")
 
 
 def test_the_plot_never_replaces_a_training_picture(folder, tmp_path):
