@@ -17,9 +17,8 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.formats.registry import as_keypoints, is_folder_of_files, keypoint_files
 from pgmtrack.io.keypoints import Keypoints
 from pgmtrack.io.pairing import companions
+from pgmtrack.io.pose import body_sizes
 from pgmtrack.io.skeleton import Skeleton
-
-BODY_SIZE = 0.6  # of the diagonal
 
 Source = Keypoints | PathLike
 
@@ -120,7 +119,7 @@ def _compare(
     scored = truth.seen.sum(axis=-1) >= 2
     true, pixels = truth.xy[scored], np.linalg.norm(guess[scored] - truth.xy[scored], axis=-1)  # (poses, joints, ...)
     pixels[np.isnan(pixels)] = np.inf
-    size = BODY_SIZE * np.linalg.norm(np.nanmax(true, axis=1) - np.nanmin(true, axis=1), axis=-1)
+    size = body_sizes(true)
     kept = truth.seen[scored] & np.isin(truth.joints, list(counted))
     with np.errstate(divide="ignore", invalid="ignore"):
         errors = pixels / size[:, None]

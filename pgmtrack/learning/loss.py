@@ -19,11 +19,12 @@ from pgmtrack.dsl.variables import Input
 from pgmtrack.dsl.weights import Key, weight
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.solution import Solution
+from pgmtrack.io.pose import body_sizes
 from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
 
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
-REACH = 0.12  # of the diagonal of the true points' box: the threshold of PCK@0.2
+REACH = 0.2  # body sizes of the true points: the threshold of PCK@0.2
 _REACH = "the reach"  # the name of its input
 TIE_BREAK = 1e-6
 STEP_LIMIT = 2e9  # a hard loopy example gives its best answer after about two seconds
@@ -119,6 +120,6 @@ def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
         return 1.0
     frames = max(map(len, corners))
     points = np.concatenate([np.broadcast_to(own, (frames, *own.shape[1:])) for own in corners], axis=1)
-    diagonals = np.linalg.norm(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1), axis=-1)
-    sizes = diagonals[diagonals > 0]
+    sizes = body_sizes(points)
+    sizes = sizes[sizes > 0]
     return max(REACH * float(np.median(sizes)), 1.0) if sizes.size else 1.0

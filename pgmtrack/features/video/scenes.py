@@ -167,11 +167,8 @@ def _predicted(predictions: Keypoints, frames: list[Frame], joints: Sequence[str
 
 
 def _first_pose(labels: Keypoints, frames: list[Frame]) -> Pose:
-    """The first individual, in the first frame with the most of its joints."""
-    row = int(labels.seen[:, 0].sum(axis=1).argmax())
-    seen = labels.seen[row, 0]
-    joints = tuple(joint for joint, there in zip(labels.joints, seen, strict=True) if there)
-    return Pose(frames[_position(int(labels.frames[row]), frames)], joints, labels.xy[row, 0, seen])
+    first = labels.fullest()
+    return Pose(frames[_position(int(first.frames[0]), frames)], first.seen_joints, first.xy[first.seen])
 
 
 def _position(index: int, frames: list[Frame]) -> int:
