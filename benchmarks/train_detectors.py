@@ -35,7 +35,7 @@ def as_in_parse(pose: dict[str, np.ndarray], skeleton: pg.Skeleton) -> dict[str,
         moved[hip] = pose[hip] + 0.1 * (pose[hip] - hips) + 0.08 * (shoulders - hips)
     across, down = pose["left_shoulder"] - pose["right_shoulder"], hips - shoulders
     if across[0] * down[1] < across[1] * down[0]:  # seen from behind
-        moved |= {a: moved[b] for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
+        moved = {joint: moved[skeleton.mirror(joint)] for joint in skeleton.joints}
     return {joint: moved[joint] for joint in skeleton.joints}
 
 

@@ -44,7 +44,6 @@ def augment(
     examples: Sequence[Example], skeleton: Skeleton, angles: Sequence[float] = (0,), mirror: bool = True
 ) -> list[Example]:
     """Each positive's joints at each angle in degrees, and perhaps mirrored. Pictures are warped when read."""
-    other_side = {a: b for pair in skeleton.mirrored for a, b in (pair, pair[::-1])}
     copies = []
     for example in examples:
         if example.truth is None:
@@ -55,8 +54,9 @@ def augment(
                 matrix = cv2.getRotationMatrix2D(((frame.width - 1) / 2, (frame.height - 1) / 2), angle, 1)
                 if mirrored:
                     matrix[0] = (0, 0, frame.width - 1) - matrix[0]
-                names = other_side if mirrored else {}
-                truth = {names.get(j, j): matrix @ (*example.truth[j], 1) for j in skeleton.joints}
+                truth = {
+                    skeleton.mirror(j) if mirrored else j: matrix @ (*example.truth[j], 1) for j in skeleton.joints
+                }
                 warped = {
                     name: [replace(own, rgb=partial(_warped, own, matrix)) for own in example.inputs[name]]
                     for name in example.inputs.keys() & {"video", "earlier"}
