@@ -25,6 +25,11 @@ RECENT = [1.8, 1, 0]
 def model(skeleton: pg.Skeleton) -> pg.Model:
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
     joints = {name: pg.Variable(name, ft.candidates(scene, name, RINGS)) for name in skeleton.joints}
+    return tracking(scene, joints, skeleton)
+
+
+def tracking(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) -> pg.Model:
+    """All the terms, for any candidates."""
     terms = [
         weight("recent", RECENT, RECENT) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()
     ]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import PureWindowsPath
 from warnings import warn
 
 import numpy as np
@@ -49,10 +48,7 @@ def check_labels(labels: Keypoints, clip: Clip) -> None:
     labelled = labels.frames[labels.seen.any(axis=(1, 2))]
     if not len(labelled):
         raise InputError("The labels hold no point. Label at least one joint in one frame.")
-    if len(folders := sorted({str(PureWindowsPath(image).parent) for image in labels.images or ()})) > 1:
-        raise InputError(
-            f"The labels are from several videos ({folders[0]}, {folders[1]}). Keep only the rows of {name}."
-        )
+    labels.check_one_video("labels")
     if unsure := int((labels.likelihood[labels.seen] < 1).sum()):
         warn(f"{unsure} labels have a likelihood under 1, as predictions do, and are taken as certain.", stacklevel=2)
     if labelled[-1] >= len(clip):
