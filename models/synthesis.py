@@ -14,7 +14,7 @@ ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather 
 def model(
     skeleton: pg.Skeleton,
     renderings: int = 16_000,
-    rounds: int = 8,
+    rounds: int = 20,
     resolution: float = 5.7,
     descriptor: str = "luv",
     follow: bool = True,

@@ -17,7 +17,7 @@ STOUT = 0.09  # within it of the trunk is probably the subject too
 POSSIBLE = 0.2  # beyond it is the background
 SEAM = 0.04  # by which the trunk's layers overlap, so that nothing shines through between them
 COLOURED = 0.6  # a probability by colour that makes a pixel likely too, plus its distance
-FRINGE = 5  # pixels across: the silhouette's blurred edge, which is no clean background
+FRINGE = 5  # pixels across: a shape's blurred edge, which shows nothing behind it cleanly
 
 
 def cut(picture: np.ndarray, foreground: np.ndarray, stage: View, rig: Rig) -> tuple[np.ndarray, ...]:
@@ -36,18 +36,17 @@ def cut(picture: np.ndarray, foreground: np.ndarray, stage: View, rig: Rig) -> t
     for limb in rig.order:
         owner[distances[limb] < LIKELY] = limb
 
-    layers = np.empty((len(distances), *picture.shape[:2], 4), np.uint8)
+    layers, depth = np.empty((len(distances), *picture.shape[:2], 4), np.uint8), rig.order.argsort()
     for limb, distance in enumerate(distances):
         shape = (owner == limb) | (distance < LIKELY)
         if trunk[limb]:
             shape |= (distance < torso + SEAM) & (trunk[owner] | (hull > 0))
         shape &= silhouette
-        seen = shape & (rig.chains[owner] == rig.chains[limb])
+        covers = (rig.chains != rig.chains[limb]) & (depth > depth[limb])
+        seen = shape & ~_fringed(silhouette & covers[owner])
         layers[limb] = np.dstack([_filled(picture, seen if seen.any() else shape), shape * np.uint8(255)])
-    hole = cv2.dilate(
-        (silhouette | (nearest < LIKELY) | (torso < STOUT)).astype(np.uint8), np.ones((FRINGE, FRINGE), np.uint8)
-    )
-    return cv2.inpaint(picture, hole, 2, cv2.INPAINT_TELEA), hole > 0, layers
+    hole = _fringed(silhouette | (nearest < LIKELY) | (torso < STOUT))
+    return cv2.inpaint(picture, hole.astype(np.uint8), 2, cv2.INPAINT_TELEA), hole, layers
 
 
 def _distances(shape: tuple[int, ...], ends: np.ndarray) -> np.ndarray:
@@ -67,6 +66,10 @@ def _silhouette(picture: np.ndarray, sure: np.ndarray, likely: np.ndarray, possi
     cv2.grabCut(picture, marks, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 1, cv2.GC_INIT_WITH_MASK)
     _, pieces = cv2.connectedComponents(np.isin(marks, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8))
     return np.isin(pieces, pieces[sure])
+
+
+def _fringed(mask: np.ndarray) -> np.ndarray:
+    return cv2.dilate(mask.astype(np.uint8), np.ones((FRINGE, FRINGE), np.uint8)) > 0
 
 
 def _filled(picture: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -23,9 +23,9 @@ BODY = 0.03 + 0.05j
 TRUNK = 0.1 + 0.08j
 FREE = 0.12 + 0.35j
 SPREAD = 0.9  # of the log of a factor on those, for each chain: most move little, and some go anywhere
-NUDGE = 0.35  # of a typical change, when a pose is varied
+NUDGE = 0.5  # of a typical change, when a pose is varied
 BEHIND = 0.1  # the chance that a chain passes behind the trunk
-SHORTEST, LONGEST = 0.2, 1.3  # of a limb's full length, which is the longer of its own and its mirror image's
+SHORTEST, LONGEST = 0.2, 1.3  # of a limb's full length
 
 _TINY = 1e-6  # pixels, so that a limb of no length has a direction
 TRAVELLING, TURNING, LIMBS = 0, 1, slice(2, None)  # the columns of `Poses.changes`
@@ -159,7 +159,8 @@ class Rig:
 
     def _possible(self, changes: np.ndarray) -> np.ndarray:
         changes.real = changes.real.clip(*self._bounds)
-        changes.imag -= np.float32(2 * np.pi) * np.rint(changes.imag / np.float32(2 * np.pi))
+        angles = changes.imag[:, TURNING:]
+        angles -= np.float32(2 * np.pi) * np.rint(angles / np.float32(2 * np.pi))
         return changes
 
     @cached_property
@@ -172,9 +173,9 @@ class Rig:
 
     @cached_property
     def full_lengths(self) -> np.ndarray:
-        mirror = {a: b for pair in self.skeleton.mirrored for a, b in (pair, pair[::-1])}
+        """(limbs,): the longer of each and its mirror image, since either may be foreshortened in the labels."""
         own = {child: length for (_, child), length in zip(self.skeleton.edges, self.lengths, strict=True)}
-        return np.array([max(length, own.get(mirror.get(child, child), 0)) for child, length in own.items()])
+        return np.array([max(length, own.get(self.skeleton.mirror(child), 0)) for child, length in own.items()])
 
     @cached_property
     def _bounds(self) -> np.ndarray:

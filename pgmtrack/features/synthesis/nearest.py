@@ -22,7 +22,7 @@ from pgmtrack.features.video.subject import as_points
 from pgmtrack.graph.states import States
 
 BATCH = 8192  # poses that are sampled at a time
-PARENTS = 8  # of each frame's neighbours, which a later round varies
+PARENTS = 3  # of each frame's neighbours, which a later round varies
 MOST_RENDERINGS, MOST_KEPT, MOST_ROUNDS = 10_000_000, 1000, 1000
 
 _renderer = lru_cache(maxsize=1)(Renderer)  # a model that goes frame by frame asks for the same one again and again
@@ -32,7 +32,7 @@ _renderer = lru_cache(maxsize=1)(Renderer)  # a model that goes frame by frame a
 def neighbours(
     frames: Stabilised,
     renderings: int = 16_000,
-    rounds: int = 8,
+    rounds: int = 20,
     keep: int = 100,
     resolution: float = 5.7,
     descriptor: str = "luv",
@@ -46,9 +46,10 @@ def neighbours(
     absence would make. `stiffness` is charged for each typical change from the labelled pose. `trust`, a number or
     (frames, joints), is charged for the joints' mean distance in body sizes from the scene's guide.
     """
-    _check("renderings", renderings, MOST_RENDERINGS)
-    _check("rounds", rounds, MOST_ROUNDS)
-    _check("kept poses", keep, MOST_KEPT)
+    _check("seed", seed, 0, 2**63)
+    _check("number of renderings", renderings, 1, MOST_RENDERINGS)
+    _check("number of rounds", rounds, 1, MOST_ROUNDS)
+    _check("number of kept poses", keep, 1, MOST_KEPT)
     if not (np.isfinite(stiffness + trust).all() and min(stiffness, np.min(trust)) >= 0):
         raise InputError("Stiffness and trust are costs, so they must be finite numbers of 0 or more.")
     rig, random = frames.puppet.rig, np.random.default_rng(seed)
@@ -64,7 +65,7 @@ def neighbours(
 
     given = rig.inverse(np.vstack([rig.rest, frames.guide]) if pulls.any() else rig.rest[None])
     with _blas().limit(limits=1):  # the blocks have the threads
-        found = Shortlist(given.take(slice(0)), np.empty((len(pulls), 0), np.float32)).merged(given, costs(given), keep)
+        found = Shortlist.empty(given, len(pulls)).merged(given, costs(given), keep)
         for later, count in enumerate(np.diff(np.linspace(1, renderings, rounds + 1).astype(int))):
             parents = found.leading(PARENTS)
             for size in np.diff([*range(0, count, BATCH), count]):
@@ -90,9 +91,9 @@ def _distances(frames: Stabilised, resolution: float, descriptor: str) -> Callab
     return lambda poses: squared_distances(queries, labelled, poses, lambda block: describe(render(block))) / absence
 
 
-def _check(name: str, number: int, most: int) -> None:
-    if not (isinstance(number, Integral) and 1 <= number <= most):
-        raise InputError(f"The number of {name} must be a whole number from 1 to {most:,}, not {number}.")
+def _check(name: str, number: int, least: int, most: int) -> None:
+    if not (isinstance(number, Integral) and least <= number <= most):
+        raise InputError(f"The {name} must be a whole number from {least} to {most:,}, not {number}.")
 
 
 @cache

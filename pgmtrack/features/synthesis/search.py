@@ -22,6 +22,10 @@ class Shortlist:
     poses: Poses  # (frames * kept, ...)
     costs: np.ndarray  # (frames, kept)
 
+    @classmethod
+    def empty(cls, like: Poses, frames: int) -> "Shortlist":
+        return cls(like.take(slice(0)), np.empty((frames, 0), np.float32))
+
     def leading(self, count: int) -> Poses:
         """The first few of every frame."""
         return self.poses.take(np.arange(self.costs.size).reshape(self.costs.shape)[:, :count].ravel())
