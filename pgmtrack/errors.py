@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 __all__ = ["InfeasibleError", "InputError", "ModelError", "PgmtrackError", "SolverError"]
 
 Result = TypeVar("Result")
+_NAMES_SHOWN = 20
 _LONGEST_NAME = 200  # characters that a message quotes
 _PACKAGE = str(Path(__file__).parent)
 
@@ -33,12 +34,12 @@ class InfeasibleError(PgmtrackError):
     """Every assignment scores -inf."""
 
 
-def unknown(what: str, name: object, known: Iterable[object], shown: int = 20) -> str:
+def unknown(what: str, name: object, known: Iterable[object]) -> str:
     """The message for a name that is not among the `known` ones, with the nearest if one is near."""
     name, choices = str(name)[:_LONGEST_NAME], [str(choice)[:_LONGEST_NAME] for choice in known]
     near = get_close_matches(name, choices, n=1)
     hint = f' Did you mean "{near[0]}"?' if near else ""
-    listed = ", ".join(choices[:shown]) + (", ..." if len(choices) > shown else "")
+    listed = ", ".join(choices[:_NAMES_SHOWN]) + (", ..." if len(choices) > _NAMES_SHOWN else "")
     return f'There is no {what} "{name}".{hint}' + (f" Choose from: {listed}." if choices else "")
 
 

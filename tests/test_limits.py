@@ -88,7 +88,8 @@ def write_graphs(folder):
 def write_media(folder):
     with av.open(folder / "huge.mov", "w") as container:
         stream = container.add_stream("png", 30)
-        stream.width, stream.height, stream.pix_fmt = 10_000, 10_000, "monob"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 10_000, 10_000, "monob"
         picture = av.VideoFrame(10_000, 10_000, "monob")
         picture.planes[0].update(bytes(picture.planes[0].buffer_size))
         container.mux(stream.encode(picture))

@@ -3,6 +3,8 @@
 Those modules import heavy libraries only inside it, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -51,6 +53,7 @@ for _name in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. What the user can put right ends in a message and status 1, not a traceback."""
+    atexit.register(gc.freeze)  # spares the exit a search for garbage among all that was imported
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)

@@ -1,5 +1,6 @@
 """A word on why a first run is slow, said only when numba really compiles."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,10 @@ NOTICE = "Compiling kernels for this machine, which can take up to a minute. Lat
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
+    gc.disable()  # a tenth of this import would go to looking for garbage
     from numba.core import event
+
+    gc.enable()
 
     class Announcer(event.Listener):
         said = False

@@ -182,10 +182,11 @@ class _Module:
         body = function.row(self.values, store, {FRAME, FRAMES, *states, MINUS_INF, NAN})
         slots = "".join(f", slot{number}" for number in range(self.slots))
         lines = [
-            f"n = {length}",
+            f"n, valid = {length}, True",
             *(f"{a} = np.empty(n, {'np.float64' if a.startswith('wide') else 'real'})" for a in function.accumulators),
             "for row in range(start, stop):",
             *_indented([*row, *body]),
+            "return valid",
         ]
         head = f"\n\n@kernel\ndef {name}(out, start, stop, first, frames, sizes, given{slots}):\n"
         return head + "\n".join(_indented(lines)) + "\n"
@@ -200,7 +201,7 @@ class _Module:
         ]
 
     def table(self) -> str:
-        """Fills out (values, rows, last variable's states)."""
+        """Fills out (values, rows, last variable's states), and returns False if any is NaN or +inf."""
         last = self.arity - 1
         lines = [f"line{i} = out[{i}, row]" for i in range(len(self.values))]
         return self._function(
@@ -208,7 +209,10 @@ class _Module:
             f"sizes[{last}]",
             [*self._unravel(last), *lines],
             {last: "j"},
-            lambda results: [f"line{i}[j] = {result}" for i, result in enumerate(results)],
+            lambda results: [
+                *(f"line{i}[j] = {result}" for i, result in enumerate(results)),
+                *(f"valid &= real({result}) < plus_inf" for result in results),
+            ],
         )
 
     def message(self, axis: int) -> str:

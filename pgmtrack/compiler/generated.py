@@ -75,30 +75,35 @@ class Filled:
         """Whether every frame has the same table."""
         return not self.form.term.timed or all(len(slot) == 1 for slot in self.slots)
 
-    def runner(self, name: str, first: int) -> Callable[[np.ndarray, int, int, Any], None]:
+    def runner(self, name: str, first: int) -> Callable[[np.ndarray, int, int, Any], bool]:
         """A function of (out, start, stop, given) that runs one of the module's on some rows."""
         function = getattr(self.module, name)
 
-        def run(out: np.ndarray, start: int, stop: int, given: Any) -> None:
+        def run(out: np.ndarray, start: int, stop: int, given: Any) -> bool:
             try:
-                function(out, start, stop, first, self.frames, self.sizes, given, *self.slots)
+                return function(out, start, stop, first, self.frames, self.sizes, given, *self.slots)
             except NumbaError as error:
                 raise ModelError(f"numba can't compile a kernel in {printing.text(self.form.term)}:\n{error}") from None
 
         return run
 
-    def values(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
+    def values(self, count: int) -> np.ndarray:
         """Every entry in `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
+        return self._fill(count, 0, None)[0]
+
+    def tables(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
+        """The `values` from frame `first` on, which must be scores."""
+        out, valid = self._fill(count, first, out)
+        if not valid:
+            raise invalid_score(self.form.term)
+        return out
+
+    def _fill(self, count: int, first: int, out: np.ndarray | None) -> tuple[np.ndarray, bool]:
         rows = count * math.prod(self.sizes[:-1])
         shape = (5,) * self.spring + (count, *self.sizes)
         out = np.empty(shape, self.dtype) if out is None else out
         lines, run = out.reshape(-1, rows, self.sizes[-1]), self.runner("table", first)
-        in_chunks(lambda start, stop: run(lines, start, stop, 0), rows, out.size * self.cost)
-        return out
-
-    def tables(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
-        """The `values`, which must be scores."""
-        return self.checked(self.values(count, first, out))
+        return out, all(in_chunks(lambda start, stop: run(lines, start, stop, 0), rows, out.size * self.cost))
 
     def checked(self, scores: np.ndarray, ceiling: float = math.inf) -> np.ndarray:
         top = scores.max(initial=-np.inf)
@@ -140,7 +145,7 @@ class Generated(Factor):
         return math.prod(self.shape) * min(self.filled.cost, COSTLY - 1 if self.ceiling == math.inf else math.inf)
 
     @cached_property
-    def _entries(self) -> Callable[[np.ndarray, int, int, Any], None]:
+    def _entries(self) -> Callable[[np.ndarray, int, int, Any], bool]:
         return self.filled.runner("entries", self.frame)
 
     def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Time = Literal["frame", "series", "paths"]  # a state for one frame, a state per frame, or one state for all frames
+_JOINED_AT_ONCE = 100  # terms; up to so many, a clash of names is reported by the very `+` that causes it
 
 
 class _Declared:
@@ -112,12 +113,34 @@ class Model(_Declared):
         return (*self.terms, *self.outputs.values())
 
     def __add__(self, other: Any) -> "Model":
-        return NotImplemented if isinstance(other, OneOf) else Model(self, other)
+        if isinstance(other, OneOf):
+            return NotImplemented
+        if "_summands" not in vars(self) and len(self.terms) < _JOINED_AT_ONCE:
+            return Model(self, other)
+        model = object.__new__(Model)
+        vars(model)["_summands"] = (
+            self,
+            [p if isinstance(p, Model) else Expr(operand(p)) for p in _flattened([other])],
+        )
+        return model
 
     __radd__ = __add__
 
     def __sub__(self, other: Expr) -> "Model":
-        return Model(self, -other)
+        return self + -other
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Join a long sum when it is first used. Doing so at each `model += term` would take quadratic time."""
+            parts, first = [], self
+            while summands := vars(first).get("_summands"):
+                first = summands[0]
+                parts.append(summands[1])
+            if parts and name in self.__dataclass_fields__:
+                self.__init__(first, *reversed(parts))
+                vars(self).pop("_summands", None)
+            return object.__getattribute__(self, name)
 
     def _lines(self, printer: printing.Printer) -> tuple[list[str], list[str]]:
         """The terms with their signs, and the definitions that they use."""

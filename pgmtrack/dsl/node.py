@@ -7,6 +7,7 @@ computes whatever is written twice only once.
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -14,6 +15,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 
 PATH_OPS = frozenset({"path_sum", "path_mean", "path_max", "path_var", "path_reach"})
+_SUMS = ("add", "subtract")
 
 
 class Member(NamedTuple):
@@ -32,25 +34,67 @@ class Declaration(NamedTuple):
     path: bool = False  # one state holds for all frames
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """An operation `op` on `args`, with static `data`. Build one with `make`, which derives the other fields."""
+    """An operation `op` on `args`, with static `data`. Build one with `make`, and never change it."""
 
     op: str
     args: tuple["Node", ...]
     data: Any
-    scope: tuple[Member, ...] = ()  # the variables that it depends on, in order of appearance
-    variable: "Node | None" = None  # the first of them
-    varying: bool = False  # has a value per state or frame, rather than just one
-    timed: bool = False  # differs from frame to frame, outside any path operator
-    span: int = 0  # how many frames it looks ahead
-    depth: int = 0  # of the tree below it
-    on_paths: bool = False  # its variables are whole paths
-    weighted: bool = False  # has a weight that learning optimises
-    tuned: bool = False  # changes with the weights, the fitted ones included
+    variable: "Node | None"  # the first that it depends on
+    varying: bool  # has a value per state or frame, rather than just one
+    timed: bool  # differs from frame to frame, outside any path operator
+    span: int  # how many frames it looks ahead
+    depth: int  # of the tree below it
+    on_paths: bool  # its variables are whole paths
+    weighted: bool  # has a weight that learning optimises
+    tuned: bool  # changes with the weights, the fitted ones included
+
+    def __init__(self, op: str, args: tuple["Node", ...], data: Any) -> None:
+        self.op, self.args, self.data, self.variable, self.span, self.depth = op, args, data, None, 0, 0
+        self.varying = self.timed = self.on_paths = self.weighted = self.tuned = False
+        for arg in args:
+            self.variable = self.variable or (arg if arg.op == "variable" else arg.variable)
+            self.span, self.depth = max(self.span, arg.span), max(self.depth, arg.depth + 1)
+            self.varying |= arg.varying
+            self.timed |= arg.timed
+            self.on_paths |= arg.on_paths
+            self.weighted |= arg.weighted
+            self.tuned |= arg.tuned
+        if op not in _SUMS:
+            self.scope = args[0].scope if len(args) == 1 else _members(args)
+        if op == "variable":
+            self.scope, self.varying, self.timed, self.span, self.on_paths = (
+                (Member(data.name),),
+                True,
+                True,
+                0,
+                data.path,
+            )
+        elif op == "weight":
+            self.weighted, self.tuned = data.optimised, True
+        elif op == "per_frame":
+            self.varying = self.timed = True
+        elif op in PATH_OPS:
+            self.varying, self.timed, self.span = True, False, 0
+        elif op == "next":
+            self.span += 1
+            if not self.on_paths:
+                self.scope = tuple(Member(name, lag + 1) for name, lag in self.scope)
+
+    @cached_property
+    def scope(self) -> tuple[Member, ...]:
+        """The variables that it depends on, in order of appearance.
+
+        A sum's are listed only on demand, or adding up n terms would take n^2 steps.
+        """
+        return _members(node for node in walk([self], lambda node: node.op in _SUMS) if node.op not in _SUMS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return make, (self.op, self.args, self.data)
+
+
+def _members(nodes: Iterable[Node]) -> tuple[Member, ...]:
+    return tuple({member: None for node in nodes for member in node.scope})
 
 
 _interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
@@ -60,31 +104,7 @@ shown_as: WeakKeyDictionary[Node, Node] = WeakKeyDictionary()  # the call of a `
 def make(op: str, args: Iterable[Node] = (), data: Hashable = None) -> Node:
     """The one node with this content."""
     key = (op, tuple(args), data)
-    found = _interned.get(key)
-    return found or _interned.setdefault(key, Node(*key, **_derived(*key)))
-
-
-def _derived(op: str, args: tuple[Node, ...], data: Any) -> dict[str, Any]:
-    traits: dict[str, Any] = {
-        name: any(getattr(arg, name) for arg in args) for name in ("varying", "timed", "on_paths", "weighted", "tuned")
-    }
-    traits["scope"] = tuple(dict.fromkeys(member for arg in args for member in arg.scope))
-    traits["variable"] = next((arg if arg.op == "variable" else arg.variable for arg in args if arg.scope), None)
-    traits["span"] = max((arg.span for arg in args), default=0)
-    traits["depth"] = max((arg.depth + 1 for arg in args), default=0)
-    if op == "variable":
-        traits |= {"scope": (Member(data.name),), "varying": True, "timed": True, "span": 0, "on_paths": data.path}
-    elif op == "weight":
-        traits |= {"weighted": data.optimised, "tuned": True}
-    elif op == "per_frame":
-        traits |= {"varying": True, "timed": True}
-    elif op in PATH_OPS:
-        traits |= {"varying": True, "timed": False, "span": 0}
-    elif op == "next":
-        traits["span"] += 1
-        if not traits["on_paths"]:
-            traits["scope"] = tuple(Member(name, lag + 1) for name, lag in traits["scope"])
-    return traits
+    return _interned.get(key) or _interned.setdefault(key, Node(*key))
 
 
 @dataclass(frozen=True)

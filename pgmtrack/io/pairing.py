@@ -14,7 +14,9 @@ def is_video(path: Path) -> bool:
 
 
 def videos_in(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if is_video(path) and not path.name.startswith(".")]
+    """But for hidden ones, and the overlays that `track` draws."""
+    videos = filter(is_video, sorted(folder.iterdir()))
+    return [path for path in videos if not path.name.startswith(".") and not path.name.endswith(".overlay.mp4")]
 
 
 def owner(file: Path, videos: Sequence[Path]) -> Path | None:

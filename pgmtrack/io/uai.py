@@ -67,7 +67,7 @@ class _Numbers:
     def logs(self) -> np.ndarray:
         """The log of every number, also of those too large or small for a float."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            if "e" not in self.body or not _HUGE_EXPONENT.search(self.body):
+            if "e" not in self.body or "nan" in self.body or not _HUGE_EXPONENT.search(self.body):
                 return np.log(self.values)
             parts = [word.partition("e") for word in self.body.split()]
             return np.log([float(part[0]) for part in parts]) + log(10) * np.array([float(p[2] or 0) for p in parts])

@@ -24,9 +24,11 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
 from pgmtrack.io.containers import missing_bytes
 from pgmtrack.io.frame import Frame
+from pgmtrack.kernels.threads import thread_count
 
 USUAL_RATE = 30.0  # frames a second, for a file that states none
 MOST_PIXELS = 2**26  # of a frame: twice as many as 8K has
+MOST_DECODERS = 16  # threads
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
 STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
 MISSING_FRAMES = 1.5  # a file may end this many frames before its stated duration, since headers round
@@ -103,11 +105,11 @@ def open_video(path: str | os.PathLike[str]) -> Video:
             if not container.streams.video or container.format.name == "tty":  # FFmpeg would draw a text file
                 raise InputError(f"{path} holds no video. Give a file such as an .mp4, .mov or .avi.")
             stream = container.streams.video[0]
-            if stream.codec_context is None:
+            if (codec := stream.codec_context) is None:
                 raise InputError(f"There is no decoder for the video in {path}. Export it as H.264.")
-            if stream.width * stream.height > MOST_PIXELS:
+            if codec.width * codec.height > MOST_PIXELS:
                 raise InputError(
-                    f"The frames of {path} are {stream.width} x {stream.height}, and the limit is "
+                    f"The frames of {path} are {codec.width} x {codec.height}, and the limit is "
                     f"{MOST_PIXELS:,} pixels. Scale the video down first."
                 )
             fps = float(stream.average_rate or stream.guessed_rate or USUAL_RATE)
@@ -145,7 +147,8 @@ def write_video(path: str | os.PathLike[str], pictures: Iterable[np.ndarray], fp
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         for picture in chain([first], pictures):
             even = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
@@ -158,7 +161,9 @@ def _open(path: Path) -> InputContainer:
 
 
 def _decode(container: InputContainer) -> Iterator[av.VideoFrame]:
-    container.streams.video[0].thread_type = "AUTO"
+    codec = container.streams.video[0].codec_context
+    threads = thread_count()  # FFmpeg's own choice, but from the cores that this process was given
+    codec.thread_type, codec.thread_count = "AUTO", min(threads + 1, MOST_DECODERS) if threads > 1 else 1
     return container.decode(video=0)
 
 

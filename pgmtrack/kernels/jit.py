@@ -5,7 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from pgmtrack.kernels.cache import redirect_numba
 
@@ -34,11 +35,22 @@ class _CheckedFiles(IndexDataCacheFile):
         return entry[2] if entry and entry[:2] == (self._source_stamp, key) else None
 
 
+class _Cache(FunctionCache):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CheckedFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Without first importing all that numba can compile, SciPy included, which is a third of a command's start."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def jit(function: Function, fastmath: set[str] | bool = False) -> Function:
     """Compile, by default with strict floating point, under which a NaN can be detected."""
-    kernel: Any = numba.njit(function, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    if kernel is not function:  # as it is under NUMBA_DISABLE_JIT
-        kernel._cache._cache_file.__class__ = _CheckedFiles
+    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    kernel._cache = _Cache(function)  # what `cache=True` does, with our class
     return cast(Function, kernel)
 
 

@@ -4,12 +4,11 @@ A plain pool, unlike numba's `prange`, doubles no compile time and is safe in a 
 """
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
-
-import numba
 
 Result = TypeVar("Result")
 
@@ -27,7 +26,9 @@ THREAD_SETTINGS = (
 def thread_count() -> int:
     """By default one for each core that the process may use. Dask sets `OMP_NUM_THREADS` in its workers."""
     asked = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(asked)) if asked.isdecimal() else int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    if asked.isdecimal():
+        return max(1, int(asked))
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache

@@ -157,3 +157,23 @@ def test_a_weight_takes_the_shape_of_its_starting_value():
     model = pg.Model(pg.weight("w", initial=[[1, 2, 3]], lower=0)[0, pg.Variable("a", 3)])
     assert model.weights["w"].shape == (1, 3)
     assert pg.solve(pg.bind(model)).score == 3
+
+
+def test_a_long_model_is_the_same_however_its_terms_are_added_up():
+    tables = np.random.default_rng(0).normal(size=(1200, 2, 2))
+    variables = [pg.Variable(f"v{number}", 2) for number in range(len(tables) + 1)]
+    terms = [pg.constant(table)[variables[at], variables[at + 1]] for at, table in enumerate(tables)]
+    models, total = [pg.Model()], 0
+    for term in terms:
+        models.append(models[-1] + term)
+        total = total - -term
+
+    def best(count):
+        return pg.solve(pg.from_tables([2] * (count + 1), [((at, at + 1), tables[at]) for at in range(count)])).score
+
+    assert models[-1].terms == pg.Model(terms).terms
+    for model in (models[-1], pg.Model(sum(terms)), pg.Model(total)):
+        assert pg.solve(pg.bind(model)).score == pytest.approx(best(1200))
+    assert pg.solve(pg.bind(models[500] - 1)).score == pytest.approx(best(500) - 1)
+    with pytest.raises(pg.ModelError, match="both called"):
+        pg.bind(models[-2] + pg.Variable("v0", 3))

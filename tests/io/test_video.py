@@ -23,7 +23,7 @@ def number(frame):
 def encode(path, codec="libx264", stamps=range(LENGTH), rotation=0, mirror=False, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, 30, {"g": "12", "bf": "3", "x264-params": "b-adapt=0:scenecut=0"})
-        stream.width, stream.height = 96, 48
+        stream.codec_context.width, stream.codec_context.height = 96, 48
         if rotation or mirror:
             stream.set_display_rotation(rotation, hflip=mirror)
         for index, stamp in enumerate(stamps):

@@ -9,10 +9,16 @@ from typing import Any
 from warnings import warn
 
 from pgmtrack.errors import InputError, PgmtrackError
-from pgmtrack.kernels.threads import THREAD_SETTINGS
+from pgmtrack.kernels.threads import THREAD_SETTINGS, thread_count
 
 IDLE_SECONDS = 60  # after which a worker leaves, as it must if its parent was killed
 CONNECT_SECONDS = 10
+
+
+def usable_cores() -> int:
+    from loky import cpu_count  # which knows a container's quota
+
+    return min(thread_count(), cpu_count())
 
 
 class Processes(ThreadPoolExecutor):

@@ -10,10 +10,9 @@ from typing import Any
 
 from pgmtrack.errors import InputError, PgmtrackError, explained
 from pgmtrack.io.atomic import refuse_overwrite, remove_partial
-from pgmtrack.kernels.threads import thread_count
 from pgmtrack.tracking.batches.attempts import Attempt, attempt
 from pgmtrack.tracking.batches.digests import stamp
-from pgmtrack.tracking.batches.executors import Processes
+from pgmtrack.tracking.batches.executors import Processes, usable_cores
 from pgmtrack.tracking.batches.loaded_code import code_digest
 from pgmtrack.tracking.batches.receipts import Receipt, order_of, read_receipt
 from pgmtrack.tracking.batches.recipe import Recipe
@@ -56,7 +55,7 @@ def run_tasks(
     calls = [(tasks[index].recipe, tasks[index].steps[number]) for index, number in places]
     done: dict[int, dict[int, Attempt]] = {index: {} for index in notes}
     try:
-        with closing(_attempts(calls, executor, jobs or thread_count(), progress)) as attempts:
+        with closing(_attempts(calls, executor, jobs, progress)) as attempts:
             for call, result in attempts:
                 index, number = places[call]
                 done[index][number] = result
@@ -77,16 +76,17 @@ def check_tasks(tasks: Sequence[Task], also_written: Sequence[Path | None] = ())
     refuse_overwrite([*(path for task in tasks for path in task.writes), *also_written], sorted(reads))
 
 
-def _attempts(calls: list[Call], executor: Any, jobs: int, progress: Progress) -> Iterator[tuple[int, Attempt]]:
+def _attempts(calls: list[Call], executor: Any, jobs: int | None, progress: Progress) -> Iterator[tuple[int, Attempt]]:
     """Each call's number and result, as they finish."""
-    processes = min(jobs, len(calls))
+    cores = usable_cores() if len(calls) > 1 else 1
+    processes = min(jobs or cores, len(calls))
     if executor is None and processes <= 1:
         for number, call in enumerate(calls):
             yield number, attempt(*call, partial(_advance, progress, number, len(calls)))
         return
     with ExitStack() as stack:
         if executor is None:
-            executor = stack.enter_context(Processes(processes, max(1, thread_count() // processes)))
+            executor = stack.enter_context(Processes(processes, max(1, cores // processes)))
         finished: SimpleQueue[int] = SimpleQueue()
         futures = {}
         try:
