@@ -1,6 +1,6 @@
 """The speed and memory of `refine` without a video, on the synthetic figure with jitter, jumps and swaps.
 
-For Anipose's time, set ANIPOSE_PYTHON to a Python that has `anipose`.
+For Anipose's time, set ANIPOSE_PYTHON to a Python that has `anipose`. An argument gives the hours of the long file.
 """
 
 import os
@@ -8,11 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import pgmtrack as pg
 from benchmarks.measure import print_table, seconds
@@ -24,11 +27,15 @@ CYCLE = 240  # frames after which the figure's motion repeats
 HOUR = 108_000
 
 
-def predictions(frames: int) -> pg.Keypoints:
-    """With a fault every 16 frames, of 1 to 20 frames."""
-    random = np.random.default_rng(0)
+def figure(frames: int) -> pg.Keypoints:
     cycle = pg.synthetic_clip(CYCLE).truth.select(joints=JOINTS).xy[:, 0]
-    xy = cycle[np.arange(frames) % CYCLE] + random.normal(0, 1, (frames, len(JOINTS), 2))
+    return pg.Keypoints.single(JOINTS, cycle[np.arange(frames) % CYCLE])
+
+
+def damaged(truth: pg.Keypoints, noise: float = 1, seed: int = 0) -> pg.Keypoints:
+    """With jitter of `noise` pixels, and a fault every 16 frames, of 1 to 20 frames."""
+    random, frames = np.random.default_rng(seed), len(truth.frames)
+    xy = truth.xy[:, 0] + random.normal(0, noise, (frames, len(JOINTS), 2))
     for start in random.integers(frames, size=frames // 16):
         run, joint = slice(start, start + random.integers(1, 21)), random.integers(len(JOINTS))
         pair = [joint, (joint + 6) % 12]
@@ -36,9 +43,7 @@ def predictions(frames: int) -> pg.Keypoints:
             xy[run, pair] = xy[run, pair[::-1]]
         else:
             xy[run, joint] += random.normal(0, 80, 2)
-    return replace(
-        pg.Keypoints.single(JOINTS, xy.round(2)), likelihood=random.uniform(0.8, 1, (frames, 1, 12)).round(3)
-    )
+    return replace(truth, xy=xy[:, None].round(2), likelihood=random.uniform(0.8, 1, (frames, 1, 12)).round(3))
 
 
 def anipose(files: list[pg.Keypoints]) -> tuple[list[pg.Keypoints], float] | None:
@@ -58,29 +63,59 @@ def anipose(files: list[pg.Keypoints]) -> tuple[list[pg.Keypoints], float] | Non
             return [replace(f, xy=xy.reshape(f.xy.shape)) for f, xy in zip(files, results.values(), strict=True)], taken
 
 
-def main() -> None:
-    rows = []
-    for frames in (40, 300, 3000):
-        given = predictions(frames)
-        (ours,) = seconds(partial(pg.refine, given), repeats=3)
-        peer = anipose([given])
-        each = 1e6 / given.seen.size
-        rows.append([frames, ours * each, *([peer[1] * each, peer[1] / ours] if peer else ["not run", ""])])
-    print_table(["Frames of 12 joints", "refine, µs a point", "Anipose's Viterbi", "Ratio"], rows)
+def beside_anipose(frames: int, noise: float) -> list[object]:
+    given = damaged(figure(frames), noise)
+    (ours,) = seconds(partial(pg.refine, given), repeats=5 if frames < 1000 else 1)
+    peer, each = anipose([given]), 1e6 / given.seen.size
+    return [frames, noise, ours * each, *([peer[1] * each, peer[1] / ours] if peer else ["not run", ""])]
 
-    with tempfile.TemporaryDirectory() as folder:
-        pg.write_keypoints(f"{folder}/hour.csv", predictions(HOUR))
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "pgmtrack", "refine", "hour.csv", "-o", "out.csv"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-            taken, summary = time.perf_counter() - start, process.communicate()[0]
-        assert status == 0
+
+def command(hours: float, folder: Path) -> list[object]:
+    # A child counts its parent's memory as its own, so the long file is made by another process.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write_long, folder / "long.csv", int(hours * HOUR)).result()
+    start, arguments = time.perf_counter(), [sys.executable, "-m", "pgmtrack", "refine", "long.csv", "-o", "out.csv"]
+    with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        taken, summary = time.perf_counter() - start, process.communicate()[0]
+    assert status == 0
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     proved = summary.splitlines()[0].rpartition(": ")[2].rstrip(".")
-    print_table(
-        ["`pgmtrack refine`", "Seconds", "Peak MB", "Windows proved"], [["an hour", taken, round(megabytes), proved]]
-    )
+    return [hours, taken, usage.ru_utime + usage.ru_stime, round(megabytes), proved]
+
+
+def _write_long(path: Path, frames: int) -> None:
+    pg.write_keypoints(path, damaged(figure(frames)))
+
+
+def million_rows(folder: Path) -> Iterator[list[object]]:
+    """Four joints, with all the digits that an estimator writes."""
+    points = np.random.default_rng(0).uniform(0, 500, (1_000_000, 4, 3)).astype(np.float32)
+    given = replace(pg.Keypoints.single("abcd", points[..., :2]), likelihood=points[:, None, :, 2] / 500)
+    for path in (folder / name for name in ("dlc.csv", "dlc.h5", "sleap.analysis.csv", "sleap.analysis.h5")):
+        yield [path.name, _once(pg.write_keypoints, path, given), _once(pg.read_keypoints, path)]
+    exact = partial(pd.read_csv, header=[0, 1, 2], index_col=0, float_precision="round_trip")
+    tenth = exact(folder / "dlc.csv", nrows=100_000)
+    yield [
+        "dlc.csv by pandas (from a tenth)",
+        10 * _once(tenth.to_csv, folder / "p.csv"),
+        10 * _once(exact, folder / "p.csv"),
+    ]
+
+
+def _once(run: Callable[..., object], *arguments: object) -> float:
+    start = time.process_time()
+    run(*arguments)
+    return time.process_time() - start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        row = command(float(sys.argv[1]) if sys.argv[1:] else 1, Path(folder))
+        print_table(["`pgmtrack refine`, hours", "Seconds", "CPU seconds", "Peak MB", "Windows proved"], [row])
+        print_table(["A million rows", "CPU seconds to write", "To read"], million_rows(Path(folder)))
+    rows = (beside_anipose(frames, noise) for noise in (1, 4) for frames in (40, 300, 3000))
+    print_table(["Frames of 12 joints", "Jitter, pixels", "refine, µs a point", "Anipose's Viterbi", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,6 @@ skeleton in every frame and a chain for every joint, with about five states a va
 search on MoveNet's output for the J-HMDB training clips, and on animal tracks with added faults (docs/refine.md).
 """
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 import pgmtrack as pg
 import pgmtrack.features as ft
 
@@ -28,18 +25,18 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         pace = ft.pace(predictions, motion, name)
         terms += [
             pg.require(joint.allowed),
-            -weight("source", SOURCES)[joint.source],
-            weight("confidence", [5.7, 2.7]) @ regime * joint.confidence,
-            weight("support", 1.1) * joint.support,
-            -weight("refuted", 6.5) * joint.refuted,
-            -weight("misfit", [2.0, 2.9]) @ regime * ft.misfit(predictions, pace, name, joint),
+            -pg.weight("source", initial=SOURCES)[joint.source],
+            pg.weight("confidence", initial=[5.7, 2.7]) @ regime * joint.confidence,
+            pg.weight("support", initial=1.1) * joint.support,
+            -pg.weight("refuted", initial=6.5) * joint.refuted,
+            -pg.weight("misfit", initial=[2.0, 2.9]) @ regime * ft.misfit(predictions, pace, name, joint),
         ]
         step = pg.distance(ft.carried(motion, joint), joint.next) / pg.per_frame(pace.step)
         seen, steady = (1 - joint.hidden) * (1 - joint.next.hidden), pg.per_frame(pace.steadiness)
         moves += [
-            -weight("jump", [1.8, 1.6]) @ regime * seen * pg.log(1 + step**2),
-            -weight("unseen", 0.22) * (1 - seen),
-            -(weight("switch", 0.68) + weight("steady", [2.3, 6.9]) @ regime * steady)
+            -pg.weight("jump", initial=[1.8, 1.6]) @ regime * seen * pg.log(1 + step**2),
+            -pg.weight("unseen", initial=0.22) * (1 - seen),
+            -(pg.weight("switch", initial=0.68) + pg.weight("steady", initial=[2.3, 6.9]) @ regime * steady)
             * (joint.source != joint.next.source),
         ]
 
@@ -48,13 +45,17 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
         usual = pg.per_frame(ft.limb_length(predictions, parent, child))
         stretch = (pg.distance(a, b) - usual[0]) / usual[1]
         # A limb that points at the camera looks short, but nothing makes it look long.
-        stiffness = weight("long", 1.5) * (stretch > 0) + weight("short", 0.18) * (stretch < 0)
+        stiffness = pg.weight("long", initial=1.5) * (stretch > 0) + pg.weight("short", initial=0.18) * (stretch < 0)
         terms.append(-stiffness * (1 - a.hidden) * (1 - b.hidden) * pg.log(1 + stretch**2))
 
     # Sides swap in pairs, and a whole limb at a time.
     sided = {name for pair in skeleton.mirrored for name in pair}
-    terms += [-weight("half swap", 4.1) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
-    terms += [-weight("limb swap", 0.64) * apart(joints[a], joints[b]) for a, b in skeleton.edges if {a, b} <= sided]
+    terms += [-pg.weight("half swap", initial=4.1) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
+    terms += [
+        -pg.weight("limb swap", initial=0.64) * apart(joints[a], joints[b])
+        for a, b in skeleton.edges
+        if {a, b} <= sided
+    ]
     return pg.over_time(pg.Model(*terms), *moves)
 
 
@@ -63,7 +64,3 @@ def apart(a: pg.Variable, b: pg.Variable) -> pg.Expr:
     """1 if one of the joints takes its mirror's point while the other keeps its own."""
     own, mirror = ft.Source.OWN, ft.Source.MIRROR
     return (a.source == mirror) * (b.source == own) + (a.source == own) * (b.source == mirror)
-
-
-def weight(key: str, initial: ArrayLike) -> pg.Expr:
-    return pg.weight(key, np.shape(initial), initial)

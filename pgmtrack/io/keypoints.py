@@ -1,8 +1,8 @@
 """Named points over frames and individuals: what every keypoint format is read into."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -13,6 +13,7 @@ from pgmtrack.errors import InputError, unknown
 from pgmtrack.io.skeleton import Skeleton
 
 MAX_POINTS = 200_000_000  # frames x individuals x joints: about 5 GB
+BLOCK = 2**17  # numbers worked on at once, where a temporary for the whole file would be large
 
 
 def unnamed(count: int) -> tuple[str, ...]:
@@ -28,17 +29,24 @@ def check_size(points: int) -> None:
         )
 
 
+def row_blocks(array: np.ndarray) -> Iterator[slice]:
+    """Slices of an array's first axis, each with about BLOCK numbers."""
+    rows = max(1, BLOCK * len(array) // max(1, array.size))
+    return (slice(start, start + rows) for start in range(0, len(array), rows))
+
+
 def blank(frames: int, individuals: int, joints: int) -> np.ndarray:
     """(frames, individuals, joints, 3) of NaN, for x, y and likelihood."""
     check_size(frames * individuals * joints)
     return np.full((frames, individuals, joints, 3), np.nan)
 
 
-def picture_numbers(images: Sequence[str]) -> np.ndarray:
-    """The last number in each picture's name (img0067.png is frame 67), or 0, 1, ... unless each has its own."""
-    matches = [re.search(r"(\d{1,18})\D*$", PureWindowsPath(image).stem) for image in images]
+def picture_numbers(images: Sequence[str]) -> np.ndarray | None:
+    """The last number in each picture's name (img0067.png is frame 67), or None unless each has its own."""
+    names = (re.sub(r"\.rf\.\w+\.", ".", image) for image in images)  # Roboflow appends a hash
+    matches = [re.search(r"(\d{1,18})\D*$", PureWindowsPath(name).stem[-200:]) for name in names]
     numbers = [int(match[1]) for match in matches if match]
-    return np.array(numbers, np.int64) if len(set(numbers)) == len(images) else np.arange(len(images))
+    return np.array(numbers, np.int64) if len(set(numbers)) == len(images) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,7 @@ class Origin:
     format: str
     contents: Any  # the format's own
     layout: tuple[object, ...]  # of the keypoints as read; once theirs differs, `contents` no longer applies
+    order: np.ndarray | None = None  # (frames, individuals): whose each pose was in the file, after `reordered`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +77,7 @@ class Keypoints:
     skeleton: Skeleton | None = None  # if the file has one
     corrected: np.ndarray | None = None  # (frames, individuals), bool: poses that a person placed among predictions
     origin: Origin | None = field(default=None, kw_only=True)
+    numbered: bool = field(default=True, kw_only=True)  # False if the frames only count pictures that name no frame
 
     def __post_init__(self) -> None:
         frames, xy = np.asarray(self.frames, np.int64), np.asarray(self.xy, np.float64)
@@ -80,6 +90,8 @@ class Keypoints:
             )
         if (np.diff(frames) <= 0).any() or (frames < 0).any():
             raise InputError("Frame numbers must rise, from 0 or more, and each may appear only once.")
+        if odd := [name for name in (*self.joints, *self.individuals) if not isinstance(name, str)]:
+            raise InputError(f"The names of joints and individuals are text, and {odd[0]!r} is not.")
         if len(set(self.joints)) < shape[2] or len(set(self.individuals)) < shape[1]:
             raise InputError(f"A name appears twice among {', '.join([*self.individuals, *self.joints])}.")
         seen = np.isfinite(xy[..., 0]) & np.isfinite(xy[..., 1])
@@ -87,7 +99,7 @@ class Keypoints:
         object.__setattr__(self, "individuals", tuple(self.individuals))
         object.__setattr__(self, "frames", frames)
         object.__setattr__(self, "xy", np.where(seen[..., None], xy, np.nan))
-        object.__setattr__(self, "likelihood", np.where(seen, np.where(np.isfinite(likelihood), likelihood, 1), 0))
+        object.__setattr__(self, "likelihood", np.where(seen & np.isfinite(likelihood), likelihood, seen))
 
     @classmethod
     def single(cls, joints: Sequence[str], xy: ArrayLike, frames: ArrayLike | None = None) -> "Keypoints":
@@ -128,6 +140,13 @@ class Keypoints:
         """The places of these joints along the joints' axis."""
         return _find("joint", joints, self.joints)
 
+    def rows(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of those frame numbers that have one, and a mask of which do."""
+        rows = np.searchsorted(self.frames, frames)
+        held = rows < len(self.frames)
+        held[held] = self.frames[rows[held]] == frames[held]
+        return rows[held], held
+
     def aligned(self, other: "Keypoints") -> np.ndarray:
         """These points in the shape of `other.xy`, matched by frame and name. Two lone individuals always match."""
         joints = [joint for joint in other.joints if joint in self.joints]
@@ -152,8 +171,7 @@ class Keypoints:
         numbers = self.frames if frames is None else np.asarray(frames, np.int64)
         individuals = self.individuals if individuals is None else tuple(individuals)
         joints = self.joints if joints is None else tuple(joints)
-        held = np.isin(numbers, self.frames)
-        rows = np.searchsorted(self.frames, numbers[held])
+        rows, held = self.rows(numbers)
         chosen = np.ix_(rows, _find("individual", individuals, self.individuals), self.indices(joints))
 
         def take(array: np.ndarray) -> np.ndarray:
@@ -166,7 +184,40 @@ class Keypoints:
         xy, likelihood = take(self.xy), take(self.likelihood)
         corrected = None if self.corrected is None else take(self.corrected[..., None] & self.seen).max(axis=-1) == 1
         extras = (candidates, images, self.skeleton, corrected)
-        return Keypoints(joints, individuals, numbers, xy, likelihood, *extras, origin=self.origin)
+        return Keypoints(
+            joints, individuals, numbers, xy, likelihood, *extras, origin=self.origin, numbered=self.numbered
+        )
+
+    def fullest(self) -> "Keypoints":
+        """The first individual, in the first frame with the most of its joints."""
+        return self.select([self.frames[self.seen[:, 0].sum(axis=1).argmax()]], self.individuals[:1])
+
+    def reordered(self, order: np.ndarray) -> "Keypoints":
+        """With individual i given the pose of `order[row, i]`. A writer moves the pose's box and scores along."""
+        if (order == np.arange(order.shape[1])).all():
+            return self
+        at, origin = (np.arange(len(order))[:, None], order), self.origin
+        if origin and origin.layout == self.layout:
+            origin = replace(origin, order=order if origin.order is None else origin.order[at])
+        arrays = {name: getattr(self, name) for name in ("xy", "likelihood", "candidates", "corrected")}
+        return replace(self, **{name: each[at] for name, each in arrays.items() if each is not None}, origin=origin)
+
+    @property
+    def file_order(self) -> np.ndarray:
+        """(frames, individuals): the individual that each pose belonged to when it was read."""
+        if self.origin and self.origin.order is not None and self.origin.layout == self.layout:
+            return self.origin.order
+        return np.broadcast_to(np.arange(len(self.individuals)), self.xy.shape[:2])
+
+    def check_one_video(self, what: str) -> None:
+        """Refuse labelled pictures that can't be placed in one video. `what` names them, as "pins" or "labels"."""
+        if len(folders := sorted({str(PureWindowsPath(image).parent) for image in self.images or ()})) > 1:
+            raise InputError(f"The {what} are of several folders ({folders[0]}, {folders[1]}). Keep this video's only.")
+        if not self.numbered:
+            raise InputError(
+                f"The {what} don't say which frame each picture is. End each picture's name in its frame number, as in "
+                "img0067.png, or give the number itself: in a table's first column, or as a COCO image's \"frame_id\"."
+            )
 
 
 def _find(what: str, names: Sequence[str], known: Sequence[str]) -> np.ndarray:

@@ -44,6 +44,10 @@ class Skeleton:
         names = tuple(dict.fromkeys([*joints, *(joint for limb in limbs.values() for joint in limb)]))
         return cls(names, tuple(limbs.values()), tuple(mirrored) or mirror_pairs(names))
 
+    def mirror(self, joint: str) -> str:
+        """The same joint on the other side, or itself."""
+        return next((b for pair in self.mirrored for a, b in (pair, pair[::-1]) if a == joint), joint)
+
 
 def mirror_pairs(joints: Sequence[str]) -> tuple[Pair, ...]:
     """The (left, right) pairs among names that differ only in their side."""

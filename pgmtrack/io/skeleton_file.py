@@ -1,6 +1,5 @@
 """Skeletons from files: `{"edges": [["a", "b"], ...]}`, a DeepLabCut or SLEAP project, or COCO labels."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,11 @@ import yaml
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.formats import sleap
+from pgmtrack.io.formats import json_file, sleap
 from pgmtrack.io.formats.registry import read_keypoints, reading
 from pgmtrack.io.skeleton import Pair, Skeleton
 
+MOST_YAML_BYTES = 2**22  # DeepLabCut's config.yaml with 20,000 videos
 _EXAMPLE = '{"edges": [["shoulder", "elbow"], ["elbow", "wrist"]]}'
 
 
@@ -37,9 +37,12 @@ def read_skeleton(path: PathLike) -> Skeleton:
 
 
 def _load(file: Path) -> Any:
-    content = file.read_text(encoding="utf-8-sig")
+    if file.suffix.lower() == ".json":
+        return json_file.load(file)
+    if file.stat().st_size > MOST_YAML_BYTES:
+        raise InputError(f"YAML may have at most {MOST_YAML_BYTES:,} bytes. Write the skeleton as JSON: {_EXAMPLE}.")
     try:
-        return json.loads(content) if file.suffix.lower() == ".json" else yaml.safe_load(content)
+        return yaml.safe_load(file.read_text(encoding="utf-8-sig"))
     except yaml.YAMLError as error:
         raise InputError(f"It is not valid YAML: {error}") from None
 

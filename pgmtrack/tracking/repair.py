@@ -1,6 +1,6 @@
-"""One individual's predictions through a model, window by window: select among candidates, then smooth."""
+"""One individual's predictions through a model, window by window: select among candidates, smooth, and blend."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 from typing import Any
@@ -18,6 +18,7 @@ from pgmtrack.io.frame import Frame
 from pgmtrack.io.video import Video
 from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.solvers.solving import solve
+from pgmtrack.tracking.blending import blend
 from pgmtrack.tracking.smoothing import smooth
 from pgmtrack.tracking.windows import slide, windows
 
@@ -29,15 +30,17 @@ STEPS_PER_POINT = 20_000  # of a solver; a window that needs more keeps its best
 LEAST_STEPS = 2e7
 LONGEST_ABSENCE = 10  # frames without any joint that are still filled in
 
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Repair:
-    """Arrays are (frames, joints). Points are complex."""
+    """Some frames of one individual. Arrays are (frames, joints). Points are complex."""
 
+    predictions: Predictions
     chosen: np.ndarray  # the selected candidate; NaN for hidden
     confidence: np.ndarray  # in that candidate, from 0 for hidden to 1
     points: np.ndarray  # after smoothing, and with an estimate for a joint that is hidden briefly
-    sighted: np.ndarray  # bool: the candidate was predicted in its own frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,33 +48,24 @@ class Repairer:
     weights: Mapping[Any, Any] | None
     solver: str | SolverFunction
     video: Video | None
-    advance: Callable[[int], object]  # told of each number of frames done
     proofs: list[bool] = field(default_factory=list)  # for each window, whether its selection is proved the best
 
-    def repair(self, model: AnyModel, predictions: Predictions, step: int) -> Repair:
-        """`step` is the usual distance between the predictions' frame numbers."""
-        confidence = np.where(np.isnan(predictions.pins), predictions.confidence[..., 0], 1)
-        chosen, points = predictions.points.astype(complex), predictions.points.astype(complex)
-        sighted = confidence > 0
-        length = WINDOW_POINTS // chosen.shape[1]
+    def repair(self, model: AnyModel, predictions: Predictions, step: int) -> Iterator[Repair]:
+        """A window at a time, each frame once. `step` is the usual distance between the frame numbers."""
+        length = WINDOW_POINTS // len(predictions.skeleton.joints)
         if self.video is not None:
             length = min(length, WINDOW_PIXELS // (self.video.width * self.video.height))
+        posed = predictions.confidence[..., 0].any(axis=1) | ~np.isnan(predictions.pins).all(axis=1)
         breaks = (np.flatnonzero(np.diff(predictions.frames) > step) + 1).tolist()
         for run in map(range, [0, *breaks], [*breaks, len(predictions)]):
-            if not _is_motion(sighted[run].max(axis=1)):
-                continue
-            spans = windows(run, max(length, SHORTEST_WINDOW), OVERLAP)
-            for span, frames in zip(spans, self._pictures(predictions.frames, spans, step), strict=False):
-                part = self._window(model, predictions[span.start : span.stop], frames)
+            spans, moving = windows(run, max(length, SHORTEST_WINDOW), OVERLAP), _is_motion(posed[run.start : run.stop])
+            pictures = self._pictures(predictions.frames, spans, step) if moving else repeat(None)
+            for span, frames in zip(spans, pictures, strict=False):
+                part = predictions[span.start : span.stop]
+                arrays = self._window(model, part, frames) if moving else _untouched(part)
                 # A window takes over from the one before in the middle of their overlap.
-                skip = OVERLAP // 2 if span.start > run.start else 0
-                rows = slice(span.start + skip, span.stop)
-                chosen[rows], points[rows] = part.chosen[skip:], part.points[skip:]
-                confidence[rows], sighted[rows] = part.confidence[skip:], part.sighted[skip:]
-                self.advance(len(span) - 2 * skip)
-        unknown = ~_within_reach(sighted)
-        chosen[unknown], confidence[unknown], points[unknown] = np.nan, 0, np.nan
-        return Repair(chosen, confidence, points, sighted)
+                rows = slice(REACH if span.start > run.start else 0, -REACH if span.stop < run.stop else None)
+                yield Repair(part[rows], *(values[rows] for values in arrays))
 
     def _pictures(self, numbers: np.ndarray, spans: list[range], step: int) -> Iterator[list[Frame] | None]:
         if self.video is None:
@@ -79,7 +73,16 @@ class Repairer:
         stream = self.video.frames(int(numbers[spans[0].start]), int(numbers[spans[-1][-1]]) + 1)
         return slide(islice(stream, 0, None, step), spans)
 
-    def _window(self, model: AnyModel, predictions: Predictions, frames: list[Frame] | None) -> Repair:
+    def _window(self, model: AnyModel, predictions: Predictions, frames: list[Frame] | None) -> Arrays:
+        chosen, confidence, carried = self.select(model, predictions, frames)
+        motion = joint_motion(predictions, frames)
+        points = blend(smooth(chosen, confidence, predictions, motion), confidence, predictions, motion)
+        unknown = ~_within_reach((confidence > 0) & ~carried)
+        chosen[unknown], confidence[unknown], points[unknown] = np.nan, 0, np.nan
+        return chosen, confidence, points
+
+    def select(self, model: AnyModel, predictions: Predictions, frames: list[Frame] | None) -> Arrays:
+        """The model's choice in one window: the points, the confidence in them, and which came from other frames."""
         graph = bind(model, weights=self.weights, predictions=predictions, video=frames)
         solution = solve(graph, self.solver, step_limit=max(LEAST_STEPS, STEPS_PER_POINT * predictions.pins.size))
         self.proofs.append(solution.optimal)
@@ -97,8 +100,12 @@ class Repairer:
         chosen[pinned], confidence[pinned] = predictions.pins[pinned], 1
         confidence[np.isnan(chosen)] = 0
         chosen[confidence == 0] = np.nan
-        points = smooth(chosen, confidence, predictions, joint_motion(predictions, frames))
-        return Repair(chosen, confidence, points, (confidence > 0) & ~carried)
+        return chosen, confidence, carried
+
+
+def _untouched(predictions: Predictions) -> Arrays:
+    confidence = np.where(np.isnan(predictions.pins), predictions.confidence[..., 0], 1)
+    return predictions.points, confidence, predictions.points
 
 
 def _is_motion(posed: np.ndarray) -> bool:

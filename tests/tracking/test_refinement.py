@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pgmtrack as pg
@@ -296,3 +297,71 @@ def test_a_users_model_needs_no_special_columns(tmp_path):
 def test_what_does_not_fit_gets_a_message(options, message):
     with pytest.raises(pg.PgmtrackError, match=message):
         pg.refine(TRUTH, **options)
+
+
+@pytest.mark.parametrize("away", [slice(35, 70), slice(0, 70), slice(40, None)])
+def test_a_swap_is_undone_while_one_animal_is_absent(away):
+    truth = two_figures()
+    truth.xy[away, 1] = np.nan
+    given = predicted(truth=truth)
+    given.xy[RUN], given.likelihood[RUN] = given.xy[RUN, ::-1], given.likelihood[RUN, ::-1]
+    result = pg.refine(given)
+    np.testing.assert_array_equal(result.keypoints.seen, truth.seen)
+    assert np.nanmax(errors(result, truth)) < 3
+
+
+def test_a_swap_is_undone_when_an_animal_comes_back_under_the_others_name():
+    truth = two_figures()
+    truth.xy[30:80, 1] = np.nan
+    given = predicted(truth=truth)
+    given.xy[80:100] = given.xy[80:100, ::-1]
+    assert np.nanmax(errors(pg.refine(replace(given)), truth)) < 3
+
+
+def test_fragments_of_one_track_keep_their_names():
+    given = predicted(truth=replace(two_figures(), xy=np.repeat(TRUTH.xy, 2, axis=1)))
+    given.xy[60:, 0] = given.xy[:60, 1] = np.nan
+    np.testing.assert_array_equal(pg.refine(replace(given)).keypoints.seen, given.seen)
+
+
+def test_further_candidates_follow_a_reassigned_pose():
+    truth = two_figures()
+    given = replace(predicted(truth=truth), candidates=np.insert(truth.xy + 9, 2, 0.1, axis=-1)[..., None, :])
+    expected = given.candidates.copy()
+    given.xy[RUN], given.candidates[RUN] = given.xy[RUN, ::-1], given.candidates[RUN, ::-1]
+    np.testing.assert_array_equal(pg.refine(given).keypoints.candidates, expected)
+
+
+def test_a_video_too_small_for_the_points_is_refused_with_its_size(tmp_path):
+    clip = pg.synthetic_clip(frames=5)
+    video = pg.open_video(clip.save(tmp_path / "clip.mp4"))
+    with pytest.raises(pg.InputError, match=f"outside the {video.width} x {video.height} picture"):
+        pg.refine(replace(clip.truth, xy=clip.truth.xy * 4), video)
+    with pytest.raises(pg.InputError, match='pin of "head" in frame 2'):
+        pg.refine(clip.truth, video, pins=pg.Keypoints.single(["head"], [[[5000, 5]]], frames=[2]))
+
+
+@pytest.mark.parametrize("given", [pd.DataFrame({"x": [1]}), TRUTH.xy, None])
+def test_an_object_that_is_not_keypoints_gets_a_message(given):
+    with pytest.raises(pg.InputError, match=f"not a {type(given).__name__}"):
+        pg.refine(given)
+
+
+def test_too_many_joints_are_refused():
+    with pytest.raises(pg.InputError, match="at most 200"):
+        pg.refine(pg.Keypoints.single(list(map(str, range(201))), np.ones((2, 201, 2))))
+
+
+def test_frames_are_ranked_by_doubt():
+    given = predicted()
+    for frame, joints in ((20, 1), (60, 4), (100, 2)):
+        given.xy[frame, 0, :joints] += 150
+    assert list(pg.refine(given).doubtful_frames(3)) == [60, 100, 20]
+
+
+def test_a_longer_file_makes_no_larger_graph(monkeypatch):
+    sizes, select = [], repair.Repairer.select
+    monkeypatch.setattr(repair, "WINDOW_POINTS", 600)
+    monkeypatch.setattr(repair.Repairer, "select", lambda *given: sizes.append(len(given[2])) or select(*given))
+    pg.refine(pg.Keypoints.single(TRUTH.joints[:3], np.tile(predicted().xy[:, 0, :3], (20, 1, 1))))
+    assert max(sizes) <= 200 < 2400 <= sum(sizes)

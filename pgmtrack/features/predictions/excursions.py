@@ -7,6 +7,7 @@ import numpy as np
 
 from pgmtrack.features.predictions.habits import body_size
 from pgmtrack.features.predictions.robust import middle
+from pgmtrack.io.keypoints import row_blocks
 
 LONGEST = 90  # frames
 USUAL_MOVES = 8  # a leap is longer than this many of the body's median moves, and than the body
@@ -18,9 +19,9 @@ def excursions(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     posed = np.flatnonzero((confidence > 0).sum(axis=1) >= 3)  # with fewer, the middle is just one joint
     if len(posed) < 3:
         return away
-    centres = middle(points[posed], confidence[posed])
+    centres = np.concatenate([middle(points[rows], confidence[rows]) for rows in row_blocks(points)])[posed]
     moves = np.abs(np.diff(centres))
-    least = max(body_size(points[posed]), USUAL_MOVES * float(np.median(moves)))
+    least = max(body_size(points[posed[:: len(posed) // 10_000 + 1]]), USUAL_MOVES * float(np.median(moves)))
     leaps = np.flatnonzero(moves > least * np.sqrt(np.diff(posed)))
     # The shorter part of a file is the one that is away.
     ends = np.searchsorted(posed[leaps], posed[leaps] + min(LONGEST, len(posed) // 2), side="right")

@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from pgmtrack.features.predictions.robust import body_shift, quantile, spread
+from pgmtrack.features.predictions.robust import as_xy, body_shift, quantile, spread
+from pgmtrack.io.pose import body_sizes
 
 SAMPLED_FRAMES = 600
 LAG = 5  # frames over which a speed is measured, so that it stands out from the noise
@@ -57,7 +58,7 @@ def measure_habits(points: np.ndarray, confidence: np.ndarray) -> Habits:
     padded = np.pad(points, ((0, LAG), (0, 0)), constant_values=np.nan)
     trust = np.pad(confidence, ((0, LAG), (0, 0)))
     sample = _sample(padded, trust)
-    now, weights = padded[sample], trust[sample]
+    now, weights = padded[sample].astype(complex), trust[sample]
     both = weights[:, :, None] * weights[:, None]
 
     moves, sure = padded[sample + 1] - now, weights * trust[sample + 1]
@@ -100,8 +101,8 @@ def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
 
 def body_size(poses: np.ndarray) -> float:
     """The median over complex poses (poses, joints), or 0 if none has two joints apart."""
-    width, height = (np.fmax.reduce(v, axis=1) - np.fmin.reduce(v, axis=1) for v in (poses.real, poses.imag))
-    return float(np.nan_to_num(0.6 * quantile(np.hypot(width, height), (~np.isnan(poses)).sum(axis=1) - 1.0)))
+    sample = poses[:: len(poses) // (20 * SAMPLED_FRAMES) + 1]
+    return float(np.nan_to_num(quantile(body_sizes(as_xy(sample)), (~np.isnan(sample)).sum(axis=1) - 1.0)))
 
 
 def _shape(poses: np.ndarray, weights: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

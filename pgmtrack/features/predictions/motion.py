@@ -27,11 +27,28 @@ class Motion:
     origins: np.ndarray  # (frames - 1,), complex: the pixel of the first cell
     cell: float  # pixels
     tolerance: float  # pixels; where the way back misses by this much, the trust is a half
-    seen: bool  # in a video
+    pictures: np.ndarray | None  # (frames, rows, columns, 3), blurred Lab, on the grids; None without a video
+
+    @property
+    def seen(self) -> bool:
+        """In a video."""
+        return self.pictures is not None
 
     def advance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Complex points (frames, n) one frame on, and the trust in that from 0 to 1."""
         return votes.advance(self.fields, self.origins, self.cell, self.tolerance, packed(points))
+
+    def spread(self, points: np.ndarray, weights: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points (frames, n) as they arrive from earlier and later frames, and weights: (frames, 2 * lags * n)."""
+        return votes.spread(self.fields, self.origins, self.cell, self.tolerance, packed(points), weights, fading)
+
+    def colours(self, points: np.ndarray) -> np.ndarray:
+        """(frames, n, 3), uint8: the Lab colour at complex points (frames, n)."""
+        assert self.pictures is not None
+        frames, rows, columns, _ = self.pictures.shape
+        cells = (packed(points) - np.append(self.origins, self.origins[-1])[:, None]) / self.cell + (0.5 + 0.5j)
+        row, column = cells.imag.clip(0, rows - 1).astype(int), cells.real.clip(0, columns - 1).astype(int)
+        return self.pictures.reshape(-1, 3).take((np.arange(frames)[:, None] * rows + row) * columns + column, axis=0)
 
 
 @feature
@@ -44,7 +61,7 @@ def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None)
     confidence = predictions.confidence[..., 0]
     shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
     fields = packed(np.stack([shifts, -shifts], axis=1)[..., None, None])
-    return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, seen=False)
+    return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, None)
 
 
 @feature
@@ -54,7 +71,9 @@ def carried(motion: Motion, joint: States) -> np.ndarray:
 
 
 def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:
-    from pgmtrack.features.video.view import views_around  # OpenCV, which is not needed without a video
+    import cv2  # which is not needed without a video
+
+    from pgmtrack.features.video.view import views_around
 
     size, points = predictions.habits.size, predictions.points
     middles = middle(points, predictions.confidence[..., 0])
@@ -69,4 +88,6 @@ def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:
     for field, view, now, later in zip(fields, views, frames, frames[1:], strict=False):
         field[0], field[1] = -as_complex(view.flow(later, now)), -as_complex(view.flow(now, later))
     origins = -as_complex(np.array([view.shift for view in views])) / zoom
-    return Motion(fields, origins, 1 / zoom, TOLERANCE * size, seen=True)
+    shown = zip([*views, views[-1]], frames, strict=True)
+    pictures = np.stack([cv2.cvtColor(cv2.blur(view.rgb(frame), (3, 3)), cv2.COLOR_RGB2LAB) for view, frame in shown])
+    return Motion(fields, origins, 1 / zoom, TOLERANCE * size, pictures)

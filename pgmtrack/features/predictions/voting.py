@@ -60,6 +60,5 @@ def _votes(predictions: Predictions, motion: Motion, index: int) -> Votes:
     weights[pinned] = 0
     points[pinned, 0], weights[pinned, 0] = predictions.pins[pinned, index], PIN
     fading = np.exp(-np.arange(REACH[motion.seen]) / FADING[motion.seen])
-    grid = motion.fields, motion.origins, motion.cell, motion.tolerance
-    votes, strengths = kernels.spread(*grid, packed(points), weights, fading)
+    votes, strengths = motion.spread(points, weights, fading)
     return Votes(votes.real.copy(), votes.imag.copy(), strengths, RADIUS * predictions.habits.size)

@@ -15,7 +15,8 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> tuple[Keypoints, None]:
     records = load(path)
     images = list(dict.fromkeys(record["image_id"] for record in records))
-    frames = dict(zip(images, picture_numbers(images).tolist(), strict=True))
+    numbers = picture_numbers(images)
+    frames = dict(zip(images, range(len(images)) if numbers is None else numbers.tolist(), strict=True))
     instances = []
     for record in records:
         track = str(record["idx"]) if isinstance(record.get("idx"), int) else None  # untracked, it is a list or a float

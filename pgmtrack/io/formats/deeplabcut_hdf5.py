@@ -6,6 +6,7 @@ names with an unpickler that knows no class.
 
 import io
 import pickle
+import pickletools
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,13 +16,14 @@ import numpy as np
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
-from pgmtrack.io.formats.deeplabcut_table import Row, Table, from_keypoints, to_keypoints
-from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.formats.deeplabcut_table import Rows, Table, from_keypoints, to_keypoints
+from pgmtrack.io.formats.hdf5_file import loaded
+from pgmtrack.io.keypoints import Keypoints, check_size
 
 TABLE_COLUMNS = 1000  # the table layout keeps all their names in one attribute of at most 64 kB
 
 Columns = list[tuple[str, ...]]
-Parts = tuple[list[str], Columns, list[Row], list[tuple[Columns, np.ndarray]]]  # levels, columns, rows, blocks
+Parts = tuple[list[str], Columns, Rows, list[tuple[Columns, np.ndarray]]]  # levels, columns, rows, blocks
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -43,9 +45,11 @@ def read(path: Path) -> tuple[Keypoints, Table]:
             raise InputError(f"It holds several tables ({', '.join([key, *others])}). Save the one you mean by itself.")
         levels, columns, rows, blocks = _read_table(file[key]) if "table" in file[key] else _read_fixed(file[key])
     places = {column: place for place, column in enumerate(columns)}
+    check_size(len(rows) * len(columns) // 3)
     values = np.full((len(rows), len(columns)), np.nan)
-    for names, block in blocks:
-        values[:, [places[name] for name in names]] = block
+    while blocks:  # each is let go at once
+        values[:, [places[name] for name in blocks[-1][0]]] = blocks[-1][1]
+        blocks.pop()
     table = Table(tuple(levels), columns, rows, values, key)
     return to_keypoints(table), table
 
@@ -54,9 +58,9 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     import pandas as pd
 
     table = from_keypoints(keypoints, contents if isinstance(contents, Table) else None)
-    rows = [row[0] if isinstance(row, tuple) and len(row) == 1 else row for row in table.rows]
+    rows = table.rows if isinstance(table.rows, np.ndarray) else [r[0] if len(r) == 1 else r for r in table.rows]
     columns = pd.MultiIndex.from_tuples(table.columns, names=table.levels)
-    frame = pd.DataFrame(table.values, pd.Index(rows), columns)
+    frame = pd.DataFrame(table.values, pd.Index(rows), columns, copy=False)
     as_table = frame.index.nlevels == 1 and len(columns) <= TABLE_COLUMNS and len(rows) > 0
     with atomic(path) as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="tables")  # that the names are pickled, as this format requires
@@ -69,13 +73,18 @@ def _keys(file: h5py.File) -> list[str]:
 
 def _unpickle(attribute: bytes) -> Any:
     try:
+        for step, argument, _ in pickletools.genops(bytes(attribute)):
+            if step.name.endswith("PUT") and argument > len(attribute):  # type: ignore[operator]
+                raise pickle.UnpicklingError  # the unpickler would set aside memory for that many values
         return _PlainUnpickler(io.BytesIO(attribute), encoding="utf-8").load()
-    except (pickle.UnpicklingError, EOFError):
+    except InputError:
+        raise
+    except (pickle.UnpicklingError, EOFError, ValueError):
         raise InputError("Its column names are damaged. Export it again.") from None
 
 
 def _read_table(group: h5py.Group) -> Parts:
-    records, attributes = group["table"][()], group["table"].attrs
+    records, attributes = loaded(group["table"]), group["table"].attrs
     columns = _unpickle(group.attrs["non_index_axes"])[0][1]
     blocks = [(_unpickle(attributes[f"{name}_kind"]), records[name]) for name in _unpickle(group.attrs["values_cols"])]
     return _unpickle(group.attrs["info"])[1]["names"], columns, _rows(records["index"]), blocks
@@ -83,13 +92,13 @@ def _read_table(group: h5py.Group) -> Parts:
 
 def _read_fixed(group: h5py.Group) -> Parts:
     levels = [group[f"axis0_level{level}"].attrs["name"].decode() for level in range(group.attrs["axis0_nlevels"])]
-    rows: list[Row] = _rows(group["axis1"][()]) if "axis1" in group else list(_tuples(group, "axis1"))
+    rows = _rows(loaded(group["axis1"])) if "axis1" in group else _tuples(group, "axis1")
     blocks = []
     for block in range(group.attrs["nblocks"]):
         values = group[f"block{block}_values"]
         if values.dtype.kind not in "fiu":
             raise InputError("Its cells are pickled Python objects, which could run code. Use its CSV instead.")
-        blocks.append((_tuples(group, f"block{block}_items"), values[()]))
+        blocks.append((_tuples(group, f"block{block}_items"), loaded(values)))
     return levels, _tuples(group, "axis0"), rows, blocks
 
 
@@ -97,10 +106,11 @@ def _tuples(group: h5py.Group, axis: str) -> Columns:
     """The entries of a MultiIndex, which is stored as each level's names and codes."""
     levels = []
     for level in range(group.attrs[f"{axis}_nlevels"]):
-        names = [name.decode() if isinstance(name, bytes) else str(name) for name in group[f"{axis}_level{level}"][()]]
-        levels.append([names[code] for code in group[f"{axis}_label{level}"][()]])
+        stored = loaded(group[f"{axis}_level{level}"])
+        names = [name.decode() if isinstance(name, bytes) else str(name) for name in stored]
+        levels.append([names[code] for code in loaded(group[f"{axis}_label{level}"])])
     return list(zip(*levels, strict=True))
 
 
-def _rows(index: np.ndarray) -> list[Row]:
-    return [(label.decode(),) if isinstance(label, bytes) else int(label) for label in index.tolist()]
+def _rows(index: np.ndarray) -> Rows:
+    return [(label.decode(),) for label in index.tolist()] if index.dtype.kind in "SO" else index.astype(np.int64)

@@ -3,6 +3,7 @@
 Lightning Pose writes the same table.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,22 +12,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pgmtrack.errors import InputError
-from pgmtrack.io.keypoints import Keypoints, blank, picture_numbers, unnamed
+from pgmtrack.io.keypoints import Keypoints, blank, check_size, picture_numbers, row_blocks, unnamed
 
 SCORER = "pgmtrack"
 COORDINATES = ("x", "y", "likelihood")
 
-Row = int | tuple[str, ...]  # a frame number, or the parts of a picture's path
+Rows = np.ndarray | list[tuple[str, ...]]  # frame numbers, or the parts of each picture's path
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     levels: tuple[str, ...]  # of "scorer", "individuals", "bodyparts" and "coords"
     columns: Sequence[tuple[str, ...]]  # a name per level
-    rows: Sequence[Row]
+    rows: Rows
     values: np.ndarray  # (rows, columns), float64
     key: str = "df_with_missing"  # its name inside an HDF5 file
-    notes: Sequence[Sequence[str]] = ()  # a CSV file's cells after the points: those of each level, then of each row
+    notes: Sequence[Sequence[str]] = ()  # a CSV file's columns after the points: a cell for each level, then each row
 
     def names(self, level: str) -> list[str]:
         """Each column's name at one level."""
@@ -45,60 +46,89 @@ class Table:
 def to_keypoints(table: Table) -> Keypoints:
     if not {"bodyparts", "coords"} <= set(table.levels):
         raise InputError('The table needs the header rows "bodyparts" and "coords", as DeepLabCut writes them.')
-    places = list(table.places())
-    _check_columns(places)
-    individuals = {name: i for i, name in enumerate(dict.fromkeys(place[1] for place in places))}
-    joints = {name: i for i, name in enumerate(dict.fromkeys(place[2] for place in places))}
-    guesses = 1 + max(place[3] for place in places)
-    frames = frame_numbers(table.rows)
+    individuals, joints, columns = _layout(table)
+    frames, numbered = _frame_numbers(table.rows)
     order = np.argsort(frames)
-    points = blank(len(frames), len(individuals), len(joints) * guesses)
-    points = points.reshape(len(frames), len(individuals), len(joints), guesses, 3)
-    for column, individual, joint, guess, coordinate in places:
-        points[:, individuals[individual], joints[joint], guess, coordinate] = table.values[order, column]
-    points[_marked_missing(points)] = np.nan
-    rows = [table.rows[row] for row in order]
-    images = tuple("/".join(row) for row in rows if isinstance(row, tuple))
-    first, further = points[..., 0, :], points[..., 1:, :] if guesses > 1 else None
+    points = blank(len(frames), len(individuals), columns[0].size // 3).reshape(len(frames), *columns.shape)
+    for block in row_blocks(points):
+        points[block] = _points(table.values[order[block]], columns)
+    images = None if isinstance(table.rows, np.ndarray) else tuple("/".join(table.rows[row]) for row in order)
+    first, further = points[..., 0, :], points[..., 1:, :] if columns.shape[2] > 1 else None
     return Keypoints(
-        tuple(joints), tuple(individuals), frames[order], first[..., :2], first[..., 2], further, images or None
+        joints, individuals, frames[order], first[..., :2], first[..., 2], further, images, numbered=numbered
     )
 
 
 def from_keypoints(keypoints: Keypoints, original: Table | None) -> Table:
     """The `original` with the points that differ replaced, or else a new table."""
-    table = original or _empty_table(keypoints)
-    before = to_keypoints(table)
-    changed = (keypoints.xy != before.xy).any(axis=-1) & (keypoints.seen | before.seen)
-    changed |= keypoints.likelihood != before.likelihood
-    rows, values = np.argsort(frame_numbers(table.rows)), table.values.copy()
-    for column, individual, joint, guess, coordinate in table.places():
-        at = (slice(None), keypoints.individuals.index(individual), keypoints.joints.index(joint))
-        if guess == 0:
-            new = keypoints.likelihood[at] if coordinate == 2 else keypoints.xy[at][:, coordinate]
-            values[rows[changed[at]], column] = new[changed[at]]
-        elif original is None and keypoints.candidates is not None:
-            values[rows, column] = keypoints.candidates[at][:, guess - 1, coordinate]
-    return replace(table, values=values)
+    table = replace(original, values=original.values.copy()) if original else _empty_table(keypoints)
+    if not table.columns:
+        raise InputError("The keypoints have no joints, so there is no table to write.")
+    columns, rows = _layout(table)[2], np.argsort(_frame_numbers(table.rows)[0])
+    if original:
+        _move_poses(table, rows, keypoints)
+    for block in row_blocks(table.values):
+        values = table.values[rows[block]]
+        before = _points(values, columns)
+        after = before.copy()
+        after[..., 0, :2], after[..., 0, 2] = keypoints.xy[block], keypoints.likelihood[block]
+        if not original and keypoints.candidates is not None:
+            after[..., 1:, :] = keypoints.candidates[block]
+        np.copyto(before[..., 2], 1, where=np.isnan(before[..., 2]))  # as a point without a score was read
+        changed = (after != before).any(axis=-1, keepdims=True)
+        changed &= ~(np.isnan(after[..., :1]) & np.isnan(before[..., :1]))  # a missing point keeps its spelling
+        held = columns >= 0
+        values[:, columns[held]] = np.where((changed & held)[:, held], after[:, held], values[:, columns[held]])
+        table.values[rows[block]] = values
+    return table
 
 
-def frame_numbers(rows: Sequence[Row]) -> np.ndarray:
-    """Each row's frame. A picture's is the number in its name (img0067.png), or else its place in the table."""
-    numbers = [row for row in rows if isinstance(row, int)]
-    if len(numbers) == len(rows):
-        if len(set(numbers)) < len(numbers):
-            raise InputError(f"Frame {Counter(numbers).most_common(1)[0][0]} has several rows. Keep one of them.")
-        return np.array(numbers, np.int64)
-    if numbers:
-        named = next(row for row in rows if isinstance(row, tuple))
-        raise InputError(f'The first column has frame numbers, but also "{"/".join(named)}". Remove that row.')
-    return picture_numbers(["/".join(row) for row in rows if isinstance(row, tuple)])
+def _layout(table: Table) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
+    """The individuals, the joints, and (individuals, joints, guesses, 3): each number's column, or -1."""
+    places = list(table.places())
+    _check_columns(places)
+    individuals = {name: i for i, name in enumerate(dict.fromkeys(place[1] for place in places))}
+    joints = {name: i for i, name in enumerate(dict.fromkeys(place[2] for place in places))}
+    shape = len(individuals), len(joints), 1 + max(place[3] for place in places)
+    check_size(max(len(table.rows), 1) * math.prod(shape))
+    columns = np.full((*shape, 3), -1)
+    for column, individual, joint, guess, coordinate in places:
+        columns[individuals[individual], joints[joint], guess, coordinate] = column
+    return tuple(individuals), tuple(joints), columns
 
 
-def _marked_missing(points: np.ndarray) -> np.ndarray:
-    """Besides NaN, a missing point is spelled 0,0,0 or with -1."""
+def _points(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Some rows' numbers, arranged as `columns`. Besides NaN, a missing point is spelled 0,0,0 or with -1."""
+    points = values.take(columns, axis=1)
+    points[:, columns < 0] = np.nan
     x, y, likelihood = np.moveaxis(points, -1, 0)
-    return ((x == 0) & (y == 0) & (likelihood == 0)) | ((x == -1) & (y == -1)) | (likelihood == -1)
+    points[((x == 0) & (y == 0) & (likelihood == 0)) | ((x == -1) & (y == -1)) | (likelihood == -1)] = np.nan
+    return points
+
+
+def _move_poses(table: Table, rows: np.ndarray, keypoints: Keypoints) -> None:
+    """A pose that went to another individual takes all its columns along."""
+    order = keypoints.file_order
+    names = zip(table.names("individuals"), table.names("bodyparts"), table.names("coords"), strict=True)
+    places = {(owner, joint, name): column for column, (owner, joint, name) in enumerate(names)}
+    moved = np.flatnonzero((order != np.arange(order.shape[1])).any(axis=1))
+    before = np.pad(table.values[rows[moved]], ((0, 0), (0, 1)), constant_values=np.nan)
+    for (owner, joint, name), column in places.items() if len(moved) else ():
+        if owner in keypoints.individuals:
+            sources = np.array([places.get((other, joint, name), -1) for other in keypoints.individuals])
+            taken = sources[order[moved, keypoints.individuals.index(owner)]]
+            table.values[rows[moved], column] = before[np.arange(len(moved)), taken]
+
+
+def _frame_numbers(rows: Rows) -> tuple[np.ndarray, bool]:
+    """Each row's frame, and whether the file says so. A picture's is the number in its name, or else its row."""
+    if not isinstance(rows, np.ndarray):
+        named = picture_numbers(["/".join(row) for row in rows])
+        return (np.arange(len(rows)), False) if named is None else (named, True)
+    rising = np.sort(rows)
+    if len(repeated := rising[1:][np.diff(rising) == 0]):
+        raise InputError(f"Frame {repeated[0]} has several rows. Keep one of them.")
+    return rows, True
 
 
 def _check_columns(places: Sequence[tuple[int, str, str, int, int]]) -> None:
@@ -117,4 +147,4 @@ def _empty_table(keypoints: Keypoints) -> Table:
     owners = [(SCORER, individual) for individual in keypoints.individuals] if named else [(SCORER,)]
     columns = [(*owner, joint, name) for owner in owners for joint in keypoints.joints for name in coordinates]
     levels = ("scorer", "individuals", "bodyparts", "coords") if named else ("scorer", "bodyparts", "coords")
-    return Table(levels, columns, keypoints.frames.tolist(), np.full((len(keypoints.frames), len(columns)), np.nan))
+    return Table(levels, columns, keypoints.frames, np.full((len(keypoints.frames), len(columns)), np.nan))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.io.formats.instances import Instance, assemble
+from pgmtrack.io.formats.instances import Instance, assemble, numbered_track
 from pgmtrack.io.formats.joint_names import COCO, HALPE, joint_names
 from pgmtrack.io.formats.json_file import load, mentions
 from pgmtrack.io.keypoints import Keypoints
@@ -22,7 +22,7 @@ def read(path: Path) -> tuple[Keypoints, None]:
     document = load(path)
     meta, entries = (document["meta_info"], document["instance_info"]) if isinstance(document, dict) else ({}, document)
     if entries and "frame_id" in entries[0]:
-        first = 1 if meta and min(entry["frame_id"] for entry in entries) > 0 else 0
+        first = 1 if meta and min(int(entry["frame_id"]) for entry in entries) > 0 else 0
         frames = {int(entry["frame_id"]) - first: entry["instances"] for entry in entries}
     else:
         frames = {0: entries}
@@ -33,11 +33,15 @@ def read(path: Path) -> tuple[Keypoints, None]:
     if "keypoint_id2name" not in meta:
         return assemble(joint_names([i.points for i in instances], (COCO, HALPE)), instances, frames).keypoints, None
     joints = [meta["keypoint_id2name"][str(index)] for index in range(len(meta["keypoint_id2name"]))]
-    skeleton = Skeleton.from_edges([(joints[a], joints[b]) for a, b in meta.get("skeleton_links", ())], joints)
+    skeleton = Skeleton.from_edges(
+        [(joints[int(a)], joints[int(b)]) for a, b in meta.get("skeleton_links", ())], joints
+    )
     return replace(assemble(joints, instances, frames).keypoints, skeleton=skeleton), None
 
 
 def _instance(frame: int, record: dict[str, Any]) -> Instance:
-    points = np.column_stack([np.array(record["keypoints"], np.float64)[:, :2], record["keypoint_scores"]])
+    points = np.column_stack(
+        [np.array(record["keypoints"], np.float64)[:, :2], np.array(record["keypoint_scores"], np.float64)]
+    )
     points[(points[:, :2] == -1).all(axis=1)] = np.nan  # how its decoders mark an empty heat map
-    return Instance(frame, str(record["track_id"]) if record.get("track_id", -1) >= 0 else None, points)
+    return Instance(frame, numbered_track(record.get("track_id", -1)), points)

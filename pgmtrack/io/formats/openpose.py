@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.errors import InputError
-from pgmtrack.io.formats.instances import Instance, assemble, triples
+from pgmtrack.io.formats.instances import Instance, assemble, numbered_track, triples
 from pgmtrack.io.formats.joint_names import OPENPOSE, joint_names
 from pgmtrack.io.formats.json_file import load, mentions
 from pgmtrack.io.keypoints import Keypoints
@@ -29,7 +29,7 @@ def read(path: Path) -> tuple[Keypoints, None]:
     for part in _EXTRAS:
         sizes[part] = max((len(_part(person, part)) for _, person in people), default=0)
         joints += [f"{part}_{index}" for index in range(sizes[part])]
-    instances = [Instance(frame, _track(person), _pose(person, sizes)) for frame, person in people]
+    instances = [Instance(frame, numbered_track(p.get("person_id", -1)), _pose(p, sizes)) for frame, p in people]
     span = range(min(files), max(files) + 1)
     return assemble(joints, instances, span if len(span) - len(files) <= LONGEST_GAP else files).keypoints, None
 
@@ -59,8 +59,3 @@ def _part(person: dict[str, Any], part: str) -> np.ndarray:
 def _pose(person: dict[str, Any], sizes: dict[str, int]) -> np.ndarray:
     parts = [(_part(person, part), size) for part, size in sizes.items()]
     return np.concatenate([points if len(points) else np.full((size, 3), np.nan) for points, size in parts])
-
-
-def _track(person: dict[str, Any]) -> str | None:
-    identity = np.ravel(person.get("person_id", -1))[0]
-    return str(identity) if identity >= 0 else None

@@ -1,6 +1,7 @@
 """The keypoint formats, and the one way in and out of them. A file's suffix and contents say which it is."""
 
 import csv
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -27,6 +28,8 @@ class Format:
         return import_module(f"pgmtrack.io.formats.{self.name.replace('-', '_')}")
 
 
+# What parsers raise for a file that is not as they expect. HDF5 and too deep a nesting give a RuntimeError.
+_DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError, csv.Error)
 _TEXT = (".csv", ".tsv", ".txt")
 
 # The first to have a suffix is what that suffix is written as by default.
@@ -65,6 +68,11 @@ def format_of(path: Path) -> Format:
 
 def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
     """For functions that take keypoints or their file."""
+    if not isinstance(source, Keypoints | str | os.PathLike):
+        raise InputError(
+            f"Keypoints are a file's path or pg.Keypoints, not a {type(source).__name__}. Give the path (a DeepLabCut "
+            "DataFrame can be saved with to_csv), or use pg.Keypoints.single(joints, xy) for an array."
+        )
     return source if isinstance(source, Keypoints) else read_keypoints(source)
 
 
@@ -96,13 +104,15 @@ def is_folder_of_files(path: Path) -> bool:
 
 
 def keypoint_files(folder: Path) -> list[Path]:
-    """The files of a folder that hold keypoints, by name."""
-    files = []
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
-            with reading(path):
-                files += [path] if _recognise(path) else []
-    return files
+    """The files of a folder that hold keypoints, by name, with the empty or damaged ones that may be meant to."""
+
+    def may_hold(path: Path) -> bool:
+        try:
+            return bool(_recognise(path) or (_possible(path) and path.is_file() and not path.stat().st_size))
+        except (InputError, *_DAMAGE):
+            return True  # reading it names the cause
+
+    return [path for path in sorted(folder.iterdir()) if not path.name.startswith(".") and may_hold(path)]
 
 
 @contextmanager
@@ -116,7 +126,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from None
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, csv.Error) as error:
+    except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or not laid out as its format requires: {cause}.") from error
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import atomic
-from pgmtrack.io.formats.instances import Instance, Listing, assemble, changed_instances
+from pgmtrack.io.formats.instances import NEW, Instance, Listing, assemble, changed_poses
 from pgmtrack.io.keypoints import Keypoints
 from pgmtrack.io.skeleton import Skeleton
 
@@ -35,8 +35,9 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     listing = assemble(skeleton.joints, instances, frames, [track.name for track in labels.tracks])
     corrected = np.zeros(listing.keypoints.xy.shape[:2], bool)
     if any(frame.predicted_instances for frame in frames.values()):
-        for (row, column), place in listing.records.items():
-            corrected[row, column] = not _is_predicted(frames[listing.keypoints.frames[row]].instances[place])
+        for row, column in np.argwhere(listing.records != NEW).tolist():
+            instance = frames[listing.keypoints.frames[row]].instances[listing.records[row, column]]
+            corrected[row, column] = not _is_predicted(instance)
     return replace(listing.keypoints, skeleton=skeleton, corrected=corrected), Contents(labels, listing)
 
 
@@ -53,14 +54,16 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
     tracks = {track.name: track for track in labels.tracks}
     by_hand = listing is None and (keypoints.likelihood[keypoints.seen] == 1).all()  # labels, which SLEAP trains on
-    for pose in changed_instances(keypoints, listing):
+    for pose in changed_poses(keypoints, listing):
         instances = frames[pose.frame].instances
-        if pose.record is None:
-            track = None if pose.track is None else tracks.setdefault(pose.track, sio.Track(pose.track))
+        if pose.track is not None and pose.track not in tracks:
+            tracks[pose.track] = sio.Track(pose.track)
+        if pose.record == NEW:
             score = float(pose.points[:, 2].mean())
             empty = sio.Instance.empty if by_hand else partial(sio.PredictedInstance.empty, score=score)
-            instances.append(empty(labels.skeletons[0], track=track))
-        instance = instances[-1 if pose.record is None else pose.record]
+            instances.append(empty(labels.skeletons[0]))
+        instance = instances[pose.record]  # a new one is the last
+        instance.track = tracks.get(pose.track)
         instance.points["xy"], instance.points["visible"] = pose.points[:, :2], ~np.isnan(pose.points[:, 0])
         if _is_predicted(instance):
             instance.points["score"] = pose.points[:, 2]

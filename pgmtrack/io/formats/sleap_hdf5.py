@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from pgmtrack.io.atomic import atomic
+from pgmtrack.io.formats.hdf5_file import loaded
 from pgmtrack.io.keypoints import Keypoints, check_size, unnamed
 from pgmtrack.io.skeleton import Skeleton
 
@@ -20,6 +21,7 @@ _USUAL = {  # the order of axes where a file does not state it
     "instance_scores": ("track", "frame"),
     "tracking_scores": ("track", "frame"),
 }
+_PACKED = {"compression": "gzip", "compression_opts": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,8 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
         check_size(file["tracks"].size // 2)
         xy = _get(file, "tracks")
         scores = _get(file, "point_scores") if "point_scores" in file else np.ones(xy.shape[:-1])
-        joints, tracks = _names(file["node_names"][()]), _names(file["track_names"][()])
-        edges = [_names(edge) for edge in file.get("edge_names", ())]
+        joints, tracks = _names(loaded(file["node_names"])), _names(loaded(file["track_names"]))
+        edges = [_names(edge) for edge in loaded(file["edge_names"])] if "edge_names" in file else []
     skeleton = Skeleton.from_edges(edges, joints)
     keypoints = Keypoints(joints, tracks or unnamed(xy.shape[1]), np.arange(len(xy)), xy, scores, skeleton=skeleton)
     return keypoints, Contents(path.read_bytes())
@@ -49,7 +51,7 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     length = int(keypoints.frames.max(initial=-1)) + 1
     check_size(length * len(keypoints.individuals) * len(keypoints.joints))
-    dense = keypoints.select(frames=np.arange(length))
+    dense = keypoints if length == len(keypoints.frames) else keypoints.select(frames=np.arange(length))
     source = io.BytesIO(contents.file) if isinstance(contents, Contents) else _empty(dense)
     with atomic(path) as temporary, h5py.File(source) as original, h5py.File(temporary, "w") as file:
         file.attrs.update(original.attrs)
@@ -57,6 +59,8 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
             original.copy(name, file)
         if "point_scores" in file:
             _put(file, "point_scores", np.where(dense.seen, dense.likelihood, np.nan))
+        for name in {"instance_scores", "tracking_scores"} & set(file):
+            _put(file, name, np.take_along_axis(_get(file, name), dense.file_order, axis=1))
         _put(file, "tracks", dense.xy)
         _put(file, "track_occupancy", np.max(dense.seen, axis=-1))
 
@@ -72,7 +76,7 @@ def _axes(file: h5py.File, name: str) -> list[int]:
 
 
 def _get(file: h5py.File, name: str) -> np.ndarray:
-    return file[name][()].transpose(np.argsort(_axes(file, name)))
+    return loaded(file[name]).transpose(np.argsort(_axes(file, name)))
 
 
 def _put(file: h5py.File, name: str, values: np.ndarray) -> None:
@@ -86,7 +90,7 @@ def _empty(keypoints: Keypoints) -> io.BytesIO:
     with h5py.File(buffer, "w") as file:
         for name, axes in _USUAL.items():
             dtype, fill = (np.uint8, 0) if name == "track_occupancy" else (np.float64, np.nan)
-            file.create_dataset(name, [sizes[axis] for axis in axes], dtype, compression="gzip", fillvalue=fill)
+            file.create_dataset(name, [sizes[axis] for axis in axes], dtype, fillvalue=fill, **_PACKED)
         file["node_names"] = np.array([joint.encode() for joint in keypoints.joints], bytes)
         file["track_names"] = np.array([name.encode() for name in keypoints.individuals], bytes)
         file["edge_names"] = np.array([[joint.encode() for joint in edge] for edge in edges], bytes).reshape(-1, 2)

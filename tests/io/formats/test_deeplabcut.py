@@ -124,3 +124,38 @@ def test_a_column_of_text_survives_a_round_trip(tmp_path):
     source.write_text("scorer,net,net,set\nbodyparts,nose,nose,\ncoords,x,y,\n0,1.5,2.5,train\n1,3.5,4.5\n")
     pg.write_keypoints(copy, pg.read_keypoints(source))
     assert [line.split(",")[3] for line in copy.read_text().splitlines()] == ["set", "", "", "train", ""]
+
+
+def test_a_reassigned_pose_takes_all_its_columns_along(tmp_path):
+    header = "scorer" + ",n" * 10 + "\nindividuals" + ",f" * 5 + ",m" * 5 + "\nbodyparts" + ",a" * 10
+    header += "\ncoords" + ",x,y,x2,y2,z" * 2 + "\n"
+    first, second = "1.0,2.0,3.0,4.0,5.0", "6.0,7.0,8.0,9.0,10.0"
+    keypoints = read(tmp_path, f"{header}0,{first},{second}\n")
+    pg.write_keypoints(tmp_path / "out.csv", keypoints.reordered(np.array([[1, 0]])))
+    assert (tmp_path / "out.csv").read_text() == f"{header}0,{second},{first}\n"
+
+
+@pytest.mark.parametrize("odd", ["", "\n", ",,,,,,\n"])
+def test_a_long_file_is_read_exactly_and_its_lines_are_counted_past_an_odd_one(tmp_path, odd):
+    xy = np.random.default_rng(0).lognormal(0, 9, (30_000, 2, 2))
+    xy[::7, 1] = np.nan
+    pg.write_keypoints(tmp_path / "out.csv", pg.Keypoints.single("ab", xy))
+    content = (tmp_path / "out.csv").read_text().replace("\n25000,", f"\n{odd}25000,")
+    np.testing.assert_array_equal(read(tmp_path, content).xy[:, 0], xy)
+    with pytest.raises(pg.InputError, match=f"Line {29_004 + len(odd[:1])} "):
+        read(tmp_path, content.replace("\n29000,", "\n29000,?"))
+
+
+def test_a_table_past_the_limit_is_refused_before_its_rows_are_parsed(tmp_path):
+    names = "".join(f",{joint},{joint}" for joint in range(3000))
+    with pytest.raises(pg.InputError, match="at most 200,000,000"):
+        read(tmp_path, f"bodyparts{names}\ncoords{',x,y' * 3000}\n" + "0\n" * 100_001)
+
+
+def test_hdf5_that_declares_a_huge_array_is_refused_unread(tmp_path, table):
+    table.to_hdf(tmp_path / "in.h5", key="df", format="fixed")
+    with h5py.File(tmp_path / "in.h5", "a") as file:
+        del file["df/block0_values"]
+        file.create_dataset("df/block0_values", (10**11, 12), np.float64, chunks=(100, 12))
+    with pytest.raises(pg.InputError, match="at most"):
+        pg.read_keypoints(tmp_path / "in.h5")

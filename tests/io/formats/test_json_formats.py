@@ -69,9 +69,8 @@ def test_coco_keeps_its_other_contents_and_each_untracked_pose_its_own_record(tm
     }
     keypoints = pg.read_keypoints(save(tmp_path / "in.json", document))
     assert keypoints.seen[0].tolist() == [[True, False], [True, True]]
-    pg.write_keypoints(
-        tmp_path / "out.json", replace(keypoints, xy=keypoints.xy[:, ::-1] + 1, likelihood=np.ones((1, 2, 2)))
-    )
+    linked = keypoints.reordered(np.array([[1, 0]]))
+    pg.write_keypoints(tmp_path / "out.json", replace(linked, xy=linked.xy + 1))
     document["annotations"][0]["keypoints"] = [2, 3, 2, 0, 0, 0]
     document["annotations"][1]["keypoints"] = [51, 61, 1, 71, 81, 2]
     assert json.loads((tmp_path / "out.json").read_text()) == document
@@ -87,3 +86,39 @@ def test_damaged_json_gets_a_message_with_its_name(tmp_path, content):
     (tmp_path / "bad.json").write_text(content)
     with pytest.raises(pg.InputError, match=r"bad\.json"):
         pg.read_keypoints(tmp_path / "bad.json")
+
+
+def labelled(tmp_path, names, **more):
+    images = [{"id": number, "file_name": name, **more} for number, name in enumerate(names, 1)]
+    poses = [{"image_id": image["id"], "keypoints": [image["id"], 2, 2]} for image in images]
+    return pg.read_keypoints(save(tmp_path / "in.json", {"images": images, "annotations": poses}))
+
+
+@pytest.mark.parametrize("names", [["img0040.png", "img0007.png"], ["f_40_jpg.rf.3fa9c1.jpg", "f_7_jpg.rf.77b2e5.jpg"]])
+def test_coco_labels_are_numbered_by_their_pictures_and_not_their_ids(tmp_path, names):
+    labels = labelled(tmp_path, names)
+    assert (labels.frames.tolist(), labels.xy[:, 0, 0, 0].tolist()) == ([7, 40], [2, 1])
+
+
+def test_posetrack_frames_count_from_the_start_of_the_video(tmp_path):
+    assert labelled(tmp_path, ["v/000003.jpg"], frame_id=10128340003, vid_id="012834").frames.tolist() == [3]
+
+
+@pytest.mark.parametrize("names", [["start.png", "end.png"], ["a_cam1.png", "b_cam1.png"]])
+def test_pictures_that_name_no_frame_are_refused_as_pins(tmp_path, names):
+    with pytest.raises(pg.InputError, match="which frame each picture is"):
+        pg.refine(pg.Keypoints.single(["0"], np.ones((5, 1, 2))), pins=labelled(tmp_path, names))
+
+
+def test_a_reassigned_coco_pose_keeps_its_box(tmp_path):
+    poses = [{"image_id": 0, "keypoints": [x, 2, 0.5], "bbox": [x] * 4, "track_id": x} for x in (5, 8)]
+    keypoints = pg.read_keypoints(save(tmp_path / "in.json", poses))
+    pg.write_keypoints(tmp_path / "out.json", keypoints.reordered(np.array([[1, 0]])))
+    assert json.loads((tmp_path / "out.json").read_text()) == [poses[0] | {"track_id": 8}, poses[1] | {"track_id": 5}]
+
+
+def test_json_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "big.json").open("wb") as file:
+        file.truncate(2**30 + 1)
+    with pytest.raises(pg.InputError, match="at most"):
+        pg.read_keypoints(tmp_path / "big.json")

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import pgmtrack as pg
+from pgmtrack.io.formats.registry import keypoint_files
 
 WRITTEN = {
     "out.csv": "deeplabcut-csv",
@@ -59,7 +60,7 @@ def test_pandas_opens_what_is_written(tmp_path, pair):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.h5", "out.slp", "out.analysis.h5"])
 def test_movement_opens_what_is_written(tmp_path, pair, name):
-    poses = pytest.importorskip("movement.io.load_poses", reason="movement is not among the test dependencies")
+    poses = pytest.importorskip("movement.io.load_poses", reason="needs movement: see docs/formats.md")
     pg.write_keypoints(tmp_path / name, pair)
     load = poses.from_dlc_file if name in ("out.csv", "out.h5") else poses.from_sleap_file
     np.testing.assert_allclose(load(tmp_path / name).position.values.transpose(0, 3, 2, 1), pair.xy, rtol=1e-6)
@@ -104,3 +105,24 @@ def test_real_files_hold_their_expected_values(data):
         joint = int(row["keypoint"]) if row["keypoint"].isdecimal() else keypoints.joints.index(row["keypoint"])
         assert keypoints.likelihood.shape == counts, row["file"]
         assert np.nanmin(np.abs(keypoints.xy[:, :, joint] - (float(row["x"]), float(row["y"]))).max(-1)) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["out.slp", "out.analysis.h5"])
+def test_a_reassigned_sleap_pose_keeps_its_instance_score(tmp_path, pair, name):
+    sio = pytest.importorskip("sleap_io")
+    load, path = sio.load_slp if name == "out.slp" else sio.load_analysis_h5, tmp_path / name
+    pg.write_keypoints(tmp_path / "in.slp", pair)
+    labels = sio.load_slp(str(tmp_path / "in.slp"), open_videos=False)
+    scores = [pose.score for pose in labels[0].instances]
+    (sio.save_slp if name == "out.slp" else sio.save_analysis_h5)(labels, str(path))
+    pg.write_keypoints(path, pg.read_keypoints(path).reordered(np.tile([1, 0], (4, 1))))
+    found = {pose.track.name: pose.score for pose in load(str(path))[0].instances}
+    assert [found["male"], found["female"]] == pytest.approx(scores)
+
+
+def test_a_folder_lists_its_damaged_files_but_not_other_tables(tmp_path, pair):
+    pg.write_keypoints(tmp_path / "a.h5", pair)
+    (tmp_path / "cut.h5").write_bytes((tmp_path / "a.h5").read_bytes()[:900])
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "index.csv").write_text("clip,mouse\n")
+    assert [path.name for path in keypoint_files(tmp_path)] == ["a.h5", "cut.h5", "empty.csv"]
