@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import pgmtrack as pg
+from pgmtrack.compiler.bound import bound_model
 from pgmtrack.io.images import read_image, write_image
 
 STATES = 5
@@ -201,7 +202,25 @@ def _detecting(model: str, pixels: int) -> Case:
     write_image("p.jpg", picture)
     detector = pg.load_detector(model)
     line = f"detect p.jpg -o out.json --model {model} --top 5 --force"
-    return Case(size, lambda: detector("p.jpg", top=5), lambda: read_image("p.jpg"), line)
+    products, matrix = round(_template_work(detector) / 256**3), np.ones((256, 256), np.float32)
+
+    def least() -> None:
+        read_image("p.jpg")
+        for _ in range(products):
+            matrix @ matrix
+
+    return Case(size, lambda: detector("p.jpg", top=5), least, line)
+
+
+def _template_work(detector: pg.Detector) -> int:
+    """The multiply-adds of trying every template at every place."""
+    work = {}
+    graph = pg.bind(detector.model, detector.weights, **pg.Shot(read_image("p.jpg")).inputs)
+    for own in getattr(graph, "graphs", [graph]):
+        evaluator = bound_model(own).evaluator
+        for node, (variable, weights) in evaluator.templates.items():
+            work[node] = evaluator.domain(variable).count * evaluator.field(weights).size
+    return sum(work.values())
 
 
 def poses(pixels: int) -> Case:
@@ -263,8 +282,8 @@ FEATURES = [
     Feature("A term of three variables", "NumPy", triple, 10**3, 500**3),
     Feature("A user's kernel", "NumPy", kernel, 20**2, 6000**2),
     Feature("`detect`, a user's model and feature", "Decoding alone", plugin, SMALL, FOUR_K),
-    Feature("`detect`, `parts`", "Decoding alone", poses, SMALL, FOUR_K),
-    Feature("`detect`, `star`", "Decoding alone", boxes, SMALL, FOUR_K),
+    Feature("`detect`, `parts`", "Decoding, and its templates' arithmetic in BLAS", poses, SMALL, FOUR_K),
+    Feature("`detect`, `star`", "Decoding, and its templates' arithmetic in BLAS", boxes, SMALL, FOUR_K),
     Feature("`track`", "Decoding and one flow", video, SMALL, FOUR_K),
     Feature("`track`", "Decoding and one flow", joints, 4, 40),
     Feature("`train`, one round", "Tracking the clip", training, 10, 100),

@@ -51,6 +51,8 @@ class FactorBuilder:
         sizes = tuple(math.prod(self._leads[name]) for name, _ in group.scope)
         if len(sizes) <= 1:
             self._store(group.scope, count, self._unary(group, count))
+        elif (table := self._given_table(group, sizes)) is not None:
+            self._store(group.scope, count, table[None])
         elif group.spring and self._add_springs(group.spring, count):
             return
         elif math.prod(sizes) * self.evaluator.frames <= INTERPRETED:
@@ -98,6 +100,18 @@ class FactorBuilder:
         return (
             np.ascontiguousarray(by_state(total, self._leads[group.scope[0].name])) if group.scope else total[:, 0, 0]
         )
+
+    def _given_table(self, group: Group, sizes: tuple[int, ...]) -> np.ndarray | None:
+        """The factor of a term that only looks its states up, which takes no computing at any size."""
+        if (lookup := group.lookup) is None or any(self._leads[name][0] > 1 for name, _ in group.scope):
+            return None
+        table, axes = self.evaluator.field(lookup[0])[0, 0, 0], lookup[1]
+        if table.ndim != len(axes) or (table := table.transpose(axes)).shape != sizes:
+            return None
+        table = table.astype(self.dtype, order="C")
+        if not table.max() < np.inf:
+            raise invalid_score(group.addends[0])
+        return table
 
     def _interpreted(self, group: Group, sizes: tuple[int, ...], count: int) -> np.ndarray:
         states = dict(zip(group.scope, np.indices(sizes).reshape(len(sizes), 1, -1), strict=True))

@@ -42,6 +42,17 @@ class Group:
         """Everything that adds up to the factor."""
         return (*self.addends, *self._same_levels)
 
+    @property
+    def lookup(self) -> tuple[Node, list[int]] | None:
+        """If all that it does is `table[a, b, ...]`: the table, and its axis for each variable of the scope."""
+        if len(self.addends) > 1 or self.addends[0].op != "gather":
+            return None
+        table, *indices = self.addends[0].args
+        members = [index.scope[0] for index in indices if index.op == "column" and index.data == "state"]
+        if table.varying or not len(indices) == len(set(members)) == len(self.scope):
+            return None
+        return table, [members.index(member) for member in self.scope]
+
     @cached_property
     def spring(self) -> SpringForm | None:
         return spring_form(_total(list(self.addends))) if self.on_grids and len(self.scope) == 2 else None

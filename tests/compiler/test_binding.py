@@ -98,3 +98,15 @@ def test_a_faulty_model_file_is_reported_with_its_line(tmp_path, source, message
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(pg.ModelError, match=message):
         pg.load_model(tmp_path / "mine.py").model()
+
+
+@pytest.mark.parametrize("sizes", [(2, 3, 4), (50, 60, 70)])
+def test_a_table_that_variables_index_is_their_factor_in_any_order(sizes):
+    a, b, c = (pg.Variable(name, size) for name, size in zip("abc", sizes, strict=True))
+    table = np.random.default_rng(0).normal(size=(sizes[1], sizes[2], sizes[0]))
+    model = pg.Model(0 * a, 0 * b, 0 * c, pg.Input("table")[b, c, a])
+    solution = pg.solve(pg.bind(model, table=table))
+    assert tuple(solution.assignment[name] for name in "bca") == np.unravel_index(table.argmax(), table.shape)
+    table[1, 1, 1] = np.nan
+    with pytest.raises(pg.ModelError, match="NaN"):
+        pg.bind(model, table=table)
