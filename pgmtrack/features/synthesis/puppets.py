@@ -17,10 +17,13 @@ from pgmtrack.features.video.subject import Subject
 from pgmtrack.features.video.view import View
 
 ROOM = 0.2  # body sizes, around what the limbs can reach
+FARTHEST = 1.7  # body sizes, just over the labelled pose's diagonal: a coiled chain would ask for a vast stage
 
 
 @dataclass(frozen=True, eq=False)
 class Puppet:
+    """The skeleton, and pictures of the stage."""
+
     rig: Rig
     stage: View
     background: np.ndarray  # (rows, columns, 3), RGB
@@ -49,6 +52,6 @@ def _stage(rig: Rig, zoom: float) -> View:
     for (parent, child), chain, length in zip(rig.limbs, rig.chains, rig.full_lengths, strict=True):
         if chain:
             anchors[child], reach[child] = anchors[parent], reach[parent] + length
-    xy, reach = np.array([anchors.real, anchors.imag]), reach + ROOM * rig.size
+    xy, reach = np.array([anchors.real, anchors.imag]), reach.clip(max=FARTHEST * rig.size) + ROOM * rig.size
     low, high = np.floor(zoom * (xy - reach).min(axis=1)), np.ceil(zoom * (xy + reach).max(axis=1))
     return View(zoom, *(int(value) for value in (*low, *(high - low))))

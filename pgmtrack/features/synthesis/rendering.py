@@ -107,5 +107,5 @@ def contact_sheet(puppet: Puppet, rows: int = 4, columns: int = 8, resolution: f
     render, poses = Renderer(puppet, resolution), puppet.rig.sample(rows * columns, np.random.default_rng(seed))
     poses.changes[0], poses.behind[0] = 0, False
     pictures = np.concatenate([render.background[None], render(poses)[:-1]])
-    sheet = np.vstack([np.hstack(row) for row in np.split(pictures, rows)])
+    sheet = np.vstack([np.concatenate(row, axis=1) for row in np.split(pictures, rows)])
     return np.rint(255 * sheet.clip(0, 1)).astype(np.uint8)

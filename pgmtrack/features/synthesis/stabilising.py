@@ -48,6 +48,8 @@ class Similarity:
 
 @dataclass(frozen=True, eq=False)
 class Stabilised:
+    """Frames on a puppet's stage, and the way back to their own pixels."""
+
     puppet: Puppet
     pictures: list[np.ndarray]  # each (rows, columns, 3), RGB, of the puppet's stage
     motions: list[Similarity]  # from the labelled frame's pixels to each frame's
@@ -103,9 +105,8 @@ def _changed(picture: np.ndarray, labelled: Frame, outward: Similarity, puppet: 
     """From 0 to 1: how far each pixel differs from the labelled frame at `outward(pixel)`; 1 where that is unknown."""
     stage = puppet.stage
     view, inward = _around(stage, outward)
-    squares = np.square(cv2.absdiff(picture, _warp(view.cut(labelled), inward, stage)), dtype=np.float32) @ np.ones(
-        3, np.float32
-    )
+    change = cv2.absdiff(picture, _warp(view.cut(labelled), inward, stage)).astype(np.float32)
+    squares = np.square(change) @ np.ones(3, np.float32)
     hidden = _warp(puppet.hole.astype(np.float32), Similarity.into(stage) @ outward, stage)
     return np.maximum(squares / (squares + CHANGED**2), hidden)
 

@@ -27,9 +27,7 @@ def frames():
 
 
 def test_the_motion_of_a_camera_that_pans_rolls_and_zooms_is_undone():
-    cameras = [
-        cv2.getRotationMatrix2D((160, 120), at, 1 + at / 100) + [[0, 0, 5 * at], [0, 0, -2 * at]] for at in range(9)
-    ]
+    cameras = [cv2.getRotationMatrix2D((160, 120), at, 1 + at / 100) + np.outer([5, -2], [0, 0, at]) for at in range(9)]
     shaken = [cv2.warpAffine(*pair, (320, 240)) for pair in zip(CLIP.pictures, cameras, strict=True)]
     points = np.array([[100, 60, 1], [220, 180, 1]])
     for motion, camera in zip(staged(shaken, follow=False).motions, cameras, strict=True):
