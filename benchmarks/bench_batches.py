@@ -14,7 +14,7 @@ import pgmtrack as pg
 from benchmarks.measure import print_table
 from pgmtrack.kernels.threads import THREAD_SETTINGS
 
-VIDEOS, FRAMES = 16, 120
+VIDEOS, FRAMES = 16, 150
 
 
 def rows(folder: Path) -> Iterator[tuple[str, float, float, float]]:

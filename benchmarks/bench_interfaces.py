@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 
@@ -54,6 +55,7 @@ def rows(feature: Feature) -> Iterator[list[object]]:
 
 def main() -> None:
     chosen = [own for own in FEATURES if not sys.argv[1:] or own.case.__name__ in sys.argv[1:]]
+    warnings.filterwarnings("ignore", "serializing objects with pickle")  # as pandas does in an HDF5 file
     header = ["Feature", "Input", "Python", "Command", "Beside", "Its time", "Python / it", "Growth"]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         print_table(header, (row for feature in chosen for row in rows(feature)))

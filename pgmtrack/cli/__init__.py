@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # spares the exit a search for garbage among all that was imported
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: print(shortened(f"Warning: {message}"), file=sys.stderr)
             app(arguments, prog_name="pgmtrack")
     except (PgmtrackError, OSError, MemoryError) as error:
         sys.exit(shortened(f"Error: {explained(error)}"))

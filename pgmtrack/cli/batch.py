@@ -41,5 +41,5 @@ def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, schedule
     if errors and inputs == 1:
         raise PgmtrackError(errors[0][1])
     if errors:
-        lines = [f"{len(errors)} of {inputs} inputs gave no result.", *(f"{path}: {cause}" for path, cause in errors)]
-        raise PgmtrackError("\n".join(lines))
+        causes = [f"{path}: {cause.removeprefix(f'{path}: ')}" for path, cause in errors]
+        raise PgmtrackError("\n".join([f"{len(errors)} of {inputs} inputs gave no result.", *causes]))

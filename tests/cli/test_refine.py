@@ -82,3 +82,12 @@ def test_several_files_need_a_folder_unless_they_are_an_ensemble(tmp_path, damag
     assert "--ensemble" in run(*files, "-o", tmp_path / "out.csv")
     assert run(*files, "--ensemble", "-o", tmp_path / "out.csv", "--no-plot") == 0
     assert "replace the input" in run(*files, "-o", tmp_path)
+
+
+def test_the_bad_files_of_a_folder_are_named_and_the_rest_is_refined(tmp_path, damaged, capsys):
+    pg.write_keypoints(tmp_path / "in" / "whole.csv", damaged)
+    (tmp_path / "in" / "empty.csv").touch()
+    (tmp_path / "in" / "notes.csv").write_text("animal,weight\n")
+    assert "1 of 2 inputs gave no result" in run(tmp_path / "in", "-o", tmp_path / "out", "--no-plot")
+    assert "no known kind of keypoints: notes.csv." in capsys.readouterr().err
+    assert pg.read_keypoints(tmp_path / "out" / "whole.csv").layout == damaged.layout

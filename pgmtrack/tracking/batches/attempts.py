@@ -25,7 +25,6 @@ class Attempt:
 
 def attempt(recipe: Recipe, step: Step, progress: Progress = lambda done, total: None) -> Attempt:
     with _one_at_a_time, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
         try:
             loaded, code = recipe.loaded()
             caught.clear()  # planning has given the same warnings

@@ -27,8 +27,8 @@ def code_digest(source: str) -> str:
         paths = [*(spec.submodule_search_locations or [str(spec.origin)])] if spec else []
     else:
         paths = [source]
-    beside = [Path(path).with_suffix(".npz") for path in paths]
-    return " ".join(str(stamp(Path(path)).digest) for path in [*paths, *beside])
+    files = [file for path in map(Path, paths) for file in (path, path.with_suffix(".npz"))]
+    return " ".join(str(stamp(file).digest) for file in files)
 
 
 class LoadedCode:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 from pgmtrack.compiler.model_files import load_model
 from pgmtrack.errors import InputError
@@ -26,7 +27,7 @@ from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_
 from pgmtrack.tracking.refinement import refine
 from pgmtrack.tracking.review import Companions, Refinement
 
-SHOWN_FRAMES = 10
+SHOWN_FRAMES = SHOWN_FILES = 10
 
 
 def refine_tasks(
@@ -45,7 +46,7 @@ def refine_tasks(
 ) -> list[Task]:
     """What `pgmtrack refine` does, for `run_tasks`. With several files, `output`, `video` and `pins` are folders."""
     given, output = listed(predictions), anchored(output)
-    files = [file for path in given for file in (keypoint_files(path) if is_folder_of_files(path) else [path])]
+    files = [file for path in given for file in (_inside(path) if is_folder_of_files(path) else [path])]
     if not files:
         raise InputError(f"There are no keypoint files in {given[0]}.")
     groups = [tuple(files)] if ensemble else [(file,) for file in files]
@@ -109,6 +110,22 @@ class _Refine:
             result.plot(beside.plot)
             lines.append(f"  Before and after: {beside.plot}.")
         return "\n".join(lines)
+
+
+def _inside(folder: Path) -> list[Path]:
+    """A file that was cut inside its header looks like any other table, so say which were left out."""
+    files = keypoint_files(folder)
+    known = {*files, *(path for file in files for path in Companions.of(file))}
+    others = [
+        path.name for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in SUFFIXES and path not in known
+    ]
+    if others:
+        more = f" and {len(others) - SHOWN_FILES} more" if len(others) > SHOWN_FILES else ""
+        warn(
+            f"Left out of {folder}, as no known kind of keypoints: {', '.join(others[:SHOWN_FILES])}{more}.",
+            stacklevel=1,
+        )
+    return files
 
 
 def _output_name(file: Path) -> str:

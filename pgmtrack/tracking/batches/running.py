@@ -1,6 +1,6 @@
 """`run_tasks`: the one way that a batch runs, in this process, on this machine's cores or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, closing
 from functools import cache, partial
@@ -76,7 +76,9 @@ def check_tasks(tasks: Sequence[Task], also_written: Sequence[Path | None] = ())
     refuse_overwrite([*(path for task in tasks for path in task.writes), *also_written], sorted(reads))
 
 
-def _attempts(calls: list[Call], executor: Any, jobs: int | None, progress: Progress) -> Iterator[tuple[int, Attempt]]:
+def _attempts(
+    calls: list[Call], executor: Any, jobs: int | None, progress: Progress
+) -> Generator[tuple[int, Attempt], None, None]:
     """Each call's number and result, as they finish."""
     cores = usable_cores() if len(calls) > 1 else 1
     processes = min(jobs or cores, len(calls))
@@ -133,8 +135,7 @@ def _concluded(task: Task, attempts: list[Attempt], notes: list[str]) -> Outcome
             Receipt(order_of(task), _agreed_code(attempts), files).write(task.output)
     except (PgmtrackError, OSError) as error:
         errors[task.output] = explained(error)
-    status = "failed" if errors else "written"
-    return Outcome(task.output, status, summary, errors, tuple(dict.fromkeys(warnings)))
+    return Outcome(task.output, "failed" if errors else "written", summary, errors, tuple(dict.fromkeys(warnings)))
 
 
 def _agreed_code(attempts: list[Attempt]) -> dict[str, str]:
