@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
         Option(metavar="LABELS.txt", help="MOT labels that fix the ground plane. By default a video's sure finds."),
     ] = None,
     option: ModelOptions = None,
-    solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
+    solver: SolverName = "auto",
     overlay: Annotated[bool, Option("--overlay", help="Also draw the instances, beside the output.")] = False,
     templates: Annotated[Path | None, Option(help="Also draw the model's templates and springs, as .png.")] = None,
     jobs: Jobs = None,

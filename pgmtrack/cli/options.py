@@ -1,4 +1,4 @@
-"""`--option NAME=VALUE`: the options of a model file's `model` function."""
+"""Options that commands share, above all `--option NAME=VALUE`: those of a model file's `model` function."""
 
 import json
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from pgmtrack.errors import InputError
 ModelOptions = Annotated[
     list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option of the model. May be repeated.")
 ]
+SolverName = Annotated[str, Option(help="One of `pgmtrack list solvers`.")]
 _OF_COMMANDS = {"model", "weights", "solver", "skeleton", "video", "labels", "predictions", "pins", "progress"}
 
 

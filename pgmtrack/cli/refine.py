@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     ensemble: Annotated[bool, Option("--ensemble", help="The files are several estimates of one video.")] = False,
     model: Annotated[str, Option(help="A name or a .py file.")] = "refine",
     weights: Annotated[Path | None, Option(help="By default those beside the model, or its starting ones.")] = None,
-    solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
+    solver: SolverName = "auto",
     option: ModelOptions = None,
     plot: Annotated[bool, Option(help="Draw before and after: OUT.review.png.")] = True,
     jobs: Jobs = None,

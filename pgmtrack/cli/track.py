@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
 from pgmtrack.errors import InputError
 
 
@@ -22,7 +22,7 @@ def command(
         str | None, Option(help='A name or a .py file. By default "online", or "stitched" without labels.')
     ] = None,
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`. By default those beside the model.")] = None,
-    solver: Annotated[str, Option(help="One of `pgmtrack list solvers`.")] = "auto",
+    solver: SolverName = "auto",
     option: ModelOptions = None,
     overlay: Annotated[bool, Option("--overlay", help="Also draw the poses on the video: OUT.overlay.mp4.")] = False,
     jobs: Jobs = None,
