@@ -14,14 +14,24 @@ MOST_ANGLES, MOST_COPIES = 5, 2500  # of one example, and of all: a large set ne
 SPACING = 2.6  # cells between parts along a limb; did better than the paper's wider one on held-out Image Parse
 STIFFENING, AFFINITY = 1.5, 0.04  # chosen on held-out training pictures of Image Parse and J-HMDB
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
+STEP, RADIUS = 4 / 30, 32  # seconds between the frames that are compared, and pixels of the stabilising flow's window
 
 
-def model(skeleton: pg.Skeleton, types: int = 6, between: Sequence[int] = (), zoom: float = 1.0) -> pg.Model:
-    """`between` has the number of extra parts along each limb. A larger `zoom` finds smaller instances."""
-    tree = pg.part_tree(skeleton, between)
-    hog = ft.hog_pyramid(pg.Input("video"), cell=CELL, zoom=zoom)
-    part = {name: pg.Variable(name, pg.grid(hog, size=(SIZE, SIZE), types=types)) for name in tree.parts}
-    terms = [pg.weight(("look", name), (types, SIZE, SIZE, 32))[p.type] @ pg.patch(p) for name, p in part.items()]
+def model(
+    skeleton: pg.Skeleton, types: int = 6, between: Sequence[int] = (), zoom: float = 1.0, motion: bool = False
+) -> pg.Model:
+    """`between` has the number of extra parts along each limb. A larger `zoom` finds smaller instances.
+
+    With `motion`, a part also sees two stabilised differences (Park 2014, equation 3.7). In a still they are 0.
+    """
+    tree, video = pg.part_tree(skeleton, between), pg.Input("video")
+    cells, look = ft.hog_pyramid(video, cell=CELL, zoom=zoom), (types, SIZE, SIZE, 34 if motion else 32)
+    if motion:
+        step = ft.frames_in(STEP, pg.Input("fps"))
+        frames = ft.weakly_stabilised(video, pg.Input("earlier"), steps=2, step=step, radius=RADIUS)
+        cells = ft.stacked(cells, ft.motion_pyramid(ft.differences(frames, rectify="absolute"), like=cells))
+    part = {name: pg.Variable(name, pg.grid(cells, size=(SIZE, SIZE), types=types)) for name in tree.parts}
+    terms = [pg.weight(("look", name), look)[p.type] @ pg.patch(p) for name, p in part.items()]
     for parent, child in tree.edges:
         a, b = part[parent], part[child]
         d = pg.offset(a, b) - pg.fitted(("anchor", child), (types, 2))[b.type]
@@ -41,6 +51,7 @@ def initialise(
     extent: float = 28,
     turn: float = 7.5,
     mirror: bool = True,
+    motion: bool = False,
 ) -> pg.Start:
     """Size the parts so that a usual pose is `extent` cells long, and cluster each one's offset from its parent.
 
@@ -79,4 +90,5 @@ def initialise(
             fitted["pair", child] += AFFINITY * pg.type_affinity(kinds[parent], kinds[child], types)
         return fitted
 
-    return pg.Start(weights, positives + negatives, {"types": types, "between": between, "zoom": zoom}, finish)
+    options = {"types": types, "between": between, "zoom": zoom, "motion": motion}
+    return pg.Start(weights, positives + negatives, options, finish)

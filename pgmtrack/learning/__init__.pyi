@@ -1,3 +1,5 @@
+from .boosting import boost as boost
+from .cascades import fit_cascade as fit_cascade
 from .detectors import fit_detector as fit_detector
 from .detectors import train_detector as train_detector
 from .examples import Example as Example
@@ -13,5 +15,7 @@ from .initialising import pose_sizes as pose_sizes
 from .initialising import type_affinity as type_affinity
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
+from .second_look import fit_close_ups as fit_close_ups
+from .second_look import fit_template as fit_template
 from .targets import complete as complete
 from .trackers import train_tracker as train_tracker
