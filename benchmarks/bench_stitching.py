@@ -25,7 +25,7 @@ COUNTS = (1, 3, 10, 30, 100)
 PLAIN = "the detector's best pose"
 POOL = 1024
 FIT_STEP, FIT_FRAMES = 4, 20
-NEGATIVE_STEP, EMPTY = 10, 0.9  # the share of pictures without people that the fit leaves empty
+NEGATIVE_STEP, EMPTY = 5, 0.9  # the share of pictures without people that the fit leaves empty
 GRID = {"score": (5, 10, 20), "jump": (10, 30, 90)}
 
 PERSON = pg.load_detector("parts", zoom=stitched.ZOOM)
@@ -134,17 +134,16 @@ def fit(clips: Sequence[Clip]) -> pg.Weights:
             1 - pg.Accuracy.pooled([clip.accuracy(xy) for clip, xy in zip(clips, tracks, strict=True)]).pck(0.2) / 100
         )
 
-    fitted = pg.fit(CHAIN, (), {"nobody": -1e3}, "grid", grid=GRID, error=error, progress=print)
-    nobody = np.quantile(list(_scores_without_people(fitted)), EMPTY)
+    fitted = pg.fit(CHAIN, (), {"nobody": -1e4}, "grid", grid=GRID, error=error, progress=print)
+    nobody = (fitted["score"] + fitted["evident"]) * np.quantile(list(_scores_without_people()), EMPTY)
     about = {"model": "stitched", "skeleton": asdict(PERSON.skeleton), "trained": [clip.video.name for clip in clips]}
     return pg.Weights({**fitted, "nobody": nobody}, {**fitted.about, **about})
 
 
-def _scores_without_people(weights: Mapping[Any, Any]) -> Iterator[float]:
-    """What a frame adds to the log of the odds of somebody, in a clip that shows one negative picture throughout."""
+def _scores_without_people() -> Iterator[float]:
     for path in sorted((data_folder() / "negatives").glob("*.jpg"))[::NEGATIVE_STEP]:
-        poses = decode([pg.Frame.of(pg.read_image(path).rgb()[:240, :320])], ["exact"], COUNTS[-1])["exact"]
-        yield pg.log_z(chain(poses * FIT_FRAMES, COUNTS[-1], weights)) / FIT_FRAMES
+        picture = [pg.Frame.of(pg.read_image(path).rgb()[:240, :320])]
+        yield pg.solve(pg.bind(STILL, PERSON.weights, **frame_inputs(picture, 0))).score
 
 
 def main() -> None:

@@ -57,10 +57,12 @@ def one_frame(person: pg.Detector, moving: float = MOVING) -> pg.Model:
 
 def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
     pose = pg.Variable("pose", candidates)
-    local = pg.where(pose.hidden, pg.weight("nobody", initial=0), pg.weight("score", initial=10, lower=0) * pose.score)
+    # Whether anybody is there rests on the frame's best score, and so steeply that no jump is avoided by vanishing.
+    nobody = pg.weight("nobody", initial=0) - pg.weight("evident", initial=100, lower=0) * pose.score
+    local = pg.where(pose.hidden, nobody, pg.weight("score", initial=10, lower=0) * pose.score)
     squares = ((pose.joints - pose.next.joints) ** 2).sum() / (pose.size * pose.next.size)
     jump = pg.weight("jump", initial=20, lower=0) * squares
-    change = pg.weight("change", initial=5, lower=0) * (pose.hidden != pose.next.hidden)
+    change = pg.weight("change", initial=30, lower=0) * (pose.hidden != pose.next.hidden)
     outputs = {joint: pose.joints[index] for index, joint in enumerate(joints)}
     frame = pg.Model(local, pg.require(~pose.spare), outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, 1)})
     return pg.over_time(frame, -pg.where(pose.hidden | pose.next.hidden, change, jump))

@@ -6,20 +6,28 @@ from pgmtrack_models import stitched
 
 import pgmtrack as pg
 from pgmtrack.cli import main
+from pgmtrack.features.poses.candidates import Poses, as_states
 
 
 def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
-    rng, weights = np.random.default_rng(0), {"score": 2.0, "jump": 0.3, "nobody": 0.5, "change": 0.4}
+    rng, weights = np.random.default_rng(0), {"score": 2.0, "jump": 0.3, "nobody": 0.5, "change": 0.4, "evident": 3}
     joints, scores, sizes = rng.normal(size=(3, 4, 2, 2)), rng.normal(size=(3, 4)), rng.uniform(1, 2, (3, 4))
     joints[:, 3], sizes[:, 3] = np.nan, np.nan
     candidates = pg.States(score=scores, joints=joints, size=sizes, hidden=np.isnan(sizes), spare=sizes < 0)
     graph = pg.bind(stitched.chain(pg.Input("poses"), ["a", "b"]), weights, poses=candidates)
     for track in itertools.product(range(4), repeat=3):
-        expected = sum(0.5 if k == 3 else 2 * scores[t, k] for t, k in enumerate(track))
+        expected = sum(0.5 - 3 * scores[t, k] if k == 3 else 2 * scores[t, k] for t, k in enumerate(track))
         for t, (k, n) in enumerate(itertools.pairwise(track)):
             jump = np.square(joints[t, k] - joints[t + 1, n]).sum() / (sizes[t, k] * sizes[t + 1, n])
             expected -= 0.4 * (k != n) if 3 in (k, n) else 0.3 * jump
         assert pg.score(graph, track) == pytest.approx(expected)
+
+
+def test_a_clear_person_is_kept_however_far_the_poses_jump():
+    frames = [Poses(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 100 * (t % 2)) for t in range(6)]
+    chain = stitched.chain(pg.Input("poses"), ["a", "b"])
+    graph = pg.bind(chain, pg.load_model("stitched").weights, poses=as_states(frames))
+    assert not pg.solve(graph)["pose"].hidden.any()
 
 
 def test_track_without_labels_finds_the_person_and_leaves_empty_frames_empty(tmp_path):

@@ -42,8 +42,9 @@ def best_poses(
 
     The model gets the inputs `video`, one frame of at most `megapixels`, and `neighbour`, a frame next to it.
     The columns are `score`, `joints` (those outputs, each x and y), `size` (their box's diagonal), `hidden` and
-    `spare`. The last state stands for nobody: it is hidden, and its joints are NaN. States that a frame has no pose for
-    are like it, and also `spare`. Forbid those, or nobody counts many times in marginals.
+    `spare`. The last state stands for nobody: it is hidden, its joints are NaN, and its score is that of the frame's
+    best pose, or 0. States that a frame has no pose for are like it, and also `spare`. Forbid those, or nobody counts
+    many times in marginals.
     """
     view = whole_view(video[0], 1e6 * megapixels)
     small = [Frame.of(view.rgb(frame), frame.index) if view.zoom < 1 else frame for frame in video]
@@ -81,7 +82,8 @@ def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
 def as_states(frames: Sequence[Poses]) -> States:
     counts = np.array([len(poses.scores) for poses in frames])
     hidden = np.arange(counts.max() + 1) >= counts[:, None]
-    scores = np.zeros(hidden.shape, np.float32)
+    best = np.array([max(poses.scores, default=0) for poses in frames], np.float32)
+    scores = best[:, None].repeat(hidden.shape[1], axis=1)
     joints = np.full((*hidden.shape, *frames[0].joints.shape[1:]), np.nan, np.float32)
     scores[~hidden], joints[~hidden] = (np.concatenate(column) for column in zip(*frames, strict=True))
     size = np.linalg.norm(np.ptp(joints, axis=2), axis=-1).clip(min=1)
