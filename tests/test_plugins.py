@@ -104,3 +104,7 @@ def test_an_edited_plugin_gives_the_new_result_and_an_unchanged_one_is_cached(tm
 
 def test_importing_the_package_loads_nothing_heavy(python):
     assert python("-c", "import sys, pgmtrack; print({'numpy', 'numba', 'sympy'} & set(sys.modules))") == ["set()"]
+
+
+def test_auto_is_found_by_name_before_anything_has_been_solved(python):
+    assert python("-c", "import pgmtrack as pg; print(pg.find_solver('auto').name)") == ["auto"]

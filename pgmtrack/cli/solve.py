@@ -30,8 +30,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Solve a factor graph in a UAI or BIF file. Scores are natural logs."""
-    chosen = pg.find_solver(solver) if solver != "auto" else None
-    if task is not Task.map and (time_limit is not None or (chosen and chosen.name not in ("tree", "junction_tree"))):
+    sums = pg.find_solver(solver).name in ("auto", "tree", "junction_tree")
+    if task is not Task.map and (time_limit is not None or not sums):
         raise pg.InputError(
             f"--task {task} always runs a junction tree to the end. Leave out --solver and --time-limit."
         )

@@ -1,6 +1,5 @@
 """Training a tracker on labelled videos. An individual is tracked from one labelled frame, and judged by the rest."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from pgmtrack.learning.examples import Example, Start
 from pgmtrack.learning.fitting import COST, METHODS, ROUNDS, fit
 from pgmtrack.learning.grid_search import Values
 from pgmtrack.learning.rounds import Report
+from pgmtrack.tracking.batches.tasks import listed
 from pgmtrack.tracking.estimates import Estimate, Pins
 from pgmtrack.tracking.job import Job
 from pgmtrack.tracking.tracker import Tracker, run_job
@@ -52,9 +52,8 @@ def train_tracker(
     `method` is "svm", "grid" or "descent"; by default the last for a model that reports means, and otherwise the first.
     `options` are the model's, and the other arguments are those of `fit`.
     """
-    sources = [Path(source) for source in ([videos] if isinstance(videos, str | os.PathLike) else videos)]
     tracker = Tracker(load_model(model), as_weights(weights), options=options or {})
-    clips = read_clips(labelled_videos(sources, Path(labels) if labels else None))
+    clips = read_clips(labelled_videos(listed(videos, Path), Path(labels) if labels else None))
     return fit_tracker(tracker, clips, as_skeleton(skeleton), method, rounds, cost, progress)
 
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 from pgmtrack import plugins
@@ -68,6 +69,8 @@ def solver_names() -> list[str]:
 def find_solver(which: str | SolverFunction) -> Solver:
     """The solver of that name. A bare function is taken to be exact on every graph."""
     found: Any = which
+    if which == "auto" and which not in _declared:
+        import_module("pgmtrack.solvers.planner")  # which declares it, and needs this module
     if isinstance(which, str):
         if which not in _declared and which not in plugins.names("solver"):
             raise InputError(unknown("solver", which, solver_names()))

@@ -14,7 +14,6 @@ from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limi
 from pgmtrack.solvers.costly import has_costly
 from pgmtrack.solvers.interrupts import interruptible
 from pgmtrack.solvers.magnifying import prove_magnified
-from pgmtrack.solvers.planner import auto
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.shortlists import solve_shortlists
 
@@ -37,7 +36,7 @@ def solve(
     `progress`. `memory_limit` is in bytes. Other options go to the solver, such as `cutset=` to "conditioning".
     Raises `InfeasibleError` if every assignment is forbidden.
     """
-    chosen = auto if solver == "auto" else find_solver(solver)
+    chosen = find_solver(solver)
     for name in options:
         if name not in chosen.options or name == "budget":
             known = [option for option in chosen.options if option != "budget"]
