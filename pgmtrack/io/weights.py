@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack import plugins
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike, atomic
 from pgmtrack.io.yang_ramanan import read_yang_ramanan
@@ -72,3 +73,11 @@ def read_weights(path: PathLike) -> Weights:
 def as_weights(source: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
     """For functions that take weights, their file, or none."""
     return source if source is None or isinstance(source, Mapping) else read_weights(source)
+
+
+def model_of(weights: Mapping[Any, Any] | None, usual: str) -> str:
+    """The installed model that weights were fitted for, or else the `usual` one. A file never chooses code to run."""
+    name = getattr(weights, "about", {}).get("model", usual)
+    if name not in plugins.names("model"):
+        raise InputError(f'These weights were fitted for "{name}", which is not installed. Give its file as --model.')
+    return name

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pgmtrack import plugins
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.instances import draw_detections
 from pgmtrack.features.ground.plane import GroundPlane, fit_ground
@@ -16,7 +15,7 @@ from pgmtrack.io.mot import read_mot
 from pgmtrack.io.pairing import videos_in
 from pgmtrack.io.shots import Shot
 from pgmtrack.io.video import open_video, write_video
-from pgmtrack.io.weights import read_weights
+from pgmtrack.io.weights import as_weights, model_of
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
 from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed
@@ -99,15 +98,9 @@ def _load(
     options: dict[str, Any],
     settings: dict[str, Any],
 ) -> Search:
-    fitted = read_weights(weights) if weights else None
-    if model is None:
-        model = str(fitted.about.get("model", usual)) if fitted else usual
-        if model not in plugins.names("model"):  # a weights file never chooses code to run
-            raise InputError(
-                f'{weights} holds weights for "{model}", which is not installed. Give its file as --model.'
-            )
-    if settings["solver"] != "auto":
-        find_solver(settings["solver"])
+    fitted = as_weights(weights)
+    model = model or model_of(fitted, usual)
+    find_solver(settings["solver"])
     detector = load_detector(model, fitted, **options)
     if ground and "ground" not in detector.model.inputs:
         raise InputError(f'The model "{model}" uses no ground plane. Leave out --ground.')

@@ -15,7 +15,6 @@ from pgmtrack.io.formats.registry import (
     format_of,
     is_folder_of_files,
     keypoint_files,
-    output_format,
     write_keypoints,
 )
 from pgmtrack.io.pairing import companions, owners, videos_in
@@ -50,11 +49,7 @@ def refine_tasks(
     if not files:
         raise InputError(f"There are no keypoint files in {given[0]}.")
     groups = [tuple(files)] if ensemble else [(file,) for file in files]
-    in_folder = len(groups) > 1 or names_folder(output)
-    if not in_folder:
-        output_format(output)
-    elif not output.is_dir() and (output.exists() or output.suffix.lower() in SUFFIXES):
-        raise InputError(f"With several files, -o is a folder, not {output}. If they are of one video, add --ensemble.")
+    in_folder = names_folder(output, len(groups), " If they are of one video, add --ensemble.")
     firsts = [group[0] for group in groups]
     videos = _videos(firsts, None if video is None else anchored(video))
     pinned = _pins(firsts, videos, None if pins is None else anchored(pins))
@@ -79,8 +74,7 @@ def refine_tasks(
 def _load(
     model: str, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any]
 ) -> Callable[..., Refinement]:
-    if solver != "auto":
-        find_solver(solver)
+    find_solver(solver)
     limbs, fitted = as_skeleton(skeleton), as_weights(weights)
     return partial(refine, skeleton=limbs, model=load_model(model), weights=fitted, solver=solver, **options)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike
+from pgmtrack.io.formats.registry import SUFFIXES, output_format
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
 
 Progress = Callable[[float, float], object]  # told the work done and the total
@@ -76,6 +77,13 @@ def listed(paths: PathLike | Iterable[PathLike], each: Callable[[PathLike], Path
     return found
 
 
-def names_folder(output: Path) -> bool:
-    """Whether an output is a folder even for one input: it is one already, or is new and has no suffix."""
-    return output.is_dir() or not (output.suffix or output.exists())
+def names_folder(output: Path, inputs: int, hint: str = "") -> bool:
+    """Whether the output for keypoints is a folder: it is one already, or is new and not named as a file."""
+    if output.is_dir():
+        return True
+    if inputs == 1 and (output.suffix or output.exists()):
+        output_format(output)
+        return False
+    if output.exists() or output.suffix.lower() in SUFFIXES:
+        raise InputError(f"With several inputs, -o is a folder, and {output} names a file.{hint}")
+    return True

@@ -8,7 +8,7 @@ from typing import Any
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.overlay import write_overlay
 from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.formats.registry import SUFFIXES, is_folder_of_files, keypoint_files, output_format, write_keypoints
+from pgmtrack.io.formats.registry import is_folder_of_files, keypoint_files, write_keypoints
 from pgmtrack.io.pairing import companions, videos_in
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.skeleton_file import as_skeleton
@@ -35,7 +35,8 @@ def track_tasks(
     """What `pgmtrack track` does, for `run_tasks`. With several videos, `output` and `labels` are folders."""
     files = [file for path in listed(videos) for file in _videos(path)]
     own = _labels(files, None if labels is None else anchored(labels))
-    outputs = _outputs(files, anchored(output))
+    place = anchored(output)
+    outputs = [place / f"{video.stem}.csv" for video in files] if names_folder(place, len(files)) else [place]
     settings = {"model": model, "weights": weights, "solver": solver, "skeleton": skeleton, "options": options}
     recipe = Recipe.of(_load, labelled=labels is not None, **settings)
 
@@ -98,12 +99,3 @@ def _labels(videos: list[Path], labels: Path | None) -> dict[Path, Path | None]:
     if labels and len(videos) > 1:
         raise InputError(f"With several videos, --labels is a folder with a file for each, and {labels} is not one.")
     return dict.fromkeys(videos, labels)
-
-
-def _outputs(videos: list[Path], output: Path) -> list[Path]:
-    if len(videos) == 1 and not names_folder(output):
-        output_format(output)
-        return [output]
-    if (output.is_file() or output.suffix.lower() in SUFFIXES) and not output.is_dir():
-        raise InputError(f"With several videos, -o is a folder, and {output} names a file.")
-    return [output / f"{video.stem}.csv" for video in videos]
