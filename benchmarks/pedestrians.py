@@ -70,10 +70,18 @@ def inria_backgrounds() -> list[pg.Shot]:
 def detections(detector: pg.Detector, name: str, scale: float = 1.0, threshold: float = -1.5) -> Found:
     """In the scored frames, as `pgmtrack detect` finds them: any ground plane comes from detections alone."""
     history, ground = history_of(detector.model), None
+    if detector.link:  # it needs every frame
+        if scale != 1:
+            raise ValueError("Linked detections are scored at full size only.")
+        return dict(enumerate(detector.run(pg.open_video(path(name)), threshold)))
     if "ground" in detector.model.inputs:
         sampled = spread(range(len(pg.open_video(path(name)))), GROUND_FRAMES)
         ground = detector.ground(shot for shot in shots(name, 1, scale, history) if shot.frame.index in sampled)
     return {s.frame.index: detector(replace(s, ground=ground), threshold) for s in shots(name, None, scale, history)}
+
+
+def mixed_detections(detector: pg.Detector, name: str) -> dict[float, Found]:
+    return {scale: detections(detector, name, scale) for scale in MIXED_SCALES}
 
 
 def score(name: str, found: Found, scale: float = 1.0, min_height: float = 50) -> pg.Misses:

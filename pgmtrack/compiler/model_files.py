@@ -1,11 +1,13 @@
 """Model files: a Python module with `model(skeleton, **options)`, and its fitted weights beside it as `NAME.npz`."""
 
 import inspect
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
+from numbers import Real
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -48,10 +50,15 @@ class ModelFile:
         return None if takes_any else tuple(parameter.name for parameter in parameters)
 
     def call(self, function: str, result: Any, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
-        """Run one of its functions. A stray option, a failure and a wrong kind of result are each reported."""
+        """Run one of its functions. A stray or mistyped option, a failure and a wrong kind of result are reported."""
         known, use = self.options(function, len(inputs)), "option" if function == "model" else "training option"
         if known is not None and (stray := [option for option in options if option not in known]):
             raise InputError(unknown(f'{use} of model "{self.name}" called', stray[0], known))
+        parameters = inspect.signature(getattr(self.module, function)).parameters
+        for option in options.keys() & parameters.keys():
+            kind = _kind(parameters[option].default)
+            if kind and options[option] is not None and _kind(options[option]) != kind:
+                raise InputError(f'The {use} "{option}" of model "{self.name}" takes {kind}, not {options[option]!r}.')
         value = guarded(f'{function}() of the model "{self.name}"', getattr(self.module, function), *inputs, **options)
         if not isinstance(value, result):
             wanted = (*get_args(result), result)[0].__name__
@@ -61,6 +68,11 @@ class ModelFile:
     def model(self, skeleton: Any = None, **options: Any) -> AnyModel:
         """Declare the model for a skeleton."""
         return self.call("model", AnyModel, (skeleton,), options)
+
+
+def _kind(value: Any) -> str | None:
+    kinds = ((bool, "true or false"), (Real, "a number"), (str | os.PathLike, "text"))
+    return next((words for kind, words in kinds if isinstance(value, kind)), None)
 
 
 def load_model(model: "PathLike | ModelFile") -> ModelFile:

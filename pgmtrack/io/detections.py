@@ -26,6 +26,9 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Detections":
+        return Detections(self.scores[rows], self.boxes[rows], self.xy[rows], self.joints)
+
 
 @dataclass(frozen=True, eq=False)
 class Searched:

@@ -19,16 +19,18 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.detections import Detections
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.images import read_image
+from pgmtrack.io.mot import Boxes
 from pgmtrack.io.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
 from pgmtrack.io.skeleton import Pair, Skeleton
 from pgmtrack.io.video import Video
 from pgmtrack.kernels.boxes import suppress
+from pgmtrack.tracking.linking import FAINT, linked
 from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
 BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
 GROWTH = 8  # of the number of peaks traced, while too few survive suppression
-GROUND_FRAMES, SURE = 30, 0.0  # a video's ground plane is fitted to the instances over this score in so many frames
+GROUND_FRAMES, SURE = 30, 0.0  # a video's ground plane comes from the instances over this score in so many frames
 
 Picture = Shot | Frame | np.ndarray | PathLike
 
@@ -46,6 +48,7 @@ class Detector:
     edges: tuple[Pair, ...] = ()  # between its joints, for drawing
     threshold: float = THRESHOLD
     overlap: float | None = None  # by default the usual one for boxes or for poses
+    link: bool = False  # whether `run` judges each box by its track
 
     def __post_init__(self) -> None:
         if not is_detector(self.model):
@@ -54,6 +57,8 @@ class Detector:
                 f"{', '.join(SUPPLIED[1:])}. This one {'is over time and ' * self.model.temporal}reads "
                 f"{', '.join(self.model.inputs) or 'nothing'}. For tracking, use `pgmtrack track`."
             )
+        if self.link and self.skeleton.joints:
+            raise InputError("Only boxes can be linked, and this model has joints. For poses, use `pgmtrack track`.")
 
     @cached_property
     def skeleton(self) -> Skeleton:
@@ -94,7 +99,7 @@ class Detector:
             order = np.argsort(-merged.scores, kind="stable")[: np.count_nonzero(merged.scores >= complete)]
             kept = order[suppress(merged.boxes[order], float(overlap))][:top]
             if len(kept) == top or complete == -np.inf:
-                return Detections(merged.scores[kept], merged.boxes[kept], merged.xy[kept], merged.joints)
+                return merged[kept]
             count *= GROWTH
 
     def run(
@@ -106,16 +111,25 @@ class Detector:
         solver: str = "auto",
         ground: GroundPlane | None = None,
     ) -> Iterator[Detections]:
-        """The instances of each frame. If the model reads a `ground` and none is given, the video's own is fitted."""
+        """The instances of each frame. If the model reads a `ground` and none is given, the video's own is fitted.
+
+        With `link`, they come a few seconds of video late. `top` judges each frame alone.
+        """
         history = history_of(self.model)
         if ground is None and "ground" in self.model.inputs:
             ground = self.ground(shots_at(video, spread(range(len(video)), GROUND_FRAMES), history))
-        for shot in shots_of(video, video.fps, history):
-            yield self(replace(shot, ground=ground), threshold, top, overlap, solver)
+        shots = (replace(shot, ground=ground) for shot in shots_of(video, video.fps, history))
+        if top or not self.link:
+            yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
+            return
+        threshold = self.threshold if threshold is None else threshold
+        for found in linked((self(shot, min(threshold, FAINT), None, overlap, solver) for shot in shots), video.fps):
+            yield found[found.scores > threshold]
 
     def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
-        """The plane under the sure instances in pictures of one camera, if they are enough and lie on one."""
-        return fit_ground(np.concatenate([np.empty((0, 4)), *(self(picture, SURE).boxes for picture in pictures)]))
+        """The plane under the better half of the sure instances in pictures of one camera, if they lie on one."""
+        sure = Boxes.of({number: self(picture, SURE) for number, picture in enumerate(pictures)})
+        return fit_ground(sure.boxes[np.argsort(sure.scores)[len(sure) // 2 :]])
 
     def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
         """The peaks of all the alternatives, in no order."""
@@ -162,12 +176,18 @@ def _shot(picture: Picture) -> Shot:
 
 
 def load_detector(
-    model: PathLike | ModelFile = "star", weights: Mapping[Any, Any] | PathLike | None = None, **options: Any
+    model: PathLike | ModelFile = "star",
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    link: bool | None = None,
+    **options: Any,
 ) -> Detector:
     """A model, by name or file, with the skeleton and options that its weights were trained with.
 
-    The weights are by default those beside the model. `options`, such as `zoom`, replace the stored ones.
+    The weights are by default those beside the model. `options`, such as `zoom`, replace the stored ones, as
+    does `link`: whether a video's boxes are judged by their tracks.
     """
+    if link not in (None, False, True):
+        raise InputError(f'The option "link" takes true or false, not {link!r}.')
     file = load_model(model)
     fitted = file.weights_or(weights)
     about = getattr(fitted, "about", {})
@@ -181,7 +201,8 @@ def load_detector(
     if fitted is None and not all(weight.has_initial for weight in declared.weights.values()):
         raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
     usual = about.get("detect", {})
-    return Detector(declared, fitted, skeleton.edges, usual.get("threshold", THRESHOLD), usual.get("overlap"))
+    link = usual.get("link", False) if link is None else link
+    return Detector(declared, fitted, skeleton.edges, usual.get("threshold", THRESHOLD), usual.get("overlap"), link)
 
 
 def detect(

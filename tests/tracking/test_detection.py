@@ -94,3 +94,29 @@ def test_weights_may_bring_their_own_threshold():
     shipped = pg.load_model("star").weights
     strict = pg.Weights(shipped.arrays, {**shipped.about, "detect": {"threshold": 5}})
     assert pg.load_detector("star", strict).threshold == 5
+
+
+def test_linking_fills_a_frame_in_which_an_instance_was_missed(tmp_path):
+    @pg.feature
+    def blinking(video):
+        return pg.States(box=[[[0.0, 0, 40, 100]]], score=[[-5.0 if video[0].index == 4 else 1]])
+
+    person = pg.Variable("person", blinking(pg.Input("video")))
+    model = pg.Model(person.score, outputs={"box": person.box})
+    pg.write_video(tmp_path / "clip.mp4", np.zeros((9, 16, 16, 3), np.uint8))
+    video = pg.open_video(tmp_path / "clip.mp4")
+    assert [sum(map(len, pg.Detector(model, link=link).run(video))) for link in (False, True)] == [8, 9]
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("parts", {"link": True}, "Only boxes"),
+        ("star", {"link": "no"}, "takes true or false"),
+        ("star", {"zoom": "big"}, "takes a number"),
+        ("multiresolution", {"ground": False}, "takes text"),
+    ],
+)
+def test_an_option_of_the_wrong_kind_is_refused(model, options, message):
+    with pytest.raises(pg.InputError, match=message):
+        pg.load_detector(model, **options)
