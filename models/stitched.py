@@ -57,7 +57,7 @@ def one_frame(person: pg.Detector, moving: float = MOVING) -> pg.Model:
 
 def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
     pose = pg.Variable("pose", candidates)
-    # Whether anybody is there rests on the frame's best score, and so steeply that no jump is avoided by vanishing.
+    # Whether anybody is there rests on the frame's best score, steeply, or a jumpy track would rather vanish.
     nobody = pg.weight("nobody", initial=0) - pg.weight("evident", initial=100, lower=0) * pose.score
     local = pg.where(pose.hidden, nobody, pg.weight("score", initial=10, lower=0) * pose.score)
     squares = ((pose.joints - pose.next.joints) ** 2).sum() / (pose.size * pose.next.size)

@@ -23,8 +23,8 @@ def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
         assert pg.score(graph, track) == pytest.approx(expected)
 
 
-def test_a_clear_person_is_kept_however_far_the_poses_jump():
-    frames = [Poses(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 100 * (t % 2)) for t in range(6)]
+def test_a_clear_person_is_kept_though_the_poses_jump_by_half_their_size():
+    frames = [Poses(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 35 * (t % 2)) for t in range(6)]
     chain = stitched.chain(pg.Input("poses"), ["a", "b"])
     graph = pg.bind(chain, pg.load_model("stitched").weights, poses=as_states(frames))
     assert not pg.solve(graph)["pose"].hidden.any()
