@@ -18,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pgmtrack as pg
-from benchmarks.bench_refine import damaged, figure
+from benchmarks.bench_refine import damaged
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.features.predictions import choices, evidence, habits, motion, plausibility, voting
 from pgmtrack.features.predictions.cues import measure_cues
@@ -49,8 +49,8 @@ SETTINGS = {
 SYNTHETIC = "synthetic"
 RIGHT, SOFTNESS = 0.2, 0.035  # body sizes
 NEAR = (0.1, 0.015)  # body sizes down to which an error matters: against labels, and against an exact truth
-DAMAGE = 3  # how much more a point counts if its prediction was right
-HIDDEN, STEPS, BATCH, RATE, JITTER = 24, 2000, 256, 0.012, 0.05
+DAMAGE = (3, 6)  # how much more a point counts if its prediction was right, without and with a video
+HIDDEN, STEPS, BATCH, RATE, JITTER = 24, 2500, 256, 0.012, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,9 @@ class Case:
     @property
     def near(self) -> float:
         return NEAR[self.setting == SYNTHETIC]
+
+    def stakes(self, before: np.ndarray) -> np.ndarray:
+        return DAMAGE[self.flow is not None] * (before <= RIGHT)
 
     def smoothed(self, weights: Any = None) -> tuple[np.ndarray, np.ndarray, evidence.Predictions, motion.Motion]:
         """What the blend starts from."""
@@ -108,10 +111,11 @@ def cases(kept: Path) -> Iterator[Case]:
 
 def _synthetic(kept: Path) -> Iterator[Case]:
     """Its truth is exact, so it teaches what people's labels are too loose for: to leave no jitter."""
-    truth, video = figure(120), kept / "figure.mp4"
-    flow = _flow(truth, video if video.exists() else pg.synthetic_clip(120).save(video), kept / "figure")
-    for clip, noise in enumerate(np.geomspace(0.5, 9, 48)):
-        given, pins = damaged(truth, noise, seed=clip + 1), truth.select([2 * clip]) if clip % 5 < 2 else None
+    truth, video = pg.synthetic_clip(120).truth, kept / "figure.mp4"
+    flow = _flow(truth, video if video.exists() else pg.synthetic_clip(120).save(video), kept / "whole figure")
+    for clip, noise in enumerate(np.geomspace(1.5, 9, 48)):
+        given = damaged(truth, noise, seed=clip + 1)
+        pins = truth.select(range(clip, 120, 50)) if clip % 5 < 2 else None
         if clip % 3 == 0:  # a file without scores
             given = replace(given, likelihood=np.ones(given.seen.shape))
         yield Case(SYNTHETIC, clip, given, truth, pins, flow if clip % 4 == 0 else None)
@@ -127,11 +131,9 @@ def _flow(given: pg.Keypoints, video: Path, folder: Path) -> motion.Motion:
     return motion.Motion(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c"))[()] for name in names))
 
 
-def loss(errors: Any, right: Any, near: Any, xp: Any = np) -> Any:
+def loss(errors: Any, stake: Any, near: Any, xp: Any = np) -> Any:
     """A soft count of the wrong points, and a little for being near."""
-    return (1 + xp.tanh((errors - RIGHT) / SOFTNESS / 2)) / 2 * (1 + DAMAGE * right) + xp.log1p(
-        (errors / near) ** 2
-    ) / 2
+    return (1 + xp.tanh((errors - RIGHT) / SOFTNESS / 2)) / 2 * (1 + stake) + xp.log1p((errors / near) ** 2) / 2
 
 
 def errors_of(case: Case, weights: Any = None, blended: bool = False) -> np.ndarray:
@@ -161,8 +163,8 @@ def search(fitted: list[Case], rounds: int) -> dict[Any, np.ndarray]:
     def losses(values: dict[Any, Any], some: np.ndarray) -> np.ndarray:
         for (module, name), value in values.items():
             (vars(module) if module else weights)[name] = value
-        found = ((fitted[index].near, *errors_of(fitted[index], weights)) for index in some)
-        return np.array([loss(after, before <= RIGHT, near).sum() for near, after, before in found])
+        found = ((fitted[index], *errors_of(fitted[index], weights)) for index in some)
+        return np.array([loss(after, case.stakes(before), case.near).sum() for case, after, before in found])
 
     every = np.arange(len(fitted))
     least = losses(best, every)
@@ -183,7 +185,7 @@ def _examples(case: Case) -> dict[str, np.ndarray]:
     cues, (misses, size) = measure_cues(estimate, confidence, predictions, moves), case.misses(estimate, predictions)
     arrays = {"own": cues.own, "shared": cues.shared, "exists": cues.exists, "miss": as_xy(misses)}
     arrays["near"] = np.full(estimate.shape, case.near)
-    arrays["right"] = np.abs(case.misses(predictions.guesses[..., 0], predictions)[0]) <= RIGHT
+    arrays["stake"] = case.stakes(np.abs(case.misses(predictions.guesses[..., 0], predictions)[0]))
     arrays |= {
         "offsets": as_xy(cues.offsets / size[..., None]),
         "kinds": np.broadcast_to(cues.kinds, cues.exists.shape),
@@ -223,7 +225,7 @@ def fit_blend(fitted: list[Case]) -> dict[str, np.ndarray]:
         shares = merits.masked_fill(batch["exists"] == 0, -torch.inf).softmax(dim=-1)
         errors = (((shares[..., None] * batch["offsets"]).sum(dim=1) - batch["miss"]).square().sum(-1) + 1e-6).sqrt()
         optimiser.zero_grad()
-        (loss(errors, batch["right"], batch["near"], torch) / odds[group][rows]).mean().backward()
+        (loss(errors, batch["stake"], batch["near"], torch) / odds[group][rows]).mean().backward()
         optimiser.step()
         schedule.step()
     return {key: values.detach().numpy() for key, values in weights.items()}

@@ -13,7 +13,7 @@ from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError
 from pgmtrack.features.predictions.evidence import REACH, Predictions
 from pgmtrack.features.predictions.motion import joint_motion
-from pgmtrack.features.predictions.robust import as_complex, frames_from
+from pgmtrack.features.predictions.robust import as_complex, frames_from, frames_to
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.video import Video
 from pgmtrack.solvers.registry import SolverFunction
@@ -115,7 +115,5 @@ def _is_motion(posed: np.ndarray) -> bool:
 
 def _within_reach(seen: np.ndarray) -> np.ndarray:
     """(frames, joints): where a joint was seen not long ago or will be soon, and its individual is not away."""
-    present, frames = seen.any(axis=1), np.arange(len(seen))
-    last = np.maximum.accumulate(np.where(present, frames, -np.inf))
-    upcoming = np.minimum.accumulate(np.where(present, frames, np.inf)[::-1])[::-1]
-    return (frames_from(seen) <= REACH) & (upcoming - last <= LONGEST_ABSENCE + 1)[:, None]
+    back, on = frames_to(seen.any(axis=1))
+    return (frames_from(seen) <= REACH) & (back + on <= LONGEST_ABSENCE + 1)[:, None]

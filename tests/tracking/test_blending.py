@@ -16,11 +16,11 @@ def error(keypoints):
 
 
 @pytest.mark.parametrize("seen", [False, True])
-def test_a_noisy_file_is_no_worse_for_the_blend_and_keeps_its_pins(tmp_path, monkeypatch, seen):
+def test_a_noisy_file_is_better_for_the_blend_and_keeps_its_pins(tmp_path, monkeypatch, seen):
     video, pins = CLIP.save(tmp_path / "clip.mp4") if seen else None, TRUTH.select([20])
     blended = pg.refine(NOISY, video, pins=pins).keypoints
     monkeypatch.setattr(repair, "blend", lambda estimate, *_: estimate)
-    assert error(blended) < 1.05 * error(pg.refine(NOISY, video, pins=pins).keypoints) < 0.7 * error(NOISY)
+    assert error(blended) < error(pg.refine(NOISY, video, pins=pins).keypoints) < 0.7 * error(NOISY)
     np.testing.assert_array_equal(blended.xy[20], pins.xy[0])
 
 

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from pgmtrack.features.predictions.evidence import Predictions
 from pgmtrack.features.predictions.motion import Motion
+from pgmtrack.features.predictions.robust import frames_to, packed
 from pgmtrack.features.predictions.voting import Votes
 
 LAGS = (0, 2, 7, 20)  # frames; each span between two of these, before and after, gives a proposal of each kind
@@ -103,12 +105,13 @@ def _from_other_frames(
 
 def _from_pins(estimate: np.ndarray, pinned: np.ndarray, predictions: Predictions) -> Iterator[Proposal]:
     rows, parent = np.arange(len(pinned))[:, None], predictions.neighbours[0]
-    earlier = np.maximum.accumulate(np.where(pinned, rows, -np.inf))
-    later = np.minimum.accumulate(np.where(pinned, rows, np.inf)[::-1])[::-1]
-    nearest = np.where(rows - earlier <= later - rows, earlier, later)
-    lag = np.minimum(np.abs(nearest - rows), PIN_REACH)
-    at = np.where(lag < PIN_REACH, nearest, 0).astype(int), np.arange(pinned.shape[1])
+    back, on = frames_to(pinned)
+    lag = np.minimum(np.minimum(back, on), PIN_REACH)
+    at = np.where(lag < PIN_REACH, rows + np.where(back <= on, -back, on), 0).astype(int), np.arange(pinned.shape[1])
     pins = np.where(lag < PIN_REACH, predictions.pins[at], np.nan)
     predicted, scores = predictions.guesses[..., 0], predictions.confidence[..., 0]
-    yield Proposal(Kind.SHIFTED, predicted + pins - predicted[at], scores, scores[at], lag)
+    # The miss in the frames around the pin, since that in one frame is partly jitter.
+    misses, shown = (gaussian_filter1d(each, 2, axis=0)[at] for each in (packed(estimate - predicted) * scores, scores))
+    shifted = np.where(np.isnan(pins) | (shown == 0), np.nan, predicted + misses / (shown + 1e-9))
+    yield Proposal(Kind.SHIFTED, shifted, scores, shown, lag)
     yield Proposal(Kind.ATTACHED, estimate[:, parent] + pins - estimate[at[0], parent], 2, pinned[at[0], parent], lag)

@@ -59,12 +59,17 @@ def running_median(values: np.ndarray, window: int) -> np.ndarray:
     return median_filter(values, window, mode="mirror", axes=0) if len(values) else values
 
 
-def frames_from(marked: np.ndarray) -> np.ndarray:
-    """The distance along the first axis to the nearest True; infinite if there is none."""
+def frames_to(marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distances along the first axis back to the last True, and on to the next; infinite if there is none."""
     frames = np.arange(len(marked), dtype=float).reshape(-1, *[1] * (marked.ndim - 1))
     earlier = np.maximum.accumulate(np.where(marked, frames, -np.inf))
     later = np.minimum.accumulate(np.where(marked, frames, np.inf)[::-1])[::-1]
-    return np.minimum(frames - earlier, later - frames)
+    return frames - earlier, later - frames
+
+
+def frames_from(marked: np.ndarray) -> np.ndarray:
+    """The distance to the nearest True."""
+    return np.minimum(*frames_to(marked))
 
 
 def cauchy(misses: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
