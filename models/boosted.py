@@ -7,9 +7,8 @@ import pgmtrack as pg
 import pgmtrack.features as ft
 
 ROUNDS, CLOSE_TREES, DEPTH = (32, 96, 128), 512, 4  # trees of the cascade, and those on a close-up
-MOTION_TREES, MOTION_DEPTH = 64, 3
-STEPS, STEP = 2, 4 / 30  # earlier frames that are compared, and the seconds between them
-# What each score counts for, and then the bias. Chosen by the three MOT sequences, each scored by trees that hadn't seen it.
+MOTION_TREES, MOTION_DEPTH = 128, 3
+# What each score counts for, chosen on the three MOT sequences, each scored by trees that hadn't seen it.
 MIX = {"cascade": 0.1, "close": 0.1, "hog": 0.2, "motion": 0.2, "size": 0.3, "bias": -0.7}
 TEMPERATURE = 0.3  # of the vote among boxes
 DETECT = {"threshold": -0.7, "overlap": 0.7}
@@ -30,10 +29,12 @@ def candidates(zoom: float = 1, motion: bool = True) -> tuple[pg.Variable, Any, 
         "bias": 1,
     }
     if motion:
-        earlier, step = pg.Input("earlier"), ft.frames_in(STEP, pg.Input("fps"))
-        changes = ft.relative_motion(ft.weakly_stabilised(video, earlier, STEPS, step), person.box)
+        earlier, step = pg.Input("earlier"), ft.frames_in(pg.Input("fps"))
+        changes = ft.relative_motion(ft.weakly_stabilised(video, earlier, step), person.box)
         moving = ft.tree_scores(changes, ft.boosted_trees("motion", MOTION_TREES, MOTION_DEPTH))
-        scores["motion"] = pg.where(ft.has_history(earlier, STEPS, step), moving, 0)
+        scores["motion"] = pg.where(
+            ft.has_history(earlier, step), pg.minimum(moving, 0), 0
+        )  # it can only count against
     score = sum(mix[name] * value for name, value in scores.items())
     return person, score, ft.voted(person.box, score, TEMPERATURE)
 
@@ -50,6 +51,7 @@ def fit(shots: Sequence[pg.Shot], motion: bool = True) -> pg.Weights:
     close, template, bias = pg.fit_close_ups(shots, first, CLOSE_TREES, DEPTH)
     arrays = first.trees.weights("cascade") | close.weights("close")
     arrays |= {"sides": first.coefficients, "template": template, "template bias": bias}
-    if moving := motion and pg.fit_motion_trees(shots, first.hard, STEPS, STEP, MOTION_TREES, MOTION_DEPTH):
+    arrays |= {("mix", name): value for name, value in MIX.items()}
+    if moving := motion and pg.fit_motion_trees(shots, first, MOTION_TREES, MOTION_DEPTH):
         arrays |= moving.weights("motion")
     return pg.Weights(arrays, {"options": {"motion": bool(moving)}, "detect": DETECT})

@@ -14,7 +14,7 @@ MOST_ANGLES, MOST_COPIES = 5, 2500  # of one example, and of all: a large set ne
 SPACING = 2.6  # cells between parts along a limb; did better than the paper's wider one on held-out Image Parse
 STIFFENING, AFFINITY = 1.5, 0.04  # chosen on held-out training pictures of Image Parse and J-HMDB
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
-STEP, RADIUS = 4 / 30, 32  # seconds between the frames that are compared, and pixels of the stabilising flow's window
+RADIUS = 32  # pixels, of the stabilising flow's window: twice a pedestrian's, since these people are larger
 
 
 def model(
@@ -27,8 +27,7 @@ def model(
     tree, video = pg.part_tree(skeleton, between), pg.Input("video")
     cells, look = ft.hog_pyramid(video, cell=CELL, zoom=zoom), (types, SIZE, SIZE, 34 if motion else 32)
     if motion:
-        step = ft.frames_in(STEP, pg.Input("fps"))
-        frames = ft.weakly_stabilised(video, pg.Input("earlier"), steps=2, step=step, radius=RADIUS)
+        frames = ft.weakly_stabilised(video, pg.Input("earlier"), ft.frames_in(pg.Input("fps")), radius=RADIUS)
         cells = ft.stacked(cells, ft.motion_pyramid(ft.differences(frames, rectify="absolute"), like=cells))
     part = {name: pg.Variable(name, pg.grid(cells, size=(SIZE, SIZE), types=types)) for name in tree.parts}
     terms = [pg.weight(("look", name), look)[p.type] @ pg.patch(p) for name, p in part.items()]

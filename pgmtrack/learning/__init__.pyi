@@ -16,6 +16,7 @@ from .initialising import type_affinity as type_affinity
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
 from .second_look import fit_close_ups as fit_close_ups
+from .second_look import fit_motion_trees as fit_motion_trees
 from .second_look import fit_template as fit_template
 from .targets import complete as complete
 from .trackers import train_tracker as train_tracker

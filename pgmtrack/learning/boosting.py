@@ -13,7 +13,7 @@ from scipy.special import log_expit
 from pgmtrack.errors import InputError
 from pgmtrack.features.channels.ensembles import ALONE, Trees
 
-POOL, TRIED = 2000, 160  # tests in the pool, and those that each tree may choose from
+POOL, TRIED = (400, 2000), 160  # the least and the most tests in the pool, and those that each tree may choose from
 SINGLE_SHARE = 0.3  # of the pool
 REACH = 3.0  # cells: the standard deviation of the step between the two cells of a difference
 RATE = 0.4  # the most that one tree can add to a score
@@ -47,7 +47,7 @@ def boost(
         return -signs * weights, weights
 
     settings = {"objective": objective, "learning_rate": RATE, "max_depth": depth, "num_leaves": 2**depth}
-    settings |= {"feature_fraction": TRIED / POOL, "min_sum_hessian_in_leaf": LIGHTEST_LEAF * len(table)}
+    settings |= {"feature_fraction": TRIED / len(pool), "min_sum_hessian_in_leaf": LIGHTEST_LEAF * len(table)}
     settings |= {"max_bin": BINS, "bin_construct_sample_cnt": 2000, "enable_bundle": False, "use_missing": False}
     settings |= {"min_data_in_leaf": 0, "feature_pre_filter": False, "force_col_wise": True, "deterministic": True}
     settings |= {"seed": int(rng.integers(2**31)), "verbosity": -1}
@@ -57,10 +57,11 @@ def boost(
 
 def _pool(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Tests as pairs of entries, with the differences first."""
-    first = rng.integers(shape, size=(POOL, 3))
-    second = (first + rng.normal(0, (REACH, REACH, 0), (POOL, 3)).round().astype(int)).clip(0, np.array(shape) - 1)
+    count = int(np.clip(np.prod(shape), *POOL))
+    first = rng.integers(shape, size=(count, 3))
+    second = (first + rng.normal(0, (REACH, REACH, 0), (count, 3)).round().astype(int)).clip(0, np.array(shape) - 1)
     pool = np.stack([np.ravel_multi_index(tuple(cells.T), shape) for cells in (first, second)], axis=1)
-    pool[(pool[:, 0] == pool[:, 1]) | (rng.random(POOL) < SINGLE_SHARE), 1] = ALONE
+    pool[(pool[:, 0] == pool[:, 1]) | (rng.random(count) < SINGLE_SHARE), 1] = ALONE
     return pool[np.argsort(pool[:, 1] == ALONE, kind="stable")]
 
 

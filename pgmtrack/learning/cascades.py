@@ -18,9 +18,19 @@ from pgmtrack.features.channels.framing import person_in
 from pgmtrack.features.channels.search import cascade, nearest_windows
 from pgmtrack.io.shots import Shot
 from pgmtrack.kernels.boxes import suppress
-from pgmtrack.learning import crops
 from pgmtrack.learning.boosting import boost
-from pgmtrack.learning.crops import Windows
+from pgmtrack.learning.training_windows import (
+    SMALLEST,
+    Windows,
+    anywhere,
+    instances,
+    is_background,
+    learnt,
+    pieces,
+    repainted,
+    searchable,
+    varied,
+)
 
 FLOOR = -1.5  # under which a window is dropped
 COPIES, MOST_INSTANCES = 20, 5000  # windows a round: of one instance, and of all
@@ -42,30 +52,30 @@ class Cascade:
 
 def instance_count(shots: Sequence[Shot]) -> int:
     """How many windows of instances to learn from at a time."""
-    count = sum(len(crops.learnt(shot)) for shot in shots)
+    count = sum(len(learnt(shot)) for shot in shots)
     if not count:
-        raise InputError(f"No labelled box is {crops.SMALLEST:.0f} pixels tall or more. Enlarge the pictures.")
+        raise InputError(f"No labelled box is {SMALLEST:.0f} pixels tall or more. Enlarge the pictures.")
     return min(COPIES * count, MOST_INSTANCES)
 
 
 def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cascade:
     """A cascade for upright instances, which gains as many trees in each round as `rounds` says."""
     rng, count, trees = np.random.default_rng(0), instance_count(shots), None
-    if not crops.searchable(shots, rng):
+    if not searchable(shots, rng):
         raise InputError(
             "The labels leave no background to learn from. Add pictures without instances, as --negatives."
         )
 
     def features(found: Sequence[Windows]) -> np.ndarray:
-        return cut_channels(crops.varied(found, CELL, rng)[0], CELL)
+        return cut_channels(varied(found, CELL, rng)[0], CELL)
 
-    hard, background = [], [features([*crops.anywhere(shots, count, rng)])]
+    hard, background = [], [features([*anywhere(shots, count, rng)])]
     for added in rounds:
         for found, windows in _mined(shots, trees, rng) if trees else ():
             hard.append(found)
             background.append(windows)
-        background.append(features([*crops.pieces(shots, count // 4, rng)]))
-        examples = np.concatenate([features(crops.instances(shots, count, rng)), *background])
+        background.append(features([*pieces(shots, count // 4, rng)]))
+        examples = np.concatenate([features(instances(shots, count, rng)), *background])
         wanted = np.arange(len(examples)) < len(examples) - sum(map(len, background))
         scores = tree_scores(examples[None], trees)[0] if trees else np.zeros(len(examples))
         more = replace(boost(examples, wanted, scores, added, depth, rng), floors=np.full(added, FLOOR))
@@ -73,18 +83,18 @@ def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cas
         background = [examples[np.flatnonzero(~wanted)[np.argsort(-scores[~wanted])[:KEPT]]]]
         trees = trees + more if trees else more
     assert trees is not None
-    return Cascade(trees, _regression(crops.instances(shots, 2 * count, rng, slack=2.5), rng), hard)
+    return Cascade(trees, _regression(instances(shots, 2 * count, rng, slack=2.5), rng), hard)
 
 
 def _mined(shots: Sequence[Shot], trees: Trees, rng: np.random.Generator) -> Iterator[tuple[Windows, np.ndarray]]:
     """The best distinct windows of background and their features, in picture after picture until there are enough."""
     count = pixels = 0
-    for shot in crops.searchable(shots, rng):
-        picture, mirrored = crops.repainted(as_bytes(shot.frame.rgb()), rng), rng.random() < 0.5
+    for shot in searchable(shots, rng):
+        picture, mirrored = repainted(as_bytes(shot.frame.rgb()), rng), rng.random() < 0.5
         pyramid = channel_pyramid(picture[:, ::-1] if mirrored else picture, 3, zoom=2 ** rng.uniform(-0.3, 0.1))
         seen = cascade(pyramid, trees).box[0]
         true = seen[:, MIRROR[0]] * MIRROR[1] + (shot.frame.width - 1) * (MIRROR[1] < 0) if mirrored else seen
-        (usable,) = np.nonzero(crops.is_background(true, shot))
+        (usable,) = np.nonzero(is_background(true, shot))
         area = shot.frame.width * shot.frame.height
         best = usable[suppress(person_in(seen[usable]), 0.5, True)][: int(PER_MEGAPIXEL * area / 1e6) + 1]
         if len(best):
@@ -96,7 +106,7 @@ def _mined(shots: Sequence[Shot], trees: Trees, rng: np.random.Generator) -> Ite
 
 def _regression(found: Sequence[Windows], rng: np.random.Generator) -> np.ndarray:
     """Ridge regression of each side's error, on every other row and column of cells, since neighbours overlap."""
-    cuts, mirrored = crops.varied(found, CELL, rng)
+    cuts, mirrored = varied(found, CELL, rng)
     errors = np.concatenate([(boxes - windows) / (windows[:, 3:] - windows[:, 1:2]) for _, windows, boxes in found])
     errors[mirrored] = errors[mirrored][:, MIRROR[0]] * MIRROR[1]
     examples = cut_channels(cuts, CELL)

@@ -10,11 +10,12 @@ from pgmtrack.graph.states import States
 from pgmtrack.kernels.boxes import iou, suppress
 
 DISTINCT, SAME = 0.7, 0.5  # intersections over union: of candidates at most, and of boxes that vote together at least
+MOST_CANDIDATES = 500  # in a picture, which bounds the time of the second look
 MOST_SHIFT = 0.45  # of a window's height; the sides of a person in it are 0.11 in from its own
 
 
 @feature
-def tightened(found: States, pyramid: Pyramid, coefficients: np.ndarray, most: int = 300) -> States:
+def tightened(found: States, pyramid: Pyramid, coefficients: np.ndarray) -> States:
     """A domain: what `ft.cascade` found, with each `box` drawn in to the person, less near copies of better ones.
 
     Its sides move by a linear function of its window, whose `coefficients` (entries + 1, 4) end in the constant.
@@ -23,7 +24,7 @@ def tightened(found: States, pyramid: Pyramid, coefficients: np.ndarray, most: i
     shifts = np.einsum("ne,se->ns", windows, coefficients[:-1].T.astype(np.float32, order="C")) + coefficients[-1]
     boxes = found.box[0] + shifts.clip(-MOST_SHIFT, MOST_SHIFT) * (found.box[0, :, 3:] - found.box[0, :, 1:2])
     (valid,) = np.nonzero((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
-    kept = valid[suppress(usual_shape(boxes[valid]), DISTINCT, True)][None, :most]
+    kept = valid[suppress(usual_shape(boxes[valid]), DISTINCT, True)][None, :MOST_CANDIDATES]
     return States(score=found.score[0, kept], box=boxes[kept], xy=(boxes[kept, :2] + boxes[kept, 2:]) / 2)
 
 

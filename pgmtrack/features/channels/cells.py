@@ -12,6 +12,7 @@ from pgmtrack.graph.grid import Pyramid
 from pgmtrack.kernels.channels import gradients, sum_cells
 
 CELL = 2  # pixels
+MEGAPIXELS = 2.1  # of the finest level, at most: Full HD
 SURROUNDINGS = 11  # pixels across the square whose mean gradient a gradient is divided by
 NOISE = 4.0  # is added to that mean, so that the grain of a flat wall stays faint
 _SMOOTH = np.array([1, 2, 1], np.float32) / (4 * CELL)  # applied both ways, it also turns sums into means
@@ -37,16 +38,14 @@ def channel_cells(planes: np.ndarray, padding: int = 0) -> np.ndarray:
 
 
 @feature
-def channel_pyramid(
-    video: Pictures, interval: int = 8, padding: int = 6, zoom: float = 1.0, megapixels: float = 2.1
-) -> Pyramid:
+def channel_pyramid(video: Pictures, interval: int = 8, padding: int = 6, zoom: float = 1.0) -> Pyramid:
     """Maps of 10 channels: L, U and V, the gradient's length relative to its surroundings, and that by 6 orientations.
 
     Cells are 2 pixels apart, and each pools 4 x 4. There are `interval` levels to an octave. The finest is the picture
-    enlarged `zoom` times, but to no more than `megapixels`, which bounds time and memory on large pictures.
+    enlarged `zoom` times, but to no more than 2.1 megapixels, which bounds time and memory on large pictures.
     """
     if padding < 0:
         raise ModelError(f"A pyramid's padding is 0 cells or more, not {padding}.")
     pictures = [luv(picture) for picture in rgb_pictures(video)]
     cells = partial(channel_cells, padding=padding)
-    return feature_pyramid(pictures, cells, CELL, -padding, interval, zoom, megapixels, averaged=False)
+    return feature_pyramid(pictures, cells, CELL, -padding, interval, zoom, MEGAPIXELS, averaged=False)

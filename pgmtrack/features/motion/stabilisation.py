@@ -18,6 +18,7 @@ from pgmtrack.features.motion.lucas_kanade import RADIUS, camera_flow, coarse_fl
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.shots import HISTORY
 
+STEPS, STEP = 2, 4 / 30  # earlier frames, and the seconds between them: the thesis's best, a span of 8 at 30 a second
 Stage = Callable[[np.ndarray], np.ndarray]
 
 # Each takes and gives (frames or differences, height, width, colours).
@@ -38,8 +39,8 @@ RECTIFIERS: dict[str, Stage] = {
 def weakly_stabilised(
     video: Sequence[Frame],
     earlier: Sequence[Frame],
-    steps: int = 2,
     step: int = 4,
+    steps: int = STEPS,
     radius: float | None = 16,
     colour: bool = False,
 ) -> np.ndarray:
@@ -80,13 +81,13 @@ def differences(frames: np.ndarray, reference: str = "current", rectify: str = "
 
 
 @feature
-def frames_in(seconds: float, fps: float, most: int = 8) -> int:
-    """The whole number of frames, from 1 to `most`, that lasts nearest to `seconds`: a step for any frame rate."""
-    return int(np.clip(round(seconds * fps), 1, most))
+def frames_in(fps: float, seconds: float = STEP) -> int:
+    """A step for any frame rate: the whole number of frames, from 1 to 8, that lasts nearest to `seconds`."""
+    return int(np.clip(round(seconds * fps), 1, HISTORY // STEPS))
 
 
 @feature
-def has_history(earlier: Sequence[Frame], steps: int, step: int) -> bool:
+def has_history(earlier: Sequence[Frame], step: int = 4, steps: int = STEPS) -> bool:
     """Whether the earlier frames reach that far back. A still, and a video's first frames, have too few."""
     return len(earlier) >= steps * step
 

@@ -27,7 +27,7 @@ def panning(count=9):
 
 def residual(greys, radius):
     *earlier, now = frames_of(greys)
-    return np.abs(ft.differences(ft.weakly_stabilised([now], earlier, 2, 4, radius)))[:, :, 1, 0]
+    return np.abs(ft.differences(ft.weakly_stabilised([now], earlier, 4, 2, radius)))[:, :, 1, 0]
 
 
 @pytest.mark.parametrize("radius", [4, 16, 32, math.inf])
@@ -49,10 +49,10 @@ def test_weak_stabilisation_follows_a_body_but_not_its_limb_and_a_homography_fol
 def test_frames_come_at_the_steps_asked_for_and_the_oldest_stands_in_for_missing_ones():
     *earlier, now = frames_of(np.full((8, 8), 10 * k, np.uint8) for k in range(8))
     levels = lambda *given: ft.weakly_stabilised([now], *given)[:, 4, 4, 0].round().tolist()  # noqa: E731
-    assert levels(earlier, 3, 2) == [70, 50, 30, 10]
-    assert levels(earlier[-3:], 3, 2) == [70, 50, 40, 40]
-    assert levels([], 3, 2) == [70] * 4
-    assert [ft.has_history(earlier[:n], 3, 2) for n in (0, 5, 6)] == [False, False, True]
+    assert levels(earlier, 2, 3) == [70, 50, 30, 10]
+    assert levels(earlier[-3:], 2, 3) == [70, 50, 40, 40]
+    assert levels([], 2, 3) == [70] * 4
+    assert [ft.has_history(earlier[:n], 2, 3) for n in (0, 5, 6)] == [False, False, True]
 
 
 def test_a_frames_flow_is_not_reused_with_another_frame_before_it():
@@ -81,12 +81,12 @@ def test_differences_follow_the_thesis_equations(reference, rectify, expected):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 70), (31, 25)])
 def test_tiny_and_blank_pictures_have_no_motion(shape, radius):
     *earlier, now = frames_of(np.full(shape, 9, np.uint8) for _ in range(3))
-    changes = ft.differences(ft.weakly_stabilised([now], earlier, 2, 1, radius, colour=True))
+    changes = ft.differences(ft.weakly_stabilised([now], earlier, 1, 2, radius, colour=True))
     np.testing.assert_allclose(changes, np.zeros((*shape, 2, 3)), atol=1e-3)
 
 
 def test_a_step_lasts_as_long_at_any_frame_rate():
-    assert [ft.frames_in(4 / 30, fps) for fps in (1, 7, 25, 30, 60, 240)] == [1, 1, 3, 4, 8, 8]
+    assert [ft.frames_in(fps) for fps in (1, 7, 25, 30, 60, 240)] == [1, 1, 3, 4, 8, 8]
 
 
 def test_wrong_settings_are_named():

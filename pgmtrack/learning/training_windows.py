@@ -1,4 +1,4 @@
-"""Windows of labelled pictures for boosting: where instances and background are, and copies as other cameras show them."""
+"""Where instances and background are in labelled pictures, and copies of them as other cameras might show them."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 from pgmtrack.features.channels.cells import CELL, as_bytes
 from pgmtrack.features.channels.cuts import cut
 from pgmtrack.features.channels.framing import HEIGHT, WINDOW, person_in, usual_shape, window_around
+from pgmtrack.features.motion.lucas_kanade import warped
 from pgmtrack.io.shots import Shot
 from pgmtrack.kernels.boxes import covered, touched
 
@@ -19,6 +20,8 @@ SHIFT, GROWTH = 1 / 32, 1 / 14  # of a window's height, and in octaves: half a s
 BLUR = 0.35  # of a cell, at most; a pyramid's levels differ about this much
 GAIN, CAST, SATURATION = 0.25, 0.06, 0.3  # standard deviations, in logs
 GAUDIEST, REPAINTED = 3.0, 0.6  # the most saturation that background gains, and the share of it that gets other hues
+SHAKE, PATCH = 1.2, 32  # pixels: the largest usual error of a flow, and how far apart its errors are unrelated
+FLICKER = 0.02  # the usual change of exposure
 
 
 class Windows(NamedTuple):
@@ -106,6 +109,16 @@ def repainted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < REPAINTED:
         picture = cv2.transform(picture, _saturating(GAUDIEST ** rng.random())[rng.permutation(3)])
     return recoloured(picture, rng)
+
+
+def shaken(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Stabilised grey frames as a moving camera leaves them: the earlier ones a little astray, blurred and relit."""
+    out, (height, width), astray = frames.copy(), frames.shape[1:3], rng.uniform(0, SHAKE)
+    for steps in range(1, len(frames)):
+        error = rng.normal(0, astray * steps**0.5, (height // PATCH + 1, width // PATCH + 1, 2)).astype(np.float32)
+        moved = warped(frames[steps], cv2.resize(error, (width, height)))
+        out[steps, ..., 0] = cv2.GaussianBlur(moved, (5, 5), rng.uniform(0.1, 1)) * rng.normal(1, FLICKER)
+    return out
 
 
 def _saturating(factor: float) -> np.ndarray:
