@@ -16,7 +16,7 @@ from pgmtrack.tracking.estimates import Estimate
 from pgmtrack.tracking.job import Job, Track
 
 REMEMBERED = 8  # poses in `previous.earlier`
-FORESEEN = 3  # frames in `previous.upcoming`
+FORESEEN = 5  # frames in `previous.upcoming`
 
 # Fitted on the J-HMDB training clips.
 PERSISTENCE = 0.97  # the share of doubt that lasts from one frame to the next

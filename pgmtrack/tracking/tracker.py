@@ -12,7 +12,6 @@ from warnings import warn
 
 import numpy as np
 
-from pgmtrack import plugins
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError
@@ -22,7 +21,7 @@ from pgmtrack.io.formats.registry import as_keypoints
 from pgmtrack.io.keypoints import Keypoints, blank, unnamed
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.skeleton_file import as_skeleton
-from pgmtrack.io.weights import as_weights
+from pgmtrack.io.weights import as_weights, model_of
 from pgmtrack.solvers.registry import SolverFunction, find_solver
 from pgmtrack.tracking.checks import Footage, as_clip, check_labels, frame_range, labels_to_use
 from pgmtrack.tracking.job import Clip, Job, Track
@@ -138,8 +137,7 @@ def load_tracker(
 ) -> Tracker:
     """A model by name or file, by default with the weights beside it. `options` go to its function `model`."""
     file = load_model(model)
-    if solver != "auto":
-        find_solver(solver)
+    find_solver(solver)
     fitted = file.weights_or(weights)
     if weights is not None and (meant := getattr(fitted, "about", {}).get("model", file.name)) != file.name:
         warn(f'These weights were fitted for the model "{meant}", not "{file.name}".', stacklevel=2)
@@ -171,10 +169,7 @@ def track(
 
 def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
     """The model that the weights were fitted for, or else the default."""
-    name = getattr(weights, "about", {}).get("model", DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
-    if name not in plugins.names("model"):
-        raise InputError(f'These weights were fitted for "{name}", which is not installed. Give its file as --model.')
-    return name
+    return model_of(weights, DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
 
 
 def first_pass(job: Job) -> Track | None:

@@ -38,9 +38,9 @@ class View:
     def flow(self, before: Frame, frame: Frame) -> np.ndarray:
         """(height, width, 2): how far each pixel of `frame` has moved since `before`, in the video's pixels."""
         begun = frame.derived(("flow begun", self, before.index), lambda: None)
-        return (
-            begun.result() if begun else frame.derived(("flow", self, before.index), lambda: self._flow(before, frame))
-        )
+        if begun and not begun.cancel():  # one that still waits for a thread is sooner done here
+            return begun.result()
+        return frame.derived(("flow", self, before.index), lambda: self._flow(before, frame))
 
     def begin_flow(self, before: Frame, frame: Frame) -> None:
         """Compute the flow on another thread, while the caller solves the frame before."""

@@ -1,0 +1,77 @@
+"""Tracking with a pretrained network's evidence. It needs the extra `deep`.
+
+With labels it is the default tracker, plus each joint's and limb's likeness to the labelled and the recent frames in
+the network's map; for people, also joint templates fitted on J-HMDB. Without labels it finds a person, pools the
+templates' answers over time along the optical flow, and puts a tree on them. Every tree is solved exactly.
+"""
+
+import numpy as np
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+
+online = pg.load_model("online").module
+weight = online.weight  # the starting values below were chosen on training clips that the templates had not seen
+
+ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best pose
+
+SIDES = ("right", "left")
+CHAINS = [("neck", f"{side}_shoulder", f"{side}_elbow", f"{side}_wrist") for side in SIDES]
+CHAINS += [("belly", f"{side}_hip", f"{side}_knee", f"{side}_ankle") for side in SIDES]
+PERSON = pg.Skeleton.from_edges(
+    [("neck", "head"), ("neck", "belly"), *(chain[at : at + 2] for chain in CHAINS for at in range(3))]
+)
+CHANNELS = 1152  # of the network that the templates were fitted on
+FLOOR = 1e-4  # a probability below which a heat map is not believed
+SLACK = 0.03  # body sizes: a limb's end that is off by less costs the square of that
+NOBODY = 0.3  # the share of the joints that must be in sight
+
+
+def model(
+    skeleton: pg.Skeleton, backbone: str = "facebook/dinov2-small", templates: bool = True, labelled: bool = True
+) -> pg.Model:
+    """`backbone` is a name on the Hugging Face hub, or a folder. `templates` are those for human joints."""
+    templates = ft.load_backbone(backbone).channels == CHANNELS and templates
+    if labelled:
+        return following(skeleton, backbone, ft.templated(skeleton.joints, PERSON.joints) if templates else {})
+    if not templates or skeleton != PERSON:
+        raise pg.InputError(
+            'Without labels, "deep" finds the 15 joints of a person, by templates for facebook/dinov2-small. '
+            "Give labels (--labels), or leave out --skeleton and the options backbone and templates."
+        )
+    return finding(backbone)
+
+
+def following(skeleton: pg.Skeleton, backbone: str, human: dict[str, str]) -> pg.Model:
+    scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
+    maps = ft.network_maps(scene, backbone)
+    labelled, recent = ft.likeness(scene, maps), ft.recent_likeness(scene, maps)
+    person = ft.template_maps(scene, maps, ft.readout(PERSON, CHANNELS))
+    joints, terms = {}, []
+    for name in skeleton.joints:
+        places = ft.with_peaks(ft.candidates(scene, name, online.RINGS), person if name in human else labelled, name)
+        joint = joints[name] = pg.Variable(name, places)
+        terms += [weight("likeness", 7) * ft.heat(labelled, joint, name)]
+        terms += [weight("recent likeness", 5) * ft.heat(recent, joint, name)]
+        terms += [weight("templates", 15) * ft.heat(person, joint, name)] if name in human else []
+    terms += [weight("limb likeness", 8) * ft.heat_between(labelled, joints[a], joints[b]) for a, b in skeleton.edges]
+    return online.tracking(scene, joints, skeleton) + terms
+
+
+def finding(backbone: str) -> pg.Model:
+    video, readout = pg.Input("video"), ft.readout(PERSON, CHANNELS)
+    found = ft.joint_answers(ft.found_maps(video, readout, backbone), readout)
+    pooled, size, seen = ft.pooled_heat(found.joints, video), pg.per_frame(found.size), pg.per_frame(found.seen)
+    joints = {name: pg.Variable(name, ft.heat_cells(pooled, name)) for name in PERSON.joints}
+    terms = []
+    for name, joint in joints.items():
+        # One frame tells where a wrist is far better than whose it is, so sides are left to the pooled maps.
+        either = ft.heat(found.joints, joint, name) + ft.heat(found.joints, joint, PERSON.mirror(name))
+        terms += [weight("pooled", 1.5) * pg.log(FLOOR + joint.score), weight("own", 0.5) * pg.log(FLOOR + either)]
+    for parent, child in PERSON.edges:
+        for key, strength, a, b in (("to child", 6, parent, child), ("to parent", 4, child, parent)):
+            miss = pg.distance(ft.limb_end(found, joints[a], a, b), joints[b]) / size
+            terms += [-weight(key, strength) * pg.sqrt(miss**2 + SLACK**2)]
+    somebody = seen.sum() > NOBODY * len(joints)
+    outputs = {name: pg.where(somebody, joint.xy, np.nan) for name, joint in joints.items()}
+    return pg.over_time(pg.Model(*terms, outputs=outputs | {"likelihood": pg.where(somebody, seen, 0)}))

@@ -1,0 +1,42 @@
+"""What a readout says of each frame, for a model without labels: where the joints are, and where each limb leads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.features.networks.following import CropMap, as_heat_maps
+from pgmtrack.features.networks.heatmaps import HeatMaps, heat
+from pgmtrack.features.networks.readouts import Readout
+from pgmtrack.graph.states import States
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    joints: HeatMaps  # probabilities
+    seen: np.ndarray  # (frames, joints): the probability that each is in the crop at all
+    size: np.ndarray  # (frames,): the body size that the crop was made for, in pixels
+    limbs: tuple[HeatMaps, HeatMaps]  # x and y in pixels, of the way from each cell to the other end of a limb
+
+
+@feature
+def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
+    """It has `joints`, heat maps of probabilities; `seen` (frames, joints), their sums; and a body `size` (frames,)."""
+    skeleton, odds, ways = readout.skeleton, [], []
+    for own in maps:
+        reading = readout(own)
+        odds.append(np.ascontiguousarray(reading.joints[0].exp().numpy().transpose(2, 0, 1)))
+        cells = reading.limbs[0].flatten(2, 3).numpy()
+        ways.append(np.einsum("xy,rcly->xlrc", own.crop.transform(own.backbone)[:, :2].astype(np.float32), cells))
+    ends = [pair for edge in skeleton.edges for pair in (edge[::-1], edge)]
+    across, down = (as_heat_maps([way[axis] for way in ways], ends, maps) for axis in range(2))
+    seen, size = np.array([own.sum(axis=(1, 2)) for own in odds]), np.float32([own.crop.size for own in maps])
+    return Answers(as_heat_maps(odds, skeleton.joints, maps), seen, size, (across, down))
+
+
+@feature
+def limb_end(answers: Answers, points: States | np.ndarray, joint: str, other: str) -> np.ndarray:
+    """(frames, states, 2): where the readout expects the `other` end of a limb, if this joint is at each point."""
+    xy = points["xy"] if isinstance(points, States) else points
+    return xy + np.dstack([heat(axis, xy, (joint, other)) for axis in answers.limbs])

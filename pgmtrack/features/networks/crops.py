@@ -1,0 +1,83 @@
+"""The part of a frame that a network is shown: around a subject, at a scale set by its size, and turned with it."""
+
+from dataclasses import dataclass
+from math import ceil, sqrt
+
+import cv2
+import numpy as np
+
+from pgmtrack.features.networks.backbones import Backbone
+from pgmtrack.features.video.subject import as_complex, as_points
+from pgmtrack.features.video.view import View
+from pgmtrack.io.frame import Frame
+
+BODY_PIXELS = 126  # a body size in a crop: nine of DINOv2's cells
+MARGIN = 0.35  # body sizes around the joints
+WHOLE_PIXELS = 280 * 210  # of a crop that shows the whole picture
+LONGEST = 448  # pixels along a crop's side, which bounds a network's time
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Points are complex numbers x + iy. The crop's pixel p shows the video's pixel `corner + step * p`."""
+
+    corner: complex
+    step: complex
+    width: int
+    height: int
+
+    @classmethod
+    def centred(cls, centre: complex, step: complex, width: float, height: float, cell: int) -> "Crop":
+        """At least this wide and high, in whole cells."""
+        width, height = (cell * ceil(min(side, LONGEST) / cell) for side in (width, height))
+        return cls(centre - step * complex(width - 1, height - 1) / 2, step, width, height)
+
+    @classmethod
+    def around(cls, xy: np.ndarray, size: float, cell: int, turn: complex = 1) -> "Crop":
+        """Of points (..., 2) on a subject of this body size, which has turned by a unit complex number."""
+        step = complex(turn * size / BODY_PIXELS)
+        points = as_points(as_complex(xy).ravel() / step)
+        low, high = points.min(axis=0), points.max(axis=0)
+        width, height = (high - low + 2 * MARGIN * BODY_PIXELS).tolist()
+        return cls.centred(step * complex(*(low + high)) / 2, step, width, height, cell)
+
+    @classmethod
+    def whole(cls, frame: Frame, cell: int) -> "Crop":
+        step = max(sqrt(frame.width * frame.height / WHOLE_PIXELS), max(frame.width, frame.height) / LONGEST)
+        centre = complex(frame.width - 1, frame.height - 1) / 2
+        return cls.centred(centre, step, round(frame.width / step), round(frame.height / step), cell)
+
+    @property
+    def size(self) -> float:
+        """In the video's pixels: the body size that it suits."""
+        return abs(self.step) * BODY_PIXELS
+
+    def inside(self, xy: np.ndarray) -> np.ndarray:
+        """Points (..., 2) of the video, in the crop's pixels."""
+        return as_points((as_complex(xy) - self.corner) / self.step)
+
+    def margin(self, xy: np.ndarray) -> float:
+        """In the crop's pixels: how near to its edge any of the points comes."""
+        points = self.inside(xy)
+        return float(np.minimum(points, (self.width, self.height) - points).min())
+
+    def transform(self, backbone: Backbone, parts: int = 1) -> np.ndarray:
+        """(2, 3): from (column, row, 1) of the backbone's map, with each cell cut in parts x parts, to the video."""
+        step = backbone.cell / parts
+        first = backbone.origin - step * (parts - 1) / 2
+        return _matrix(self.corner + self.step * complex(first, first), self.step * step)
+
+    def rgb(self, frame: Frame) -> np.ndarray:
+        """Beyond the picture, its edge repeats."""
+        zoom = min(1 / abs(self.step), 1.0)  # a view shrinks without aliasing
+        ends = np.add.outer((0, self.width - 1), (0, 1j * (self.height - 1))).ravel()
+        ends = as_points(zoom * (self.corner + self.step * ends))
+        low, high = np.floor(ends.min(axis=0)).astype(int) - 2, np.ceil(ends.max(axis=0)).astype(int) + 3
+        view = View(zoom, *low.tolist(), *(high - low).tolist())
+        transform = _matrix(zoom * self.corner + complex(*view.shift), zoom * self.step)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(view.cut(frame), transform, (self.width, self.height), flags=flags)
+
+
+def _matrix(corner: complex, step: complex) -> np.ndarray:
+    return np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
