@@ -30,7 +30,7 @@ def identities(keypoints: Keypoints, pins: Keypoints | None) -> np.ndarray:
     orders = np.tile(np.arange(count), (frames, 1))
     if count == 1:
         return orders
-    posed, named = keypoints.seen.any(axis=-1), bool(keypoints.tracks)
+    posed, named = np.max(keypoints.seen, axis=-1), bool(keypoints.tracks)
     pinned = {} if pins is None else dict(zip(pins.frames.tolist(), as_complex(pins.xy), strict=True))
     sample = np.argwhere(posed)[:: posed.sum() // SAMPLED_POSES + 1]
     size = body_size(as_complex(keypoints.xy[tuple(sample.T)])) or 1.0
@@ -52,7 +52,7 @@ def identities(keypoints: Keypoints, pins: Keypoints | None) -> np.ndarray:
         proposal[active] = slots[chosen]
         if ((proposal == order) | (proposal == usual)).all():
             return proposal
-        moved = np.flatnonzero(chosen != np.arange(len(active)))
+        moved = np.flatnonzero(chosen != np.arange(len(active))).tolist()
         gains = [_gains(distances, k, chosen[k], fresh[active[k]], together(slots[k], slots[chosen[k]])) for k in moved]
         return proposal if True in gains and False not in gains else order
 

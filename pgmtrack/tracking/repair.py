@@ -115,5 +115,5 @@ def _is_motion(posed: np.ndarray) -> bool:
 
 def _within_reach(seen: np.ndarray) -> np.ndarray:
     """(frames, joints): where a joint was seen not long ago or will be soon, and its individual is not away."""
-    back, on = frames_to(seen.any(axis=1))
+    back, on = frames_to(seen.max(axis=1))
     return (frames_from(seen) <= REACH) & (back + on <= LONGEST_ABSENCE + 1)[:, None]

@@ -115,7 +115,7 @@ def measure_predictions(
     guesses[away], confidence[away] = np.nan, 0
     habits = measure_habits(first, confidence[..., 0])
     refutations = np.zeros((*first.shape, 2), np.float32)
-    for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)):
+    for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
         for side, source in enumerate((joint, _mirror(skeleton)[joint])):
             refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], habits, joint)
     return Predictions(skeleton, habits, top or 1, frames, guesses, confidence, pinned, refutations, rivals)

@@ -78,7 +78,7 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
         order = np.argsort(values[:, place[frame]], kind="stable")
         values, others = values[order], {column: cells[order] for column, cells in others.items()}
     others[frame] = values[:, place[frame], None].astype(np.int64)
-    parts = []
+    parts: list[np.ndarray] = []
     for apart, run in groupby(range(len(keys)), others.__contains__):
         span = list(run)
         parts += [others[column] for column in span] if apart else [values[:, place[span[0]] : place[span[-1]] + 1]]
