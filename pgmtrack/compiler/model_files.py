@@ -49,9 +49,9 @@ class ModelFile:
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
         return None if takes_any else tuple(parameter.name for parameter in parameters)
 
-    def call(self, function: str, result: Any, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
-        """Run one of its functions. A stray or mistyped option, a failure and a wrong kind of result are reported."""
-        known, use = self.options(function, len(inputs)), "option" if function == "model" else "training option"
+    def check_options(self, options: Mapping[str, Any], function: str = "model", inputs: int = 1) -> None:
+        """Refuse a stray or mistyped option of one of its functions."""
+        known, use = self.options(function, inputs), "option" if function == "model" else "training option"
         if known is not None and (stray := [option for option in options if option not in known]):
             raise InputError(unknown(f'{use} of model "{self.name}" called', stray[0], known))
         parameters = inspect.signature(getattr(self.module, function)).parameters
@@ -59,6 +59,10 @@ class ModelFile:
             kind = _kind(parameters[option].default)
             if kind and options[option] is not None and _kind(options[option]) != kind:
                 raise InputError(f'The {use} "{option}" of model "{self.name}" takes {kind}, not {options[option]!r}.')
+
+    def call(self, function: str, result: Any, inputs: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
+        """Run one of its functions. A wrong option, a failure and a wrong kind of result are reported."""
+        self.check_options(options, function, len(inputs))
         value = guarded(f'{function}() of the model "{self.name}"', getattr(self.module, function), *inputs, **options)
         if not isinstance(value, result):
             wanted = (*get_args(result), result)[0].__name__

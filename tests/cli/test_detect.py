@@ -64,6 +64,11 @@ def test_several_videos_get_a_file_each_in_a_folder(tmp_path):
     assert sorted(path.name for path in (tmp_path / "found").glob("[!.]*")) == ["one.json", "two.json"]
 
 
+def test_overlays_in_a_folder_of_inputs_are_no_inputs(capsys):
+    assert [detect(folder, "-o", folder, "--overlay") for folder in ("pictures", ".") * 2] == [0] * 4
+    assert capsys.readouterr().out.count("Skipped 2 of 2") == 2
+
+
 def test_a_bad_picture_is_reported_and_the_others_keep_their_numbers(tmp_path):
     (tmp_path / "broken.png").touch()
     assert "1 of 3 inputs gave no result.\nbroken.png: " in detect("broken.png", "pictures", "-o", "out.txt")

@@ -91,3 +91,15 @@ def test_the_bad_files_of_a_folder_are_named_and_the_rest_is_refined(tmp_path, d
     assert "1 of 2 inputs gave no result" in run(tmp_path / "in", "-o", tmp_path / "out", "--no-plot")
     assert "no known kind of keypoints: notes.csv." in capsys.readouterr().err
     assert pg.read_keypoints(tmp_path / "out" / "whole.csv").layout == damaged.layout
+
+
+@pytest.mark.parametrize(("named", "pinned"), [("mouse", "mouse_day2"), ("mouse_day2", "mouse")])
+def test_the_pins_of_another_video_are_not_taken(tmp_path, monkeypatch, named, pinned):
+    monkeypatch.chdir(tmp_path)
+    for name in (named, pinned):
+        pg.write_keypoints(f"in/{name}.csv", CLIP.truth)
+        CLIP.save(f"videos/{name}.mp4")
+    pg.write_keypoints(f"pins/{pinned}.csv", CLIP.labels)
+    assert "No file in pins is named for" in run(f"in/{named}.csv", "--video", "videos", "--pins", "pins", "-o", "out")
+    if pinned == "mouse":
+        assert "could be for" in run("in", "--pins", "pins", "-o", "out")

@@ -52,6 +52,21 @@ def test_a_folder_of_videos_is_tracked_once_and_one_without_labels_is_named(tmp_
         assert capsys.readouterr().out.startswith(expected)
 
 
+def test_the_labels_of_a_video_that_was_not_named_are_not_taken():
+    shutil.copy("wave.mp4", "wa.mp4")
+    assert "labels has no labels for it" in track("wa.mp4 --labels labels -o out")
+
+
+def test_each_input_gets_its_own_cause_and_a_folder_that_was_left_out_is_named(tmp_path, clip, capsys):
+    clip.save("videos/cut.mp4")
+    clip.save("videos/older/one.mp4")
+    (tmp_path / "labels" / "cut.csv").write_text("scorer,m")
+    message = track("videos gone.mp4 --labels labels -o out")
+    assert "videos/cut.mp4: labels/cut.csv" in message
+    assert "no video file gone.mp4" in message
+    assert "Left out of videos, as folders: older." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -65,6 +80,7 @@ def test_a_folder_of_videos_is_tracked_once_and_one_without_labels_is_named(tmp_
         ("wave.mp4 --labels labels -o out.csv --model nope", 'no model "nope"'),
         ("wave.mp4 --labels labels -o out.csv --solver nope", 'no solver "nope"'),
         ("wave.mp4 --labels labels -o out.csv --model stretchable --solver tree", "without cycles"),
+        ("wave.mp4 gone.mp4 --labels labels -o out --option nope=1", 'Error: There is no option of model "online"'),
         ("wave.mp4 wave.mp4 --labels labels -o out", "would both be written to out/wave.csv"),
         ("wave.mp4 wave.mp4 --labels labels/wave.csv -o out", "--labels is a folder"),
     ],

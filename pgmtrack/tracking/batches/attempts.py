@@ -29,6 +29,9 @@ def attempt(recipe: Recipe, step: Step, progress: Progress = lambda done, total:
             loaded, code = recipe.loaded()
             caught.clear()  # planning has given the same warnings
             code.update()
+            for path in recipe.changed_files():
+                code.digests[str(path)] = ""  # which no receipt will find again
+                warnings.warn(f"{path} changed during the batch, so the next run will do this again.", stacklevel=1)
             files = {str(path): stamp(path) for path in step.reads}
             for path in step.writes:
                 path.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work

@@ -12,13 +12,13 @@ from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.detections import Detections, Searched, write_coco, write_mot
 from pgmtrack.io.images import images_in, is_image, read_image, write_image
 from pgmtrack.io.mot import read_mot
-from pgmtrack.io.pairing import videos_in
+from pgmtrack.io.pairing import is_overlay, videos_in
 from pgmtrack.io.shots import Shot
 from pgmtrack.io.video import open_video, write_video
 from pgmtrack.io.weights import as_weights, model_of
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
-from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed
+from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, warn_of_left_out
 from pgmtrack.tracking.detection import Detector, load_detector
 
 SUFFIXES = (".txt", ".json")
@@ -83,7 +83,10 @@ def _files(path: Path) -> list[Path]:
     """A folder stands for its pictures, or if it has none, for its videos."""
     if not path.is_dir():
         return [path]
-    return images_in(path) if any(map(is_image, path.iterdir())) else videos_in(path) or images_in(path)
+    if not any(is_image(file) and not is_overlay(file) for file in path.glob("[!.]*")):
+        return videos_in(path) or images_in(path)
+    warn_of_left_out(path, videos_in(path), "since it stands for its pictures")
+    return [file for file in images_in(path) if not is_overlay(file)]
 
 
 def _drawings(output: Path) -> Path:

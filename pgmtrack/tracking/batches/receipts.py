@@ -29,16 +29,10 @@ class Receipt:
         return (
             self.order == order_of(task)
             and all(code_digest(source) == digest for source, digest in self.code.items())
-            and all(map(self._is_unchanged, paths))
+            and all(map(self.is_unchanged, paths))
         )
 
-    def altered_outputs(self, task: Task) -> list[Path]:
-        """Those that were edited or cut after they were written."""
-        return [
-            path for path in task.writes if str(path) in self.files and path.exists() and not self._is_unchanged(path)
-        ]
-
-    def _is_unchanged(self, path: Path) -> bool:
+    def is_unchanged(self, path: Path) -> bool:
         known = self.files.get(str(path), Stamp(None))
         return known.digest is not None and stamp(path, known).digest == known.digest
 

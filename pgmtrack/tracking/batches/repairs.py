@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
-from warnings import warn
 
 from pgmtrack.compiler.model_files import load_model
 from pgmtrack.errors import InputError
@@ -22,11 +21,11 @@ from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.weights import as_weights
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
-from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_folder, refusal
+from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_folder, refusal, warn_of_left_out
 from pgmtrack.tracking.refinement import refine
 from pgmtrack.tracking.review import Companions, Refinement
 
-SHOWN_FRAMES = SHOWN_FILES = 10
+SHOWN_FRAMES = 10
 
 
 def refine_tasks(
@@ -76,7 +75,9 @@ def _load(
 ) -> Callable[..., Refinement]:
     find_solver(solver)
     limbs, fitted = as_skeleton(skeleton), as_weights(weights)
-    return partial(refine, skeleton=limbs, model=load_model(model), weights=fitted, solver=solver, **options)
+    file = load_model(model)
+    file.check_options(options)
+    return partial(refine, skeleton=limbs, model=file, weights=fitted, solver=solver, **options)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class _Refine:
             f"  Changed, of {result.changes.size} points: {counts}. See {beside.changes}.",
             f"  Frames most in doubt: {doubtful}. See {beside.review}.",
         ]
+        if self.video or self.pins:
+            lines.insert(1, f"  Video: {self.video or 'none'}, pins: {self.pins or 'none'}.")
         if self.plot:
             result.plot(beside.plot)
             lines.append(f"  Before and after: {beside.plot}.")
@@ -110,15 +113,8 @@ def _inside(folder: Path) -> list[Path]:
     """A file that was cut inside its header looks like any other table, so say which were left out."""
     files = keypoint_files(folder)
     known = {*files, *(path for file in files for path in Companions.of(file))}
-    others = [
-        path.name for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in SUFFIXES and path not in known
-    ]
-    if others:
-        more = f" and {len(others) - SHOWN_FILES} more" if len(others) > SHOWN_FILES else ""
-        warn(
-            f"Left out of {folder}, as no known kind of keypoints: {', '.join(others[:SHOWN_FILES])}{more}.",
-            stacklevel=1,
-        )
+    others = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path not in known)
+    warn_of_left_out(folder, others, "as no known kind of keypoints")
     return files
 
 
@@ -143,8 +139,12 @@ def _pins(files: list[Path], videos: list[Path | None], pins: Path | None) -> li
         return [pins] * len(files)
     available, names = keypoint_files(pins), [video or file for video, file in zip(videos, files, strict=True)]
     own: dict[Path, Path | None] = dict(companions(list(dict.fromkeys(names)), available))
-    rest = [name for name in names if name not in own]
-    own |= zip(rest, owners(rest, available), strict=True)
+    rest = [file for file, video in zip(files, videos, strict=True) if not video and file not in own]
+    served = {found: name for name, found in own.items()}
+    for file, found in zip(rest, owners(rest, available), strict=True):
+        if found and served.setdefault(found, file) != file:
+            raise InputError(f"{found} could be for {served[found]} or for {file}. Give their videos as --video.")
+        own[file] = found
     if not any(own.values()):
         raise InputError(f"No file in {pins} is named for {names[0].stem} or for another of the inputs.")
-    return [own[name] for name in names]
+    return [own.get(name) for name in names]

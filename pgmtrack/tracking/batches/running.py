@@ -1,8 +1,9 @@
 """`run_tasks`: the one way that a batch runs, in this process, on this machine's cores or on a cluster."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,6 +12,7 @@ from typing import Any
 from pgmtrack.errors import InputError, PgmtrackError, explained
 from pgmtrack.io.atomic import refuse_overwrite, remove_partial
 from pgmtrack.tracking.batches.attempts import Attempt, attempt
+from pgmtrack.tracking.batches.backups import Backup, back_up
 from pgmtrack.tracking.batches.digests import stamp
 from pgmtrack.tracking.batches.executors import Processes, usable_cores
 from pgmtrack.tracking.batches.loaded_code import code_digest
@@ -22,7 +24,7 @@ Call = tuple[Recipe, Step]
 
 
 def run_tasks(
-    tasks: Sequence[Task],
+    tasks: Iterable[Task],
     executor: Executor | None = None,
     *,
     jobs: int | None = None,
@@ -38,9 +40,15 @@ def run_tasks(
     """
     if jobs is not None and (jobs < 1 or executor is not None):
         raise InputError("--jobs is a number of processes on this machine: 1 or more, and without a scheduler.")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"{executor!r} is no executor. Give jobs=N, or for Dask, Client(address).get_executor().")
+    if isinstance(tasks, Task):
+        raise InputError("run_tasks takes a list of tasks. For one, write [task].")
+    renewed = cache(Recipe.renewed)  # the model or its files may have been edited since the tasks were planned
+    tasks = [replace(task, recipe=renewed(task.recipe)) for task in tasks]
     check_tasks(tasks)
     outcomes: dict[int, Outcome] = {}
-    notes: dict[int, list[str]] = {}  # for each task that is to be done
+    pending: dict[int, list[Backup]] = {}  # by the number of each task that is to be done
     current_code = cache(code_digest)
     for index, task in enumerate(tasks):
         receipt = read_receipt(task.output)
@@ -48,12 +56,11 @@ def run_tasks(
             outcomes[index] = Outcome(task.output, "skipped")
             report(outcomes[index])
         else:
-            altered = receipt.altered_outputs(task) if receipt else []
-            notes[index] = [f"{path} was edited or cut after it was written, and is now made anew." for path in altered]
+            pending[index] = back_up(task, receipt)
 
-    places = [(index, number) for index in notes for number in range(len(tasks[index].steps))]
+    places = [(index, number) for index in pending for number in range(len(tasks[index].steps))]
     calls = [(tasks[index].recipe, tasks[index].steps[number]) for index, number in places]
-    done: dict[int, dict[int, Attempt]] = {index: {} for index in notes}
+    done: dict[int, dict[int, Attempt]] = {index: {} for index in pending}
     try:
         with closing(_attempts(calls, executor, jobs, progress)) as attempts:
             for call, result in attempts:
@@ -61,10 +68,10 @@ def run_tasks(
                 done[index][number] = result
                 if len(done[index]) == len(tasks[index].steps):
                     in_order = [own for _, own in sorted(done.pop(index).items())]
-                    outcomes[index] = _concluded(tasks[index], in_order, notes[index])
+                    outcomes[index] = _concluded(tasks[index], in_order, pending[index])
                     report(outcomes[index])
     finally:
-        remove_partial(path for index in notes for path in tasks[index].writes)
+        remove_partial(path for index in pending for path in tasks[index].writes)
     return [outcomes[index] for index in range(len(tasks))]
 
 
@@ -119,14 +126,13 @@ def _result(future: Any) -> Attempt:
         return Attempt(error=f"Its worker was lost or could not run it. {type(error).__name__}: {error}")
 
 
-def _concluded(task: Task, attempts: list[Attempt], notes: list[str]) -> Outcome:
+def _concluded(task: Task, attempts: list[Attempt], backups: list[Backup]) -> Outcome:
     """Gather the results if the task asks for that, and if nothing failed, write its receipt."""
     errors = {step.reads[0]: own.error for step, own in zip(task.steps, attempts, strict=True) if own.error}
     warnings = [message for own in attempts for message in own.warnings]
     summary = ""
     try:
         if not all(own.error for own in attempts):
-            warnings += notes
             results = [own.result for own in attempts]
             summary = task.gather(task.recipe.loaded()[0], results) if task.gather else results[0]
         if not errors:
@@ -135,6 +141,9 @@ def _concluded(task: Task, attempts: list[Attempt], notes: list[str]) -> Outcome
             Receipt(order_of(task), _agreed_code(attempts), files).write(task.output)
     except (PgmtrackError, OSError) as error:
         errors[task.output] = explained(error)
+    warnings += filter(None, (backup.settle() for backup in backups))
+    if not summary and task.output.exists():
+        warnings.append(f"{task.output} is not from this run, and may be out of date.")
     return Outcome(task.output, "failed" if errors else "written", summary, errors, tuple(dict.fromkeys(warnings)))
 
 

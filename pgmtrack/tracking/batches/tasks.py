@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from warnings import warn
 
 from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike
@@ -12,6 +13,7 @@ from pgmtrack.io.formats.registry import SUFFIXES, output_format
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
 
 Progress = Callable[[float, float], object]  # told the work done and the total
+_SHOWN_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,13 @@ def listed(paths: PathLike | Iterable[PathLike], each: Callable[[PathLike], Path
     if not found:
         raise InputError("There are no inputs. Give a file or a folder.")
     return found
+
+
+def warn_of_left_out(folder: Path, paths: Iterable[Path], why: str) -> None:
+    """Name what a user may have meant to be among a folder's inputs."""
+    if names := sorted(path.name for path in paths if not path.name.startswith(".")):
+        more = f" and {len(names) - _SHOWN_FILES} more" if len(names) > _SHOWN_FILES else ""
+        warn(f"Left out of {folder}, {why}: {', '.join(names[:_SHOWN_FILES])}{more}.", stacklevel=1)
 
 
 def names_folder(output: Path, inputs: int, hint: str = "") -> bool:

@@ -8,15 +8,18 @@ from typing import Any
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.overlay import write_overlay
 from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.formats.registry import is_folder_of_files, keypoint_files, write_keypoints
-from pgmtrack.io.pairing import companions, videos_in
+from pgmtrack.io.formats.registry import SUFFIXES, is_folder_of_files, keypoint_files, write_keypoints
+from pgmtrack.io.images import is_image
+from pgmtrack.io.pairing import companions, is_video, videos_in
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video import open_video
 from pgmtrack.io.weights import as_weights
 from pgmtrack.tracking.batches.recipe import Recipe, anchored
-from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_folder, refusal
+from pgmtrack.tracking.batches.tasks import Progress, Step, Task, listed, names_folder, refusal, warn_of_left_out
 from pgmtrack.tracking.tracker import Tracker, load_tracker, usual_model
+
+LEAST_BYTES = 2**16  # of a file that may be a video under an unusual name
 
 
 def track_tasks(
@@ -41,10 +44,10 @@ def track_tasks(
     recipe = Recipe.of(_load, labelled=labels is not None, **settings)
 
     def step(video: Path, output: Path) -> Step:
-        if video not in own:
+        if video not in own and video.is_file():
             return refusal(video, f"{labels} has no labels for it. Their file's name must begin with {video.stem}.")
         drawn = output.with_name(f"{output.stem}.overlay.mp4") if overlay else None
-        return Step.of([video, own[video]], [output, drawn], _Track(video, own[video], frames, output, drawn))
+        return Step.of([video, own.get(video)], [output, drawn], _Track(video, own.get(video), frames, output, drawn))
 
     return [Task(output, recipe, [step(video, output)]) for video, output in zip(files, outputs, strict=True)]
 
@@ -53,7 +56,9 @@ def _load(
     model: str | None, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any], labelled: bool
 ) -> tuple[Tracker, Skeleton | None]:
     fitted = as_weights(weights)
-    return load_tracker(model or usual_model(fitted, labelled), fitted, solver, **options), as_skeleton(skeleton)
+    tracker = load_tracker(model or usual_model(fitted, labelled), fitted, solver, **options)
+    tracker.file.check_options(options)
+    return tracker, as_skeleton(skeleton)
 
 
 @dataclass(frozen=True)
@@ -90,12 +95,25 @@ def _videos(path: Path) -> list[Path]:
         return [path]
     if not (found := videos_in(path)):
         raise InputError(f"The folder {path} holds no video. Give the files themselves.")
+    warn_of_left_out(path, (inner for inner in path.iterdir() if inner.is_dir() and videos_in(inner)), "as folders")
+    unknown = (other for other in path.iterdir() if other.is_file() and not is_video(other) and _is_large(other))
+    warn_of_left_out(path, unknown, "as not named like videos")
     return found
+
+
+def _is_large(path: Path) -> bool:
+    """And not known to be something else."""
+    return (
+        path.suffix.lower() not in (*SUFFIXES, ".pickle") and not is_image(path) and path.stat().st_size > LEAST_BYTES
+    )
 
 
 def _labels(videos: list[Path], labels: Path | None) -> dict[Path, Path | None]:
     if labels and is_folder_of_files(labels):
-        return dict(companions(videos, keypoint_files(labels)))
+        # One that is named for a video but is no known kind is taken too, so that reading it gives the cause.
+        named = {path.stem: path for path in labels.iterdir() if path.suffix.lower() in SUFFIXES}
+        own: dict[Path, Path | None] = {video: named[video.stem] for video in videos if video.stem in named}
+        return own | companions(videos, keypoint_files(labels))
     if labels and len(videos) > 1:
         raise InputError(f"With several videos, --labels is a folder with a file for each, and {labels} is not one.")
     return dict.fromkeys(videos, labels)

@@ -128,6 +128,24 @@ def test_a_change_of_model_weights_or_settings_is_seen(change):
     assert statuses(tasks(**settings)) == ["skipped"] * 2
 
 
+def test_tasks_that_are_run_again_use_the_model_as_it_is_then():
+    planned = tasks()
+    assert (statuses(planned), left_of("out/a.txt")) == (["written"] * 2, [10.5])
+    Path("base.py").write_text(BASE.replace("1.5", "1.0"))
+    assert statuses(planned) == ["written"] * 2
+    assert np.loadtxt("out/a.txt", delimiter=",", ndmin=2)[0, 6] == 0
+    append("extra.txt")
+    assert statuses(iter(planned)) == ["written"] * 2
+
+
+@pytest.mark.parametrize("name", ["tables", "./tables"])
+def test_a_change_in_a_folder_that_an_option_names_is_seen(name):
+    write_image("tables/one.png", picture(0))
+    assert [statuses(tasks(extra=name))[0] for _ in range(2)] == ["written", "skipped"]
+    write_image("tables/one.png", picture(1))
+    assert statuses(tasks(extra=name)) == ["written"] * 2
+
+
 def test_a_process_that_holds_an_older_version_of_a_module_says_so_and_its_results_are_not_kept():
     statuses(tasks())
     append("spot_helper.py")
@@ -153,6 +171,27 @@ def test_a_missing_output_or_a_damaged_receipt_means_doing_the_work_again(text):
     Path("out/a.txt").unlink()
     Path("out/.pgmtrack/b.txt.receipt").write_text(text)
     assert statuses(tasks()) == ["written"] * 2
+
+
+def test_a_file_that_could_not_be_made_again_is_kept_when_it_is_replaced():
+    Path("out").mkdir()
+    Path("out/a.txt").write_text("mine")
+    write_image("other/a.png", picture(40))
+    (first,), (second,) = (pg.run_tasks(tasks([name])) for name in ("a.png", "other/a.png"))
+    assert "no record" in first.warnings[0] and "another input" in second.warnings[0]
+    assert sorted(path.read_text()[:9] for path in Path("out/.pgmtrack").glob("*.bak")) == ["1,-1,10.5", "mine"]
+
+
+def test_an_output_that_a_failure_leaves_in_place_is_pointed_out():
+    statuses(tasks())
+    Path("a.png").write_text("no picture")
+    assert "a.txt is not from this run" in pg.run_tasks(tasks(), jobs=1)[0].warnings[0]
+
+
+def test_a_result_is_not_kept_if_a_shared_file_was_different_while_it_was_made():
+    statuses(tasks(), report=lambda _: Path("extra.txt").write_text("two"))
+    Path("extra.txt").write_text("one")
+    assert statuses(tasks()) == ["skipped", "written"]
 
 
 def test_a_gathered_file_that_lacks_an_input_is_never_up_to_date():
