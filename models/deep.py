@@ -24,7 +24,6 @@ PERSON = pg.Skeleton.from_edges(
 CHANNELS = 1152  # of the network that the templates were fitted on
 FLOOR = 1e-4  # a probability below which a heat map is not believed
 SLACK = 0.03  # body sizes: a limb's end that is off by less costs the square of that
-NOBODY = 0.3  # the share of the joints that must be in sight
 
 
 def model(
@@ -72,6 +71,6 @@ def finding(backbone: str) -> pg.Model:
         for key, strength, a, b in (("to child", 6, parent, child), ("to parent", 4, child, parent)):
             miss = pg.distance(ft.limb_end(found, joints[a], a, b), joints[b]) / size
             terms += [-weight(key, strength) * pg.sqrt(miss**2 + SLACK**2)]
-    somebody = seen.sum() > NOBODY * len(joints)
+    somebody = pg.per_frame(found.somebody)
     outputs = {name: pg.where(somebody, joint.xy, np.nan) for name, joint in joints.items()}
     return pg.over_time(pg.Model(*terms, outputs=outputs | {"likelihood": pg.where(somebody, seen, 0)}))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from pgmtrack.dsl.extensions import feature
@@ -11,18 +12,24 @@ from pgmtrack.features.networks.heatmaps import HeatMaps, heat
 from pgmtrack.features.networks.readouts import Readout
 from pgmtrack.graph.states import States
 
+# Means over the joints, either of which shows that somebody is there. Chosen on training clips and pictures of nobody.
+ALL_SEEN = 0.9  # of the probability of being in the crop
+ENOUGH_SURE = 0.45  # of the probability within NEAR x NEAR places, which also finds a person who is half hidden
+NEAR = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     joints: HeatMaps  # probabilities
     seen: np.ndarray  # (frames, joints): the probability that each is in the crop at all
+    somebody: np.ndarray  # (frames,), bool
     size: np.ndarray  # (frames,): the body size that the crop was made for, in pixels
     limbs: tuple[HeatMaps, HeatMaps]  # x and y in pixels, of the way from each cell to the other end of a limb
 
 
 @feature
 def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
-    """It has `joints`, heat maps of probabilities; `seen` (frames, joints), their sums; and a body `size` (frames,)."""
+    """It has `joints`, heat maps of probabilities, and by frame their sums `seen`, `somebody` and a body `size`."""
     skeleton, odds, ways = readout.skeleton, [], []
     for own in maps:
         reading = readout(own)
@@ -32,7 +39,9 @@ def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
     ends = [pair for edge in skeleton.edges for pair in (edge[::-1], edge)]
     across, down = (as_heat_maps([way[axis] for way in ways], ends, maps) for axis in range(2))
     seen, size = np.array([own.sum(axis=(1, 2)) for own in odds]), np.float32([own.crop.size for own in maps])
-    return Answers(as_heat_maps(odds, skeleton.joints, maps), seen, size, (across, down))
+    sure = [[cv2.boxFilter(plane, -1, (NEAR, NEAR), normalize=False).max() for plane in own] for own in odds]
+    somebody = (seen.mean(axis=1) > ALL_SEEN) | (np.mean(sure, axis=1) > ENOUGH_SURE)
+    return Answers(as_heat_maps(odds, skeleton.joints, maps), seen, somebody, size, (across, down))
 
 
 @feature

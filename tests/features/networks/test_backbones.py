@@ -1,0 +1,118 @@
+"""These run the real facebook/dinov2-small, which is downloaded on first use."""
+
+import gc
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+import pgmtrack.features as ft
+from pgmtrack.features.networks import backbones, following
+from pgmtrack.features.networks.crops import Crop
+
+torch = pytest.importorskip("torch", reason="needs the extra [deep]")
+transformers = pytest.importorskip("transformers", reason="needs the extra [deep]")
+
+
+@pytest.fixture(scope="module")
+def small_resnet(tmp_path_factory):
+    """The folder of an untrained convolutional network."""
+    folder = tmp_path_factory.mktemp("resnet")
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16, 16, 16], depths=[1] * 4)
+    transformers.ResNetModel(config).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
+    return folder
+
+
+def test_the_last_layer_is_that_of_transformers_own_float32_model():
+    picture = pg.synthetic_clip(frames=1).pictures[0, 60:172, 100:184]
+    pixels = (picture / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    network = transformers.AutoModel.from_pretrained("facebook/dinov2-small", dtype=torch.float32)
+    with torch.inference_mode():
+        last = network(torch.tensor(pixels).float().permute(2, 0, 1)[None], output_hidden_states=True).hidden_states[-1]
+    found = ft.load_backbone()([picture])[0]
+    assert found.shape == (8, 6, 1152)
+    products = np.corrcoef(found[..., -384:].reshape(48, -1), last[0, 1:])[:48, 48:]
+    assert products.diagonal().min() > 0.99
+
+
+def test_a_convolutional_networks_cell_is_centred_where_its_receptive_field_is(small_resnet):
+    backbone = ft.load_backbone(small_resnet)
+    noise = np.random.default_rng(0).integers(256, size=(64, 128, 3), dtype=np.uint8)
+
+    def reaches(x):
+        changed = noise.copy()
+        changed[:, x] = 255 - changed[:, x]
+        plain, other = backbone.layers(np.array([noise, changed]))[0][:, :, 8]
+        return bool((plain != other).any())
+
+    seen = [x for x in range(40, 90) if reaches(x)]
+    assert (seen[0] + seen[-1]) / 2 == backbone.origin + 8 * backbone.cell
+    assert backbone([noise]).shape == (1, 8, 16, backbone.channels)
+
+
+@pytest.mark.parametrize("step", [0.4, 1.7 * np.exp(0.6j), 3.2])
+def test_a_crop_shows_a_dot_where_its_transform_says(step):
+    x, y = np.meshgrid(np.arange(400), np.arange(300))
+    dot = 255 * np.exp(-((x - 211.3) ** 2 + (y - 140.6) ** 2) / 2 / (3 * abs(step) + 1) ** 2)
+    crop = Crop.centred(208 + 143j, step, 84, 70, 14)
+    shown = crop.rgb(pg.Frame.of(np.dstack([dot] * 3).round().astype(np.uint8)))[..., 0]
+    moments = cv2.moments(shown)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    transform = crop.transform(ft.load_backbone(), parts=14)  # as many parts as pixels
+    np.testing.assert_allclose(transform @ (*centre, 1), (211.3, 140.6), atol=0.05 * max(abs(step), 1))
+
+
+@pytest.mark.parametrize("feature", ["hog", "network"])
+def test_hog_and_a_network_take_the_same_template_and_learner(feature):
+    random = np.random.default_rng(0)
+
+    def example(present):
+        picture = cv2.resize(random.integers(60, 200, (7, 7, 3), np.uint8), (112, 112))
+        centre = random.integers(30, 82, 2)
+        if present:
+            cv2.drawMarker(picture, centre.tolist(), (255, 255, 255), cv2.MARKER_TILTED_CROSS, 24, 4)
+        return pg.Example({"video": [pg.Frame.of(picture)]}, {"cross": centre.astype(float)} if present else None)
+
+    if feature == "hog":
+        maps, channels = ft.hog_pyramid(pg.Input("video"), cell=14, interval=1), 32
+    else:
+        maps, channels = ft.network_pyramid(pg.Input("video"), interval=1), ft.load_backbone().channels
+    cross = pg.Variable("cross", pg.grid(maps, size=(2, 2)))
+    model = pg.Model(pg.weight("look", (2, 2, channels)) @ pg.patch(cross), pg.weight("bias", initial=0))
+    weights = pg.fit(model, [example(True) for _ in range(10)], reach=14, rounds=3)
+    for new in (example(True) for _ in range(3)):
+        found = pg.solve(pg.bind(model, weights, **new.inputs))[cross].xy
+        np.testing.assert_allclose(found, new.truth["cross"], atol=12)
+
+
+def test_maps_are_batched_reused_and_bounded(small_resnet, monkeypatch):
+    clip, batches, layers = pg.synthetic_clip(frames=following.KEPT + 8), [], backbones.Backbone.layers
+    ft.load_backbone(small_resnet)
+    monkeypatch.setattr(
+        backbones.Backbone, "layers", lambda own, crops: batches.append(len(crops)) or layers(own, crops)
+    )
+    frames = [pg.Frame.of(picture, at) for at, picture in enumerate(clip.pictures)]
+    scene = ft.scene(frames, clip.labels, near=clip.truth)
+    maps = ft.network_maps(scene, small_resnet)
+    assert len(batches) < sum(batches) == len(frames)
+    assert len(following._kept) == following.KEPT
+    again = ft.network_maps(replace(scene), small_resnet)
+    assert sum(new is old for new, old in zip(again, maps, strict=True)) == following.KEPT
+    del frames, scene
+    gc.collect()
+    assert not following._kept
+
+
+def test_without_the_extra_the_message_names_it(monkeypatch):
+    monkeypatch.setattr(backbones, "find_spec", lambda name: None)
+    with pytest.raises(pg.InputError, match=r"pgmtrack\[deep\]"):
+        ft.load_backbone("any")
+
+
+def test_a_folder_without_a_network_gets_advice(tmp_path):
+    with pytest.raises(pg.InputError, match=r"hf download.*model\.safetensors"):
+        ft.load_backbone(tmp_path)
