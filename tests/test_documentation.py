@@ -74,6 +74,11 @@ def test_a_tutorial_draws_a_picture(tutorial, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda path: path.name)
 def test_the_examples_of_a_page_run_in_order(page, example_files, tmp_path, monkeypatch):
+    if page.name == "deep.md":
+        try:
+            ft.load_backbone()
+        except pg.InputError as error:  # without the extra, or without a connection
+            pytest.skip(str(error))
     monkeypatch.chdir(shutil.copytree(example_files, tmp_path / "examples"))
     namespace = {"__name__": "__main__"}
     for excuse, language, block in BLOCK.findall(page.read_text()):
@@ -101,3 +106,9 @@ def test_the_links_and_names_of_a_page_exist(page):
     benchmarks = re.findall(r"python -m benchmarks( |\.)([a-z]\w+)", text)
     modules = [f"benchmarks/{'bench_' * (gap == ' ')}{name}.py" for gap, name in benchmarks]
     assert [module for module in modules if not (ROOT / module).exists()] == []
+
+
+def test_the_index_lists_every_page_and_tutorial():
+    index = (ROOT / "docs/index.md").read_text()
+    files = [*ROOT.glob("docs/*.md"), *ROOT.glob("tutorials/*.py")]
+    assert {file.name for file in files if f"{file.name})" not in index} == {"index.md"}
