@@ -1,54 +1,43 @@
 """Resolutions and the ground plane, on mixed sizes: `python -m benchmarks.ablate_resolutions FOLDER`.
 
-Each model is trained on INRIA Person alone and kept in the folder, unless it is there already. It takes ten minutes.
+Each model is trained on INRIA Person alone and kept in the folder, unless it is there already. It takes 15 minutes.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 import pgmtrack as pg
+from benchmarks import pedestrians
 from benchmarks.measure import print_table
-from benchmarks.pedestrians import SEQUENCES, mixed_detections, others, score_mixed
-from benchmarks.train_detectors import LOW_SHIFTS, best_shift, misses_by_shift, train_multiresolution, with_shift
+from benchmarks.train_detectors import train_multiresolution
 
-BASELINES = {"Low only": "low", "High only": "high", "Both, trained apart": "apart"}
+ZOOMS = (1, 2)  # the root matches people from 48 pixels over this, and the parts from 96
+VARIANTS = {
+    "Low only": ("low", "none"),
+    "High only": ("high", "none"),
+    "Both, trained apart": ("apart", "none"),
+    "Multiresolution": ("joint", "none"),
+    "Multiresolution with the ground plane": ("joint", "shared"),
+}
 
 
-def trained(folder: Path, resolutions: str) -> pg.Weights:
+def row(folder: Path, resolutions: str, ground: str, zoom: float) -> list[str]:
     if not (path := folder / f"{resolutions}.npz").exists():
         pg.write_weights(path, train_multiresolution(resolutions))
-    return pg.read_weights(path)
-
-
-def scored(weights: pg.Weights, name: str, ground: str = "none") -> pg.Misses:
-    return score_mixed(name, mixed_detections(pg.load_detector("multiresolution", weights, ground=ground), name))
-
-
-def row(title: str, each: Iterable[pg.Misses]) -> list[str]:
-    averages, at_one = zip(*((misses.log_average, misses.at(1)) for misses in each), strict=True)
-    return [title, *(f"{value:.1f}" for value in (*averages, np.mean(averages), np.mean(at_one)))]
-
-
-def rows(folder: Path) -> Iterator[list[str]]:
-    for title, resolutions in BASELINES.items():
-        yield row(title, (scored(trained(folder, resolutions), name) for name in SEQUENCES))
-    joint = trained(folder, "joint")
-    results = {name: misses_by_shift(joint, name) for name in SEQUENCES}
-    yield row("Multiresolution", (own[-1] for own in results.values()))
-    best = {name: best_shift([results[other] for other in others(name)]) for name in SEQUENCES}
-    shifts = ", ".join(f"{LOW_SHIFTS[index]:g}" for index in best.values())
-    yield row(f"... its low bias set on the other two ({shifts})", (results[name][best[name]] for name in SEQUENCES))
-    yield row("... and the ground plane", (scored(with_shift(joint, best[name]), name, "shared") for name in SEQUENCES))
+    detector, results = pg.load_detector("multiresolution", path, zoom=zoom, ground=ground), []
+    for name in pedestrians.SEQUENCES:
+        found = {scale: pedestrians.detections(detector, name, scale) for scale in pedestrians.MIXED_SCALES}
+        results.append(pedestrians.score_mixed(name, found))
+    return pedestrians.row(results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    header = ["Log-average miss rate, %", *SEQUENCES, "Mean", "At 1 false positive an image"]
-    print_table(header, rows(parser.parse_args().folder))
+    folder = parser.parse_args().folder
+    for zoom in ZOOMS:
+        header = [f"Miss rate at zoom {zoom}, %", *pedestrians.COLUMNS]
+        print_table(header, ([name, *row(folder, *options, zoom)] for name, options in VARIANTS.items()))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ Each sequence is scored by a model that has seen only the `others`. "Mixed sizes
 together, for people of 25 pixels or more.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from pgmtrack.tracking.detection import GROUND_FRAMES, history_of
 SEQUENCES = {"PETS09-S2L1": 10, "TUD-Stadtmitte": 5, "MOT16-11": 10}  # every n-th frame is scored
 MIXED_SCALES, MIXED_HEIGHT = (1.0, 0.5), 25
 INRIA_BOX = np.array([28, 31.5, 67, 127.5])  # where the person stands in each crop
+COLUMNS = (*SEQUENCES, "Mean", "At 1 false positive an image")
 
 Found = Mapping[int, pg.Detections]  # by frame
 
@@ -80,10 +81,6 @@ def detections(detector: pg.Detector, name: str, scale: float = 1.0, threshold: 
     return {s.frame.index: detector(replace(s, ground=ground), threshold) for s in shots(name, None, scale, history)}
 
 
-def mixed_detections(detector: pg.Detector, name: str) -> dict[float, Found]:
-    return {scale: detections(detector, name, scale) for scale in MIXED_SCALES}
-
-
 def score(name: str, found: Found, scale: float = 1.0, min_height: float = 50) -> pg.Misses:
     return pg.evaluate_boxes(labels(name, scale), pg.Boxes.of(found), min_height, every=SEQUENCES[name])
 
@@ -91,3 +88,9 @@ def score(name: str, found: Found, scale: float = 1.0, min_height: float = 50) -
 def score_mixed(name: str, found: Mapping[float, Found]) -> pg.Misses:
     """`found` has the detections at each of `MIXED_SCALES`."""
     return pg.Misses.pooled(score(name, found[scale], scale, MIXED_HEIGHT) for scale in MIXED_SCALES)
+
+
+def row(results: Sequence[pg.Misses]) -> list[str]:
+    """The `COLUMNS`, from a result for each sequence."""
+    averages = [misses.log_average for misses in results]
+    return [f"{value:.1f}" for value in (*averages, np.mean(averages), np.mean([own.at(1) for own in results]))]

@@ -5,8 +5,7 @@
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -14,18 +13,17 @@ import cv2
 import numpy as np
 
 import pgmtrack as pg
-from benchmarks import pedestrians
 from benchmarks.measure import data_folder
-from pgmtrack.kernels.boxes import suppress
+from benchmarks.pedestrians import SEQUENCES, inria_backgrounds, inria_people
+from benchmarks.train_boosted import train_boosted
 from pgmtrack.learning.stills import box_examples, cut_out, negative_shots, pose_examples
-from pgmtrack.tracking.detection import BOX_OVERLAP
 
 PARSE_EXTENT = 140  # pixels, the usual length of a pose
 SMALLEST_EXTENT = 80  # a smaller J-HMDB person is too blurred once enlarged
 FRAMES_PER_CLIP = 1
 STAR_OPTIONS = {"zoom": 2.0, "levels": 8}  # in use
 PARTS_OPTIONS = {"zoom": 0.8}  # in use; chosen on held-out training pictures of Image Parse
-LOW_BIAS, LOW_SHIFTS = "bias of the low resolution", np.linspace(-1.5, 0, 7)  # its key, and the changes of score tried
+MULTIRESOLUTION_OPTIONS = {"zoom": 1.0, "levels": 8}  # in use: it finds the same sizes as `star` does
 STAR_SETTINGS = pg.Settings(cost=0.004)  # chosen on held-out crops and negatives
 STAR_ZOOM = 2.3  # in training, so that a person in a halved crop is a little above the finest level
 
@@ -79,8 +77,8 @@ def inria_examples(smallest: float, backgrounds: int = 1) -> list[pg.Example]:
 
     That gives them the blur of small people, and lets them fall on the cells in every way.
     """
-    examples, rng = box_examples(pedestrians.inria_backgrounds()[::backgrounds]), np.random.default_rng(0)
-    for shot in pedestrians.inria_people():
+    examples, rng = box_examples(inria_backgrounds()[::backgrounds]), np.random.default_rng(0)
+    for shot in inria_people():
         scale = smallest ** rng.random()
         picture = cv2.resize(shot.frame.rgb(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         examples.append(pg.Example({"video": [pg.Frame.of(picture)]}, {"box": (shot.boxes[0] + 0.5) * scale - 0.5}))
@@ -96,40 +94,11 @@ def train_multiresolution(resolutions: str = "joint") -> pg.Weights:
     """Half of the people are too small for parts."""
     options = {"zoom": STAR_ZOOM, "resolutions": resolutions}
     weights = pg.fit_detector("multiresolution", inria_examples(0.25, 2), None, options, STAR_SETTINGS)
-    return with_options(weights, STAR_OPTIONS)
+    return with_options(weights, MULTIRESOLUTION_OPTIONS)
 
 
-def misses_by_shift(weights: pg.Weights, name: str) -> list[pg.Misses]:
-    """A sequence of mixed sizes under each of `LOW_SHIFTS`, which are added to the low resolution's scores."""
-    detector = pg.load_detector("multiresolution", weights, ground="none")
-    peaks = pedestrians.mixed_detections(replace(detector, overlap=1), name)
-    levels = STAR_OPTIONS["levels"]
-    limit = pg.Boxes.of(peaks[1.0]).heights.min() * 2 ** ((levels - 0.5) / levels)  # between the two resolutions
-
-    def shifted(found: pg.Detections, shift: float) -> pg.Detections:
-        found = replace(found, scores=found.scores + shift * (found.boxes[:, 3] - found.boxes[:, 1] < limit))
-        found = found[np.argsort(-found.scores, kind="stable")]
-        return found[suppress(found.boxes, BOX_OVERLAP)]
-
-    return [
-        pedestrians.score_mixed(name, {s: {f: shifted(own, shift) for f, own in peaks[s].items()} for s in peaks})
-        for shift in LOW_SHIFTS
-    ]
-
-
-def best_shift(results: Sequence[list[pg.Misses]]) -> int:
-    return int(np.mean([[misses.log_average for misses in own] for own in results], axis=0).argmin())
-
-
-def with_shift(weights: pg.Weights, index: int) -> pg.Weights:
-    bias = weights[LOW_BIAS] + LOW_SHIFTS[index] / pg.load_model("star").module.BIAS_UNIT
-    return pg.Weights({**weights.arrays, LOW_BIAS: np.float32(bias)}, weights.about)
-
-
-def ship_multiresolution() -> pg.Weights:
-    """INRIA's crops can't tell how common small people are, so that one bias is set on the three sequences."""
-    weights = train_multiresolution()
-    return with_shift(weights, best_shift([misses_by_shift(weights, name) for name in pedestrians.SEQUENCES]))
+def train_pedestrian() -> pg.Weights:
+    return pg.load_model("pedestrian").module.linking(train_boosted(list(SEQUENCES)))
 
 
 def main() -> None:
@@ -137,7 +106,8 @@ def main() -> None:
         "parts": train_parts,
         "parts-jhmdb": partial(train_parts, with_jhmdb=True),
         "star": train_star,
-        "multiresolution": ship_multiresolution,
+        "multiresolution": train_multiresolution,
+        "pedestrian": train_pedestrian,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=recipes)

@@ -102,5 +102,7 @@ def _run_file(path: Path) -> ModuleType:
         code = compile(path.read_bytes(), module.__file__, "exec")
     except (SyntaxError, ValueError) as error:
         raise ModelError(f"{path} is not valid Python: {error}.") from None
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # last, so that a module beside the model shadows no library
     guarded(f"The model file {path}", exec, code, vars(module))
     return module
