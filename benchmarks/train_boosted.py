@@ -18,6 +18,12 @@ def train_boosted(names: Sequence[str]) -> pg.Weights:
     return pg.Weights(fitted.arrays, {**fitted.about, "model": "boosted", "trained": ["INRIA Person", *names]})
 
 
+def cached_weights(file: Path, names: Sequence[str]) -> pg.Weights:
+    if not file.exists():
+        pg.write_weights(file, train_boosted(names))
+    return pg.read_weights(file)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
