@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from pgmtrack.features.synthesis.kinematics import Rig
+from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.view import View
 
 # Distances from a limb's axis, in body sizes. Chosen on the J-HMDB training clips.
@@ -23,7 +24,7 @@ FRINGE = 5  # pixels across: a shape's blurred edge, which shows nothing behind 
 
 def cut(picture: np.ndarray, foreground: np.ndarray, stage: View, rig: Rig) -> tuple[np.ndarray, ...]:
     """The background, the hole in it, and the RGBA layers. `foreground` is each pixel's probability by its colour."""
-    places, size = stage.zoom * rig.rest + complex(*stage.shift), stage.zoom * rig.size
+    places, size = Similarity.into(stage)(rig.rest), stage.zoom * rig.size
     distances = _distances(picture.shape[:2], places[rig.limbs]) / size
     trunk, hull = rig.chains == 0, np.zeros(picture.shape[:2], np.uint8)
     if trunk.any():

@@ -30,6 +30,11 @@ class Puppet:
     hole: np.ndarray  # (rows, columns), bool: where the background is made up
     layers: np.ndarray  # (limbs, rows, columns, 4), RGBA
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The stage's width and height."""
+        return self.stage.width, self.stage.height
+
 
 @feature
 def puppet(scene: Scene, front: Sequence[str] = ()) -> Puppet:

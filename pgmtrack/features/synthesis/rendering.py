@@ -9,6 +9,7 @@ import numpy as np
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.features.synthesis.kinematics import TURNING, Poses
 from pgmtrack.features.synthesis.puppets import Puppet
+from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_points
 from pgmtrack.kernels.layers import FINER, paint
 
@@ -44,13 +45,12 @@ class Renderer:
 
     def place(self, places: np.ndarray) -> np.ndarray:
         """Where complex points of the labelled frame lie in a rendering."""
-        stage = self.puppet.stage
-        return self._zoom * (stage.zoom * places + complex(*stage.shift) + (0.5 + 0.5j)) - (0.5 + 0.5j)
+        return (self._shrinking @ Similarity.into(self.puppet.stage))(places)
 
     def shrink(self, picture: np.ndarray) -> np.ndarray:
         """An RGB picture of the stage, as it would be rendered."""
         size = [round(self._zoom * side) for side in picture.shape[1::-1]]
-        return self._resample(self._colours(picture), 1 / self._zoom, (0.5 / self._zoom - 0.5) * (1 + 1j), *size)
+        return self._resample(self._colours(picture), ~self._shrinking, *size)
 
     @cached_property
     def background(self) -> np.ndarray:
@@ -62,10 +62,14 @@ class Renderer:
         return self.resolution / (ARM * self.puppet.rig.size * self.puppet.stage.zoom)
 
     @cached_property
+    def _shrinking(self) -> Similarity:
+        return Similarity(self._zoom, (self._zoom - 1) * (0.5 + 0.5j))
+
+    @cached_property
     def _textures(self) -> tuple[np.ndarray, np.ndarray]:
         """Each layer turned to lie along its limb, and its extent, as `paint` takes them."""
         puppet, textures, extents = self.puppet, [], []
-        places = puppet.stage.zoom * puppet.rig.rest + complex(*puppet.stage.shift)
+        places = Similarity.into(puppet.stage)(puppet.rig.rest)
         for layer, (start, end) in zip(puppet.layers, places[puppet.rig.limbs], strict=True):
             step = np.exp(1j * np.angle(end - start)) / self._zoom
             rows, columns = np.nonzero(layer[..., 3])
@@ -75,7 +79,7 @@ class Renderer:
             opacity = layer[..., 3:] / np.float32(255)
             picture = np.dstack([self._colours(layer[..., :3]) * opacity, opacity])
             origin, size = start + step * complex(*low + 0.5 / FINER), np.ceil(FINER * (high - low)).astype(int)
-            texture = self._resample(picture, step / FINER, origin, *size)
+            texture = self._resample(picture, Similarity(step / FINER, origin), *size)
             texture[[0, -1]] = texture[:, [0, -1]] = 0
             textures.append(texture)
             extents.append([*low, *high, self._zoom * abs(end - start)])
@@ -88,16 +92,8 @@ class Renderer:
         rgb, code = picture / np.float32(255), SPACES[self.space]
         return rgb if code is None else cv2.cvtColor(rgb, code)
 
-    def _resample(self, picture: np.ndarray, step: complex, origin: complex, columns: int, rows: int) -> np.ndarray:
-        """Blur a picture of the stage, and read pixel (x, y) at `origin + step * (x + iy)`."""
-        blurred = cv2.GaussianBlur(picture, (0, 0), BLUR / self._zoom)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(blurred, matrix(step, origin), (columns, rows), None, flags, cv2.BORDER_REPLICATE)
-
-
-def matrix(turn: complex, shift: complex) -> np.ndarray:
-    """The map from z to `turn * z + shift`, as OpenCV takes it."""
-    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]], float)
+    def _resample(self, picture: np.ndarray, source: Similarity, columns: int, rows: int) -> np.ndarray:
+        return source.warp(cv2.GaussianBlur(picture, (0, 0), BLUR / self._zoom), (columns, rows))
 
 
 def contact_sheet(puppet: Puppet, rows: int = 4, columns: int = 8, resolution: float = 16, seed: int = 0) -> np.ndarray:

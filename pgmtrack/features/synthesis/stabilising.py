@@ -14,36 +14,15 @@ import numpy as np
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.poses.motion import whole_view
 from pgmtrack.features.synthesis.puppets import Puppet
-from pgmtrack.features.synthesis.rendering import matrix
 from pgmtrack.features.video.scenes import Scene
+from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_complex, unit
-from pgmtrack.features.video.view import View
 from pgmtrack.io.frame import Frame
 
 PIXELS = 320 * 240  # the camera's motion is measured at this size
 CORNERS, LEAST_AGREEING = 120, 10
+MOST_ZOOM = 4  # of the camera, in or out; a fit beyond it is taken for a failure
 CHANGED = 25.0  # a distance in 8-bit RGB that is as likely noise as the subject; chosen on the J-HMDB training clips
-
-
-@dataclass(frozen=True)
-class Similarity:
-    """The map from complex z to `turn * z + shift`."""
-
-    turn: complex = 1
-    shift: complex = 0
-
-    @classmethod
-    def into(cls, view: View) -> "Similarity":
-        return cls(view.zoom, complex(*view.shift))
-
-    def __call__(self, places: np.ndarray) -> np.ndarray:
-        return self.turn * places + self.shift
-
-    def __matmul__(self, first: "Similarity") -> "Similarity":
-        return Similarity(self.turn * first.turn, self.turn * first.shift + self.shift)
-
-    def __invert__(self) -> "Similarity":
-        return Similarity(1 / self.turn, -self.shift / self.turn)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +43,7 @@ def stabilised(scene: Scene, puppet: Puppet, follow: bool = True) -> Stabilised:
     motions = [_body_motion(puppet, xy) for xy in scene.guide] if follow else cameras
     pictures, onto = [], ~Similarity.into(puppet.stage)
     for frame, camera, motion in zip(scene.frames, cameras, motions, strict=True):
-        view, inward = _around(puppet.stage, motion @ onto)
-        picture = _warp(view.cut(frame), inward, puppet.stage)
+        picture = (motion @ onto).cut(frame, puppet.size, puppet.stage.zoom)
         if follow:
             share = _changed(picture, labelled, ~camera @ motion @ onto, puppet)
             picture = cv2.blendLinear(picture, puppet.background, share, 1 - share)
@@ -77,19 +55,20 @@ def stabilised(scene: Scene, puppet: Puppet, follow: bool = True) -> Stabilised:
 def camera_motions(labelled: Frame, frames: Sequence[Frame], puppet: Puppet) -> Iterator[Similarity]:
     """From the labelled frame's background to each frame's. Where too little of it is found, the last motion holds."""
     view = whole_view(labelled, PIXELS)
-    small, motion = Similarity.into(view), Similarity()
+    small, motion, size = Similarity.into(view), Similarity(), (view.width, view.height)
     reference = cv2.cvtColor(view.rgb(labelled), cv2.COLOR_RGB2GRAY)
-    subject = _warp(puppet.hole.astype(np.uint8), Similarity.into(puppet.stage) @ ~small, view)
+    subject = (Similarity.into(puppet.stage) @ ~small).warp(puppet.hole.astype(np.uint8), size)
     clear = 1 - cv2.dilate(subject, np.ones((9, 9), np.uint8))
     corners = cv2.goodFeaturesToTrack(reference, CORNERS, 0.01, 8, mask=clear)
     for frame in frames:
         if corners is not None and len(corners) >= LEAST_AGREEING:
-            grey = _warp(cv2.cvtColor(view.rgb(frame), cv2.COLOR_RGB2GRAY), motion, view)
+            grey = motion.warp(cv2.cvtColor(view.rgb(frame), cv2.COLOR_RGB2GRAY), size)
             places, found, _ = cv2.calcOpticalFlowPyrLK(reference, grey, corners, None, winSize=(13, 13))
             if found.sum() >= LEAST_AGREEING:
                 fit, agreeing = cv2.estimateAffinePartial2D(corners[found > 0], places[found > 0], None, cv2.RANSAC, 1)
                 if agreeing.sum() >= max(LEAST_AGREEING, len(corners) / 6):
-                    motion @= Similarity(complex(*fit[:, 0]), complex(*fit[:, 2]))
+                    moved = motion @ Similarity(complex(*fit[:, 0]), complex(*fit[:, 2]))
+                    motion = moved if 1 / MOST_ZOOM < abs(moved.turn) < MOST_ZOOM else motion
         yield ~small @ motion @ small
 
 
@@ -103,22 +82,7 @@ def _body_motion(puppet: Puppet, xy: np.ndarray) -> Similarity:
 
 def _changed(picture: np.ndarray, labelled: Frame, outward: Similarity, puppet: Puppet) -> np.ndarray:
     """From 0 to 1: how far each pixel differs from the labelled frame at `outward(pixel)`; 1 where that is unknown."""
-    stage = puppet.stage
-    view, inward = _around(stage, outward)
-    change = cv2.absdiff(picture, _warp(view.cut(labelled), inward, stage)).astype(np.float32)
+    change = cv2.absdiff(picture, outward.cut(labelled, puppet.size, puppet.stage.zoom)).astype(np.float32)
     squares = np.square(change) @ np.ones(3, np.float32)
-    hidden = _warp(puppet.hole.astype(np.float32), Similarity.into(stage) @ outward, stage)
+    hidden = (Similarity.into(puppet.stage) @ outward).warp(puppet.hole.astype(np.float32), puppet.size)
     return np.maximum(squares / (squares + CHANGED**2), hidden)
-
-
-def _around(stage: View, outward: Similarity) -> tuple[View, Similarity]:
-    """The view of a frame that holds `outward(pixel)` for all of the stage, and the map from the stage into it."""
-    corners = stage.zoom * outward(np.array([0, stage.width, stage.height * 1j, stage.width + stage.height * 1j]))
-    left, top = int(corners.real.min()) - 2, int(corners.imag.min()) - 2
-    view = View(stage.zoom, left, top, int(corners.real.max()) + 3 - left, int(corners.imag.max()) + 3 - top)
-    return view, Similarity.into(view) @ outward
-
-
-def _warp(picture: np.ndarray, source: Similarity, like: View) -> np.ndarray:
-    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (like.width, like.height)
-    return cv2.warpAffine(picture, matrix(source.turn, source.shift), size, None, flags, cv2.BORDER_REPLICATE)
