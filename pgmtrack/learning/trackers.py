@@ -80,6 +80,11 @@ def fit_tracker(
             f'Descent is for models that report means, and "{tracker.file.name}" does not. Use svm or grid.'
         )
 
+    if tracker.weights is None and (own := tracker.file.weights):
+        # What has no starting value and is not fitted here, such as a network's templates, stays as it was shipped.
+        fixed = [key for key, weight in model.weights.items() if not (weight.optimised or weight.has_initial)]
+        tracker = replace(tracker, weights={key: own[key] for key in fixed if key in own})
+
     def error(weights: Mapping[Any, Any]) -> float:
         return tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)
 
