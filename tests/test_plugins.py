@@ -108,3 +108,12 @@ def test_importing_the_package_loads_nothing_heavy(python):
 
 def test_auto_is_found_by_name_before_anything_has_been_solved(python):
     assert python("-c", "import pgmtrack as pg; print(pg.find_solver('auto').name)") == ["auto"]
+
+
+def test_a_model_file_imports_a_module_beside_it(python, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere/sizes.py").write_text("STATES = 4")
+    model = "import pgmtrack as pg, sizes\ndef model(skeleton): return pg.Model(1.0 * pg.Variable('a', sizes.STATES))"
+    (tmp_path / "elsewhere/mine.py").write_text(model)
+    use = "import pgmtrack as pg; print(pg.solve(pg.bind(pg.load_model('elsewhere/mine.py').model())).score)"
+    assert python("-c", use) == ["3.0"]
