@@ -1,8 +1,9 @@
 """What `track`, `refine` and `detect` share: the options of a batch, and its report."""
 
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Annotated
 
 from typer import Option
@@ -32,7 +33,8 @@ def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, schedule
             for source in outcome.errors:
                 print(shortened(f"No result for {source}."), file=sys.stderr)
 
-    with dask_workers(scheduler) if scheduler else nullcontext() as executor, progress_bar(title) as progress:
+    workers = dask_workers(scheduler) if scheduler else nullcontext()
+    with _exit_on_termination(), workers as executor, progress_bar(title) as progress:
         outcomes = pg.run_tasks(tasks, executor, jobs=jobs, force=force, report=report, progress=progress)
     if skipped := [outcome.output for outcome in outcomes if outcome.status == "skipped"]:
         which = f"{skipped[0]}, which is" if len(skipped) == 1 else f"{len(skipped)} of {len(tasks)} outputs, which are"
@@ -43,3 +45,13 @@ def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, schedule
     if errors:
         causes = [f"{path}: {cause.removeprefix(f'{path}: ')}" for path, cause in errors]
         raise PgmtrackError("\n".join([f"{len(errors)} of {inputs} inputs gave no result.", *causes]))
+
+
+@contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """So that `kill` ends the worker processes too, and leaves no partial file."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -52,7 +52,8 @@ def detect_tasks(
     output, suffix = anchored(output), Path(output).suffix.lower()
     if suffix and suffix not in SUFFIXES and not output.is_dir():
         raise InputError(
-            f"Can't write detections to {output.name}. End it in .txt (MOT) or .json (COCO), or name a folder."
+            f"Can't write detections to {output.name}. End it in .txt (MOT) or .json (COCO), or name a folder. "
+            "Make the folder first if its name has a dot."
         )
     if suffix == ".txt" and len(names) > 1 and not all(map(is_image, names)):
         raise InputError("A MOT file holds one video. For several, give -o a folder or a .json file.")

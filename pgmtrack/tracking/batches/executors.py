@@ -1,8 +1,10 @@
 """The executors that commands use: processes on this machine, or the workers of a Dask scheduler."""
 
+import logging
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
@@ -21,6 +23,12 @@ def usable_cores() -> int:
     return min(thread_count(), cpu_count())
 
 
+def _hold_interrupts() -> None:
+    """Ctrl-C is for the main thread alone. A process inherits this from the thread that starts it."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
 class Processes(ThreadPoolExecutor):
     """Worker processes with so many threads each. Each is a pool of its own, so a crash costs only the call at hand.
 
@@ -28,7 +36,7 @@ class Processes(ThreadPoolExecutor):
     """
 
     def __init__(self, count: int, threads: int) -> None:
-        super().__init__(count)
+        super().__init__(count, initializer=_hold_interrupts)
         # loky would take the growth from a short video to a long one for a leak.
         self._environment = dict.fromkeys(THREAD_SETTINGS, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
         self._pools = [self._new_pool() for _ in range(count)]
@@ -39,9 +47,9 @@ class Processes(ThreadPoolExecutor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
         return super().submit(self._call, function, *args, **options)
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
+    def __exit__(self, *exception: object) -> None:
         """End the calls in progress too, so that Ctrl-C does not wait for a long video."""
-        super().shutdown(wait=False, cancel_futures=cancel_futures)
+        self.shutdown(wait=False, cancel_futures=True)
         for pool in self._pools:
             pool.shutdown(kill_workers=True)
 
@@ -58,17 +66,17 @@ class Processes(ThreadPoolExecutor):
     def _new_pool(self) -> Any:
         from loky import ProcessPoolExecutor
 
-        deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}  # Ctrl-C is the parent's
-        return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=self._environment, **deaf)
+        return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=self._environment)
 
 
 @contextmanager
-def dask_workers(address: str) -> Iterator[Executor]:
-    """Connect to a running `dask scheduler`."""
+def dask_workers(address: str) -> Iterator[Any]:
+    """A client of a running `dask scheduler`, which serves as an executor."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError('--scheduler needs Dask. Install it with: pip install "pgmtrack[cluster]"') from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs a lost scheduler as tracebacks
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -85,4 +93,4 @@ def dask_workers(address: str) -> Iterator[Executor]:
                 "Start workers with --nworkers CORES --nthreads 1.",
                 stacklevel=1,
             )
-        yield client.get_executor(pure=False)
+        yield client

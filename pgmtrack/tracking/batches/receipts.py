@@ -16,7 +16,7 @@ from pgmtrack.tracking.batches.tasks import Task
 
 @dataclass(frozen=True)
 class Receipt:
-    order: str  # a digest of the task: its settings, and which files it reads and writes
+    task: str  # a digest of its settings, and which files it reads and writes
     code: Mapping[str, str]
     files: Mapping[str, Stamp]  # inputs as they were before the work, and outputs as they were after
 
@@ -27,7 +27,7 @@ class Receipt:
     def holds(self, task: Task, code_digest: Callable[[str], str]) -> bool:
         paths = [*(path for step in task.steps for path in step.reads), *task.writes]
         return (
-            self.order == order_of(task)
+            self.task == task_digest(task)
             and all(code_digest(source) == digest for source, digest in self.code.items())
             and all(map(self.is_unchanged, paths))
         )
@@ -46,10 +46,10 @@ def read_receipt(output: Path) -> Receipt | None:
     try:
         fields = json.loads(receipt_path(output).read_bytes())
         files = {path: Stamp(*own) for path, own in fields["files"].items()}
-        return Receipt(fields["order"], dict(fields["code"].items()), files)
+        return Receipt(fields["task"], dict(fields["code"].items()), files)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 
 
-def order_of(task: Task) -> str:
+def task_digest(task: Task) -> str:
     return hashlib.sha256(ascii((task.recipe.identity, task.steps, task.gather)).encode()).hexdigest()

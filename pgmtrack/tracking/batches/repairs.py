@@ -88,8 +88,8 @@ class _Refine:
     output: Path
     plot: bool
 
-    def __call__(self, refine: Callable[..., Refinement], progress: Progress) -> str:
-        result = refine(self.members, video=self.video, pins=self.pins, progress=progress)
+    def __call__(self, loaded: Callable[..., Refinement], progress: Progress) -> str:
+        result = loaded(self.members, video=self.video, pins=self.pins, progress=progress)
         beside = Companions.of(self.output)
         write_keypoints(self.output, result.keypoints)
         result.write_changes(beside.changes)

@@ -16,7 +16,7 @@ from pgmtrack.tracking.batches.backups import Backup, back_up
 from pgmtrack.tracking.batches.digests import stamp
 from pgmtrack.tracking.batches.executors import Processes, usable_cores
 from pgmtrack.tracking.batches.loaded_code import code_digest
-from pgmtrack.tracking.batches.receipts import Receipt, order_of, read_receipt
+from pgmtrack.tracking.batches.receipts import Receipt, read_receipt, task_digest
 from pgmtrack.tracking.batches.recipe import Recipe
 from pgmtrack.tracking.batches.tasks import Outcome, Progress, Step, Task
 
@@ -41,7 +41,7 @@ def run_tasks(
     if jobs is not None and (jobs < 1 or executor is not None):
         raise InputError("--jobs is a number of processes on this machine: 1 or more, and without a scheduler.")
     if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(f"{executor!r} is no executor. Give jobs=N, or for Dask, Client(address).get_executor().")
+        raise InputError(f"{executor!r} is no executor. Give jobs=N, or for Dask, Client(address).")
     if isinstance(tasks, Task):
         raise InputError("run_tasks takes a list of tasks. For one, write [task].")
     renewed = cache(Recipe.renewed)  # the model or its files may have been edited since the tasks were planned
@@ -138,7 +138,7 @@ def _concluded(task: Task, attempts: list[Attempt], backups: list[Backup]) -> Ou
         if not errors:
             files = {path: known for own in attempts for path, known in own.files.items()}
             files |= {str(task.output): stamp(task.output)} if task.gather else {}
-            Receipt(order_of(task), _agreed_code(attempts), files).write(task.output)
+            Receipt(task_digest(task), _agreed_code(attempts), files).write(task.output)
     except (PgmtrackError, OSError) as error:
         errors[task.output] = explained(error)
     warnings += filter(None, (backup.settle() for backup in backups))

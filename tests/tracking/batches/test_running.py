@@ -165,7 +165,7 @@ def test_an_output_that_was_cut_is_made_anew_with_a_warning(damaged):
     assert f"{Path(damaged).name} was edited or cut" in first.warnings[0]
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"order": 1, "code": {}, "files": {"a": 3}}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"task": 1, "code": {}, "files": {"a": 3}}'])
 def test_a_missing_output_or_a_damaged_receipt_means_doing_the_work_again(text):
     statuses(tasks())
     Path("out/a.txt").unlink()
