@@ -21,10 +21,10 @@ VARIANTS = {
 }
 
 
-def row(folder: Path, resolutions: str, ground: str, zoom: float) -> list[str]:
+def row(folder: Path, resolutions: str, plane: str, zoom: float) -> list[str]:
     if not (path := folder / f"{resolutions}.npz").exists():
         pg.write_weights(path, train_multiresolution(resolutions))
-    detector, results = pg.load_detector("multiresolution", path, zoom=zoom, ground=ground), []
+    detector, results = pg.load_detector("multiresolution", path, zoom=zoom, plane=plane), []
     for name in pedestrians.SEQUENCES:
         found = {scale: pedestrians.detections(detector, name, scale) for scale in pedestrians.MIXED_SCALES}
         results.append(pedestrians.score_mixed(name, found))

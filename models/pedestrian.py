@@ -14,10 +14,10 @@ boosted = pg.load_model("boosted").module
 GROUND = 1.5  # the most that standing off the plane costs; 1 and 2 did as well as each other on the MOT sequences
 
 
-def model(skeleton: Any = None, zoom: float = 1, motion: bool = True, ground: bool = True) -> pg.Model:
+def model(skeleton: Any = None, zoom: float = 1, motion: bool = True, plane: bool = True) -> pg.Model:
     """It finds people from 50 / `zoom` pixels tall. A still is scored without motion and without a plane."""
     person, score, _ = boosted.candidates(zoom, motion)
-    if ground:
+    if plane:
         score -= pg.fitted("ground", initial=GROUND) * ft.off_ground(pg.Input("ground"), person.box)
     return pg.Model(score, outputs={"box": ft.voted(person.box, score, boosted.TEMPERATURE)})
 

@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from warnings import warn
 
 from typer import Argument, Option
 
@@ -29,7 +30,7 @@ def command(
     plot: Annotated[Path | None, Option("--plot", "-o", help="Draw the curve into this picture.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Score keypoints by PCK and PCP, or pedestrians' boxes by their miss rate."""
+    """Score keypoints by PCK and PCP, or pedestrians' boxes by their miss rate. All are in percent."""
     from pgmtrack.io.atomic import refuse_overwrite
     from pgmtrack.io.mot import is_mot
 
@@ -66,10 +67,12 @@ def _table(figures: dict[str, Any]) -> str:
 
 
 def _score_boxes(truth: Path, predicted: Path, protocol: dict[str, Any], plot: Path | None) -> dict[str, Any]:
-    from pgmtrack.evaluation.misses import by_height
+    from pgmtrack.evaluation.misses import by_height, doubts
 
     labels, found = pg.read_mot(truth), pg.read_mot(predicted)
     misses = pg.evaluate_boxes(labels, found, **protocol)
+    for doubt in doubts(labels, found, misses, protocol.get("every", 1)):
+        warn(doubt, stacklevel=1)
     ranges = by_height(labels, found, **protocol)
     if plot:
         pg.plot_misses(plot, {predicted.name: misses} | ranges)

@@ -51,7 +51,10 @@ class ModelFile:
 
     def check_options(self, options: Mapping[str, Any], function: str = "model", inputs: int = 1) -> None:
         """Refuse a stray or mistyped option of one of its functions."""
-        known, use = self.options(function, inputs), "option" if function == "model" else "training option"
+        known, use = (
+            self.options(function, inputs),
+            "training option" if function in ("initialise", "fit") else "option",
+        )
         if known is not None and (stray := [option for option in options if option not in known]):
             raise InputError(unknown(f'{use} of model "{self.name}" called', stray[0], known))
         parameters = inspect.signature(getattr(self.module, function)).parameters

@@ -5,7 +5,7 @@ a false positive, unless half of it lies in a region to ignore: a label that is 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,6 +19,7 @@ from pgmtrack.kernels.boxes import covered, iou
 ASPECT = 0.41  # width over height
 OVERLAP = 0.5
 HEIGHT_SLACK = 1.25  # detections this much outside the heights still count
+SUSPICIOUS = 0.1  # the share of frames without labels above which, and of matches below which, to warn
 RANGES = (0, 30, 80, math.inf)  # pixels: where far, medium and near people begin and end
 RATES = np.logspace(-2, 0, 9)  # the false positives per image that are averaged over
 
@@ -67,8 +68,13 @@ def evaluate_boxes(
     truth = truth[truth.frames % every == 0]
     heights, own = truth.heights.round(6), found.heights.round(6)  # a stated 50 may have become 49.999...
     counted = truth.wanted & (heights >= min_height) & (heights <= max_height)
+    if len(truth) and not truth.wanted.any():
+        raise InputError(
+            "Every label is one to ignore. A person needs the flag 1, the class 1 and a visibility of 0.65."
+        )
     if not counted.any():
-        raise InputError(f"The scored frames have no label from {min_height:g} to {max_height:g} pixels tall.")
+        tallest = f"to {max_height:g} pixels tall" if max_height < math.inf else "pixels tall up"
+        raise InputError(f"The scored frames have no label from {min_height:g} {tallest}.")
     people, ignored = truth[counted], truth[~counted]
     sized = (own >= min_height / HEIGHT_SLACK) & (own < max_height * HEIGHT_SLACK)
     found = found[sized & (found.frames % every == 0) & (found.frames < frames * every)]
@@ -76,6 +82,20 @@ def evaluate_boxes(
     outcomes = [_match(*(own.at(f).boxes for own in (found, people, ignored))) for f in np.unique(found.frames)]
     hits, excused = np.concatenate([np.empty((0, 2), bool), *outcomes]).T
     return Misses(found.scores[~excused], hits[~excused], len(people), frames)
+
+
+def doubts(truth: Boxes, found: Boxes, misses: Misses, every: int = 1) -> Iterator[str]:
+    """Signs that the two files don't mean what the protocol takes them to."""
+    bare = np.setdiff1d(
+        found.frames[(found.frames % every == 0) & (found.frames < misses.frames * every)], truth.frames
+    )
+    if len(bare) > SUSPICIOUS * misses.frames:
+        yield (
+            f"{len(bare)} of the {misses.frames} scored frames have detections but no label, and count as empty. "
+            "If they were never labelled, remove their detections."
+        )
+    if len(found) and misses.hits.sum() < SUSPICIOUS * min(misses.people, len(found)):
+        yield "Few detections match a label. Check that both are of one video, as x, y, width and height in pixels."
 
 
 def by_height(

@@ -76,9 +76,12 @@ def _rows(path: Path) -> Iterator[list[float]]:
     with path.open(encoding="utf-8-sig") as file:
         top = "".join(islice(file, HEADER_LINES))
     sheet = Sheet(path, next((mark for mark in ";\t|, " if top.count(mark) >= _boxes_in(top)), ","))
+    headers = ([cell.strip().lower() for cell in cells] for _, cells in islice(sheet.rows(), HEADER_LINES))
+    first = next((names.index("frame") for names in headers if "frame" in names), 0)  # pandas puts its index before
     empty = True
-    for line, cells in dropwhile(lambda row: not _is_number(row[1][0]), sheet.rows()):
-        while not cells[-1].strip():
+    for line, whole in dropwhile(lambda row: not _is_number(row[1][0]), sheet.rows()):
+        cells = whole[first:]
+        while cells and not cells[-1].strip():
             cells.pop()
         row, empty = sheet.numbers(cells[: ROW_WITH_CLASS if len(cells) == ROW_WITH_CLASS else 7], line), False
         if len(row) < SHORTEST_ROW or not np.isfinite(row).all():

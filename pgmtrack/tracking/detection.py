@@ -23,7 +23,7 @@ from pgmtrack.io.mot import Boxes
 from pgmtrack.io.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
 from pgmtrack.io.skeleton import Pair, Skeleton
 from pgmtrack.io.video import Video
-from pgmtrack.kernels.boxes import suppress
+from pgmtrack.kernels.boxes import iou, suppress
 from pgmtrack.tracking.linking import FAINT, linked
 from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
@@ -123,8 +123,9 @@ class Detector:
             yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
             return
         threshold = self.threshold if threshold is None else threshold
-        for found in linked((self(shot, min(threshold, FAINT), None, overlap, solver) for shot in shots), video.fps):
-            yield found[found.scores > threshold]
+        whole = np.array([0.0, 0, video.width, video.height])
+        for found in linked((self(shot, FAINT, None, overlap, solver) for shot in shots), video.fps):
+            yield found[(found.scores > threshold) & (iou(whole, found.boxes) > 0)]
 
     def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
         """The plane under the better half of the sure instances in pictures of one camera, if they lie on one."""
@@ -192,8 +193,12 @@ def load_detector(
     fitted = file.weights_or(weights)
     about = getattr(fitted, "about", {})
     skeleton = Skeleton(**about.get("skeleton", {"joints": ()}))
+    stored = about.get("options", {})
+    for name in getattr(file.module, "TRAINED", ()):
+        if name in stored and not np.array_equal(options.get(name, stored[name]), stored[name]):
+            raise InputError(f"These weights were trained with {name}={stored[name]}. To change it, train again.")
     try:
-        declared = file.model(skeleton, **about.get("options", {}) | options)
+        declared = file.model(skeleton, **stored | options)
     except PgmtrackError as error:
         if about.get("model", file.name) == file.name:
             raise

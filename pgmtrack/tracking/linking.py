@@ -14,6 +14,7 @@ import numpy as np
 from pgmtrack.io.detections import Detections
 from pgmtrack.kernels.boxes import covered, suppress
 
+# These are set from how people walk, and were not searched over. BEYOND was added after a look at two MOT sequences.
 FAINT, FIRM = -1.0, -0.5  # scores: the least that is linked, and the least that begins a track or ends a gap
 LONGEST_GAP = 2.0  # seconds
 BEYOND = 0.3  # seconds that a track is carried on past each end, where people are half out of the picture
@@ -23,7 +24,7 @@ GATE = 14.0  # squared deviations
 LOYALTY = 2.0  # the log-likelihood that a unit of score is worth, in matching
 STEADYING, JUDGING = 0.15, 0.6  # seconds, the deviations of the windows over which boxes and scores are averaged
 OWN = 0.3  # the share of a box's own score in its new one
-HIDDEN = 0.15  # how much a frame counts against a track that is hidden in it
+HIDDEN, COVERED = 0.15, 0.4  # what a missed frame counts for, if a sure box covers this much of the track's
 SAME = 0.6  # the intersection over union above which two tracks are on one person
 
 
@@ -124,7 +125,7 @@ def _judge(track: _Track, frame: int, around: np.ndarray, firm: dict[int, np.nda
     path = np.stack([np.interp(span, frames, axis) for axis in points.T], axis=1)
     boxes = _boxes(path[(around - span[0]).clip(0, len(span) - 1)])
     for at in np.flatnonzero(evidence == FAINT):
-        weights[at] *= HIDDEN if covered(boxes[at], firm[around[at]]).max(initial=0) > 0.4 else 1
+        weights[at] *= HIDDEN if covered(boxes[at], firm[around[at]]).max(initial=0) > COVERED else 1
     score = (1 - OWN) * np.average(evidence, weights=weights) + OWN * evidence[frame - around[0]]
     nearness = _bell(span - np.clip(frame, span[0], span[-1]), STEADYING * fps)
     middle, mean = np.average(span, weights=nearness), np.average(path, axis=0, weights=nearness)

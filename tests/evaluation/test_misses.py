@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.evaluation.misses import by_height
+from pgmtrack.evaluation.misses import by_height, doubts
 
 
 def boxes(*rows):
@@ -56,6 +56,23 @@ def test_ranges_of_height_are_scored_apart():
 def test_pooling_adds_people_and_frames():
     pooled = pg.Misses.pooled(pg.evaluate_boxes(TRUTH, found) for found in (boxes(), boxes((0, 100, 100, 1))))
     assert (pooled.frames, pooled.at(1)) == (20, 87.5)
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        (boxes((0, 100, 100, 1)), []),
+        (boxes((0, 100, 100, 1), (4, 100, 100, 1), (5, 100, 100, 1)), ["2 of"]),
+        (boxes((0, 0.1, 0.2, 1)), ["Few "]),
+    ],
+)
+def test_unlabelled_frames_and_other_units_raise_doubts(found, words):
+    assert [doubt[:4] for doubt in doubts(TRUTH, found, pg.evaluate_boxes(TRUTH, found))] == words
+
+
+def test_labels_of_another_class_are_named_as_the_cause():
+    with pytest.raises(pg.InputError, match="the class 1"):
+        pg.evaluate_boxes(boxes((0, 100, 100, 0)), boxes())
 
 
 def test_heights_that_nobody_has_are_refused():

@@ -23,6 +23,7 @@ def read(tmp_path, text):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("\n", ",,\n"),
         "2024 survey\nframe,id,x,y,w,h,conf,class,visibility\n" + CLEAN,
+        ",frame,id,x,y,w,h,conf\n7,2,1,11,21,30.5,60,1\n8,1,2,5,6,20,40,1\n",
         "2,1,11,21,30.5,60\n1,2,5,6,20,40\n",
         "2,1,11,21,30.5,60,1,-4.1,-7.3,0\n1,2,5,6,20,40,1,-1,-1,-1\n",
     ],

@@ -50,8 +50,8 @@ def test_only_a_large_instance_is_given_parts(trained, size, variables):
     ("options", "roots", "biases", "grounds"),
     [
         ({}, 1, 2, 1),
-        ({"resolutions": "apart", "ground": "each"}, 2, 2, 2),
-        ({"resolutions": "low", "ground": "none"}, 1, 1, 0),
+        ({"resolutions": "apart", "plane": "each"}, 2, 2, 2),
+        ({"resolutions": "low", "plane": "none"}, 1, 1, 0),
         ({"resolutions": "high"}, 1, 1, 1),
     ],
 )

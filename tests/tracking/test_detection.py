@@ -114,9 +114,15 @@ def test_linking_fills_a_frame_in_which_an_instance_was_missed(tmp_path):
         ("parts", {"link": True}, "Only boxes"),
         ("star", {"link": "no"}, "takes true or false"),
         ("star", {"zoom": "big"}, "takes a number"),
-        ("multiresolution", {"ground": False}, "takes text"),
+        ("multiresolution", {"plane": False}, "takes text"),
+        ("multiresolution", {"resolutions": "low"}, "were trained with resolutions=joint"),
     ],
 )
 def test_an_option_of_the_wrong_kind_is_refused(model, options, message):
     with pytest.raises(pg.InputError, match=message):
         pg.load_detector(model, **options)
+
+
+def test_a_zoom_of_nothing_is_named():
+    with pytest.raises(pg.ModelError, match="zoom is a number over 0"):
+        pg.detect(PICTURE, zoom=0)

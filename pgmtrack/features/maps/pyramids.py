@@ -36,10 +36,9 @@ def feature_pyramid(
     scaled by `zoom * 2 ** (-l / interval)`, with `zoom` lowered until level 0 has at most `megapixels`. The first
     octave is `averaged` over areas, or else interpolated, which is faster and a little sharper.
     """
-    if not all(isinstance(value, Real) and float(value) > 0 for value in (interval, zoom, megapixels)):
-        raise ModelError(
-            f"A pyramid's interval, zoom and megapixels are numbers over 0, not {interval, zoom, megapixels}."
-        )
+    for name, value in ("interval", interval), ("zoom", zoom), ("megapixels", megapixels):
+        if not (isinstance(value, Real) and float(value) > 0):
+            raise ModelError(f"A pyramid's {name} is a number over 0, not {value!r}.")
     pictures = [picture.transpose(2, 0, 1).astype(np.float32, order="C") for picture in rgb_pictures(video)]
     height, width = pictures[0].shape[1:]
     zoom = min(zoom, sqrt(1e6 * megapixels / (height * width)))
