@@ -59,7 +59,7 @@ def main() -> None:
     arrays = fit_readout(crops + cached(args.cache / "negatives.npz", lambda: empty), skeleton)
     about = {"model": "deep", "skeleton": asdict(skeleton), "backbone": backbone.name, "trained": names}
     stored = {("readout", key): array.astype(np.float16) for key, array in arrays.items()}
-    declared = file.model(skeleton).weights | file.model(skeleton, labelled=False).weights
+    declared = file.model(skeleton).weights | file.module.unlabelled(skeleton).weights
     terms = {key: weight.initial for key, weight in declared.items() if weight.optimised}
     pg.write_weights(args.output, pg.Weights(terms | stored, about))
 

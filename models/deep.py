@@ -21,27 +21,14 @@ CHAINS += [("belly", f"{side}_hip", f"{side}_knee", f"{side}_ankle") for side in
 PERSON = pg.Skeleton.from_edges(
     [("neck", "head"), ("neck", "belly"), *(chain[at : at + 2] for chain in CHAINS for at in range(3))]
 )
-CHANNELS = 1152  # of the network that the templates were fitted on
+BACKBONE, CHANNELS, FINGERPRINT = "facebook/dinov2-small", 1152, 319382.7  # what the templates were fitted on
 FLOOR = 1e-4  # a probability below which a heat map is not believed
 SLACK = 0.03  # body sizes: a limb's end that is off by less costs the square of that
 
 
-def model(
-    skeleton: pg.Skeleton, backbone: str = "facebook/dinov2-small", templates: bool = True, labelled: bool = True
-) -> pg.Model:
+def model(skeleton: pg.Skeleton, backbone: str = BACKBONE, templates: bool = True) -> pg.Model:
     """`backbone` is a name on the Hugging Face hub, or a folder. `templates` are those for human joints."""
-    templates = ft.load_backbone(backbone).channels == CHANNELS and templates
-    if labelled:
-        return following(skeleton, backbone, ft.templated(skeleton.joints, PERSON.joints) if templates else {})
-    if not templates or skeleton != PERSON:
-        raise pg.InputError(
-            'Without labels, "deep" finds the 15 joints of a person, by templates for facebook/dinov2-small. '
-            "Give labels (--labels), or leave out --skeleton and the options backbone and templates."
-        )
-    return finding(backbone)
-
-
-def following(skeleton: pg.Skeleton, backbone: str, human: dict[str, str]) -> pg.Model:
+    human = ft.templated(skeleton.joints, PERSON.joints) if has_templates(backbone) and templates else {}
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
     maps = ft.network_maps(scene, backbone)
     labelled, recent = ft.likeness(scene, maps), ft.recent_likeness(scene, maps)
@@ -57,9 +44,14 @@ def following(skeleton: pg.Skeleton, backbone: str, human: dict[str, str]) -> pg
     return online.tracking(scene, joints, skeleton) + terms
 
 
-def finding(backbone: str) -> pg.Model:
+def unlabelled(skeleton: pg.Skeleton, backbone: str = BACKBONE, zoom: float = 1.0) -> pg.Model:
+    """A `zoom` of up to 4 finds smaller people."""
+    if not has_templates(backbone):
+        raise pg.InputError(f'Without labels, "deep" needs {BACKBONE}, which "{backbone}" is not. Give --labels.')
+    if strange := [name for name in skeleton.joints if name not in PERSON.joints]:
+        raise pg.InputError(f'Without labels, "deep" has no joint "{strange[0]}". Give --labels, or no --skeleton.')
     video, readout = pg.Input("video"), ft.readout(PERSON, CHANNELS)
-    found = ft.joint_answers(ft.found_maps(video, readout, backbone), readout)
+    found = ft.joint_answers(ft.found_maps(video, readout, backbone, zoom), readout)
     pooled, size, seen = ft.pooled_heat(found.joints, video), pg.per_frame(found.size), pg.per_frame(found.seen)
     joints = {name: pg.Variable(name, ft.heat_cells(pooled, name)) for name in PERSON.joints}
     terms = []
@@ -74,3 +66,7 @@ def finding(backbone: str) -> pg.Model:
     somebody = pg.per_frame(found.somebody)
     outputs = {name: pg.where(somebody, joint.xy, np.nan) for name, joint in joints.items()}
     return pg.over_time(pg.Model(*terms, outputs=outputs | {"likelihood": pg.where(somebody, seen, 0)}))
+
+
+def has_templates(backbone: str) -> bool:
+    return abs(ft.load_backbone(backbone).fingerprint - FINGERPRINT) < 1

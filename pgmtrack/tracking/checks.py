@@ -1,7 +1,8 @@
 """What a tracker is given, made ready or refused before any long work begins."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from warnings import warn
 
 import numpy as np
@@ -10,6 +11,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.atomic import PathLike
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.pictures import as_frames
 from pgmtrack.io.video import Video, open_video
 from pgmtrack.tracking.job import Clip, outside, picture_size
 
@@ -23,11 +25,7 @@ def as_clip(video: Footage) -> Clip:
         return open_video(video)
     if isinstance(video, Video):
         return video
-    pictures: Iterable[Frame | np.ndarray] = video
-    frames = [_as_frame(picture, index) for index, picture in enumerate(pictures)]
-    if len({(frame.width, frame.height) for frame in frames}) != 1:
-        raise InputError("A video needs at least one picture, and all its pictures must be of one size.")
-    return frames
+    return [own if own.index == at else replace(own, index=at) for at, own in enumerate(as_frames(video))]
 
 
 def frame_range(frames: slice | range | None, length: int) -> range:
@@ -72,15 +70,3 @@ def labels_to_use(labels: Keypoints, frames: range) -> Keypoints:
     rows = seen.any(axis=1) & (gaps == 0)
     rows[np.where(seen, gaps[:, None], np.inf).argmin(axis=0)[labelled]] = True
     return labels.select(labels.frames[rows], joints=np.array(labels.joints)[labelled].tolist())
-
-
-def _as_frame(picture: Frame | np.ndarray, index: int) -> Frame:
-    if isinstance(picture, Frame):
-        return picture if picture.index == index else Frame(index, picture.width, picture.height, picture.rgb)
-    array = np.asarray(picture)
-    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
-        raise InputError(
-            f"A video's pictures are RGB arrays (rows, columns, 3) of uint8, and picture {index} is {array.dtype} "
-            f"of shape {array.shape}."
-        )
-    return Frame.of(array, index)

@@ -52,7 +52,7 @@ class Tracker:
     weights: Mapping[Any, Any] | None
     solver: str | SolverFunction = "auto"
     options: Mapping[str, Any] = field(default_factory=dict)
-    declared: dict[tuple[Skeleton, bool], AnyModel] = field(default_factory=dict, repr=False)
+    declared: dict[tuple[Skeleton, str], AnyModel] = field(default_factory=dict, repr=False)
 
     def __call__(
         self,
@@ -103,19 +103,18 @@ class Tracker:
         return jobs
 
     def model(self, skeleton: Skeleton, labelled: bool = True) -> AnyModel:
-        """A file whose `model` has a parameter `labelled` is told whether there are labels."""
-        labelled |= "labelled" not in (self.file.options() or ())
-        if (skeleton, labelled) not in self.declared:
-            options = {**self._about.get("options", {}), **self.options, **({} if labelled else {"labelled": False})}
-            model = self.file.model(skeleton, **options)
+        """Without labels, it comes from the file's function `unlabelled`, if there is one."""
+        function = "model" if labelled or not self.file.defines("unlabelled") else "unlabelled"
+        if (skeleton, function) not in self.declared:
+            model = self.file.call(function, AnyModel, (skeleton,), {**self._about.get("options", {}), **self.options})
             if strange := [name for name in model.inputs if name not in SUPPLIED]:
                 raise ModelError(f'Tracking supplies {", ".join(SUPPLIED)}, and this model reads "{strange[0]}".')
             if "previous" in model.inputs and (model.temporal or "predictions" in model.inputs):
                 raise ModelError(
                     'A model that reads "previous" is for one frame, and gets no "predictions". Use either.'
                 )
-            self.declared[skeleton, labelled] = model
-        return self.declared[skeleton, labelled]
+            self.declared[skeleton, function] = model
+        return self.declared[skeleton, function]
 
     @property
     def mean(self) -> bool:

@@ -64,11 +64,27 @@ def test_the_templates_are_silent_on_what_only_has_human_names():
 
 def test_without_labels_it_finds_the_figure_and_says_when_nobody_is_there(tracker):
     clip = pg.synthetic_clip(frames=3)
-    assert pg.evaluate(clip.truth, tracker(clip.pictures).keypoints, limbs=True).pck(0.2) > 80
+    assert pg.evaluate(clip.truth, tracker(clip.pictures, skeleton=clip.skeleton).keypoints, limbs=True).pck(0.2) > 80
     wall = np.tile(clip.pictures[:1, :, :40], (1, 1, 8, 1))
     assert not tracker(wall).keypoints.seen.any()
 
 
-def test_without_labels_it_needs_its_templates():
-    with pytest.raises(pg.InputError, match="Give labels"):
-        pg.track(pg.synthetic_clip(frames=1).pictures, model="deep", templates=False)
+def test_without_labels_it_refuses_other_networks_and_joints(tracker, small_resnet):
+    pictures = pg.synthetic_clip(frames=1).pictures
+    with pytest.raises(pg.InputError, match="needs facebook/dinov2-small"):
+        pg.track(pictures, model="deep", backbone=str(small_resnet))
+    with pytest.raises(pg.InputError, match='no joint "tail"'):
+        tracker(pictures, skeleton=pg.Skeleton.from_edges([("head", "tail")]))
+
+
+def test_with_another_network_it_follows_labels_without_the_templates(small_resnet):
+    clip, tracker = pg.synthetic_clip(frames=3), pg.load_tracker("deep", backbone=str(small_resnet))
+    assert "templates" not in tracker.model(clip.skeleton).weights
+    assert pg.evaluate(clip.truth, tracker(clip.pictures, clip.labels).keypoints).pck(0.2) > 90
+
+
+def test_training_keeps_the_shipped_templates(tracker, tmp_path):
+    clip = pg.synthetic_clip(frames=2)
+    pg.write_keypoints(tmp_path / "clip.csv", clip.truth)
+    weights = pg.train_tracker("deep", clip.save(tmp_path / "clip.mp4"), rounds=1)
+    np.testing.assert_array_equal(weights["readout", "templates"], tracker.weights["readout", "templates"])

@@ -14,8 +14,8 @@ from pgmtrack.graph.states import States
 
 # Means over the joints, either of which shows that somebody is there. Chosen on training clips and pictures of nobody.
 ALL_SEEN = 0.9  # of the probability of being in the crop
-ENOUGH_SURE = 0.45  # of the probability within NEAR x NEAR places, which also finds a person who is half hidden
-NEAR = 5
+ENOUGH_SURE = 0.45  # of the probability within PEAK x PEAK places, which also finds a person who is half hidden
+PEAK = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
         ways.append(np.einsum("xy,rcly->xlrc", own.crop.transform(own.backbone)[:, :2].astype(np.float32), cells))
     ends = [pair for edge in skeleton.edges for pair in (edge[::-1], edge)]
     across, down = (as_heat_maps([way[axis] for way in ways], ends, maps) for axis in range(2))
-    seen, size = np.array([own.sum(axis=(1, 2)) for own in odds]), np.float32([own.crop.size for own in maps])
-    sure = [[cv2.boxFilter(plane, -1, (NEAR, NEAR), normalize=False).max() for plane in own] for own in odds]
+    seen, size = np.array([own.sum(axis=(1, 2)) for own in odds]), np.array([own.crop.size for own in maps], np.float32)
+    sure = [[cv2.boxFilter(plane, -1, (PEAK, PEAK), normalize=False).max() for plane in own] for own in odds]
     somebody = (seen.mean(axis=1) > ALL_SEEN) | (np.mean(sure, axis=1) > ENOUGH_SURE)
     return Answers(as_heat_maps(odds, skeleton.joints, maps), seen, somebody, size, (across, down))
 

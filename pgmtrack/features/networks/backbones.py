@@ -5,10 +5,12 @@ one, and in bfloat16 where the hardware has that, which is twice as fast.
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 DEPTHS = (0.5, 0.75, 1.0)  # of the layers that are read, as shares of all
+FILES = "config.json, preprocessor_config.json and model.safetensors"
 BATCH_PIXELS = 1_000_000
 PROBE = 224  # pixels: a size that every such network takes
 
@@ -46,6 +49,11 @@ class Backbone:
     @property
     def origin(self) -> float:
         return self._centre(self.cell)
+
+    @cached_property
+    def fingerprint(self) -> float:
+        """The sum of its weights' sizes, which tells it from other networks under any name and at either precision."""
+        return sum(own.detach().cpu().bfloat16().abs().double().sum().item() for own in self.network.parameters())
 
     def __call__(self, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         import torch
@@ -106,28 +114,10 @@ def load_backbone(name: PathLike = DEFAULT_BACKBONE) -> Backbone:
 def _load(name: str) -> Backbone:
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError('Network features need torch and transformers. Install them: pip install "pgmtrack[deep]"')
-    import torch
-    from transformers import AutoModel, ImageProcessingMixin
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()  # that a classifier's last layer goes unused is no news
-    gpu = torch.cuda.is_available()
-    halves = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
-    try:
-        # Neither pickled weights nor a repository's own code, since both could run anything.
-        network = AutoModel.from_pretrained(
-            name, dtype=torch.bfloat16 if halves else torch.float32, use_safetensors=True, trust_remote_code=False
-        )
-        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
-    except Exception as error:  # the hub, the files and their formats each raise their own
-        raise InputError(
-            f'Can\'t load the network "{name}": {str(error).strip().partition(chr(10))[0]} Check the name and the '
-            f"connection; or run `hf download {DEFAULT_BACKBONE} --local-dir FOLDER` elsewhere, and give that folder "
-            "as the backbone. It must hold config.json, preprocessor_config.json and model.safetensors."
-        ) from error
-    mean, deviation = (255 * np.float32(settings.get(key, 0.5)) for key in ("image_mean", "image_std"))
-    network = network.to("cuda" if gpu else "cpu").eval()
+    if not Path(name).is_dir() and (name.startswith((".", "/", "~")) or name.count("/") > 1 or Path(name).exists()):
+        raise InputError(f'There is no folder {name}. A backbone is a folder, or a name such as "{DEFAULT_BACKBONE}".')
+    network, settings = _read(name)
+    mean, deviation = (255 * np.array(settings.get(key, 0.5), np.float32) for key in ("image_mean", "image_std"))
     try:
         layers = Backbone(name, network, mean, deviation).layers(np.zeros((1, PROBE, PROBE, 3), np.uint8))
     except (AttributeError, TypeError, ValueError, RuntimeError) as error:
@@ -136,3 +126,46 @@ def _load(name: str) -> Backbone:
             f"transformer or convolutional network, such as {DEFAULT_BACKBONE} or microsoft/resnet-50."
         ) from error
     return Backbone(name, network, mean, deviation, PROBE // layers[0].shape[1], sum(own.shape[3] for own in layers))
+
+
+def _read(name: str) -> tuple[Any, dict[str, Any]]:
+    """The network, ready to run, and the settings of its preprocessing."""
+    import torch
+    from transformers import AutoModel, ImageProcessingMixin
+
+    gpu = torch.cuda.is_available()
+    halves = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
+    safely = {"use_safetensors": True, "trust_remote_code": False}  # a pickle or a repository's code could do anything
+    try:
+        with _quiet():
+            network, report = AutoModel.from_pretrained(
+                name, dtype=torch.bfloat16 if halves else torch.float32, output_loading_info=True, **safely
+            )
+        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
+    except Exception as error:  # the hub, the files and their formats each raise their own
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        advice = f"Check the name and the connection, or give the folder from `hf download {name} --local-dir FOLDER`."
+        advice = f"The folder must hold a whole {FILES}." if Path(name).is_dir() else advice
+        raise InputError(f'Can\'t load the network "{name}": {cause}. {advice}') from error
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(
+            f'The weights of "{name}" lack {len(missing)} of the arrays that its config.json calls for, such as '
+            f"{missing[0]}. Take {FILES} from one model."
+        )
+    return network.to("cuda" if gpu else "cpu").eval(), settings
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without progress bars, which would break up ours, or the table of a classifier's unused weights."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from math import ceil, sqrt
 
-import cv2
 import numpy as np
 
 from pgmtrack.features.networks.backbones import Backbone
+from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_complex, as_points
-from pgmtrack.features.video.view import View
 from pgmtrack.io.frame import Frame
 
 BODY_PIXELS = 126  # a body size in a crop: nine of DINOv2's cells
@@ -29,7 +28,7 @@ class Crop:
     @classmethod
     def centred(cls, centre: complex, step: complex, width: float, height: float, cell: int) -> "Crop":
         """At least this wide and high, in whole cells."""
-        width, height = (cell * ceil(min(side, LONGEST) / cell) for side in (width, height))
+        width, height = (cell * max(ceil(side / cell), 2) for side in (width, height))
         return cls(centre - step * complex(width - 1, height - 1) / 2, step, width, height)
 
     @classmethod
@@ -38,12 +37,12 @@ class Crop:
         step = complex(turn * size / BODY_PIXELS)
         points = as_points(as_complex(xy).ravel() / step)
         low, high = points.min(axis=0), points.max(axis=0)
-        width, height = (high - low + 2 * MARGIN * BODY_PIXELS).tolist()
+        width, height = (high - low + 2 * MARGIN * BODY_PIXELS).clip(max=LONGEST).tolist()
         return cls.centred(step * complex(*(low + high)) / 2, step, width, height, cell)
 
     @classmethod
-    def whole(cls, frame: Frame, cell: int) -> "Crop":
-        step = max(sqrt(frame.width * frame.height / WHOLE_PIXELS), max(frame.width, frame.height) / LONGEST)
+    def whole(cls, frame: Frame, cell: int, zoom: float = 1.0) -> "Crop":
+        step = max(sqrt(frame.width * frame.height / WHOLE_PIXELS), max(frame.width, frame.height) / LONGEST) / zoom
         centre = complex(frame.width - 1, frame.height - 1) / 2
         return cls.centred(centre, step, round(frame.width / step), round(frame.height / step), cell)
 
@@ -65,19 +64,9 @@ class Crop:
         """(2, 3): from (column, row, 1) of the backbone's map, with each cell cut in parts x parts, to the video."""
         step = backbone.cell / parts
         first = backbone.origin - step * (parts - 1) / 2
-        return _matrix(self.corner + self.step * complex(first, first), self.step * step)
+        return Similarity(self.step * step, self.corner + self.step * complex(first, first)).matrix
 
     def rgb(self, frame: Frame) -> np.ndarray:
         """Beyond the picture, its edge repeats."""
-        zoom = min(1 / abs(self.step), 1.0)  # a view shrinks without aliasing
-        ends = np.add.outer((0, self.width - 1), (0, 1j * (self.height - 1))).ravel()
-        ends = as_points(zoom * (self.corner + self.step * ends))
-        low, high = np.floor(ends.min(axis=0)).astype(int) - 2, np.ceil(ends.max(axis=0)).astype(int) + 3
-        view = View(zoom, *low.tolist(), *(high - low).tolist())
-        transform = _matrix(zoom * self.corner + complex(*view.shift), zoom * self.step)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(view.cut(frame), transform, (self.width, self.height), flags=flags)
-
-
-def _matrix(corner: complex, step: complex) -> np.ndarray:
-    return np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
+        zoom = min(1 / abs(self.step), 1.0)
+        return Similarity(self.step, self.corner).cut(frame, (self.width, self.height), zoom)

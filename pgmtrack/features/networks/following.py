@@ -122,7 +122,7 @@ def as_heat_maps(values: Sequence[np.ndarray], joints: Sequence[Name], maps: Seq
 
 
 def _begin(backbone: Backbone, crops: dict[Frame, Crop], later: bool) -> dict[Frame, _Begun]:
-    begun = {}
+    begun: dict[Frame, _Begun] = {}
     for shape in dict.fromkeys((crop.width, crop.height) for crop in crops.values()):
         own = {frame: crop for frame, crop in crops.items() if (crop.width, crop.height) == shape}
         work = partial(run_crops, backbone, own)

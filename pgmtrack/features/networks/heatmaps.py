@@ -62,7 +62,10 @@ def heat_maps(
     for `picture[top : top + height, left : left + width]`; or a `transform` (2, 3) takes (column, row, 1) to the pixel
     at that cell's centre.
     """
-    maps, names = np.asarray(values), tuple(joints)
+    try:
+        maps, names = np.asarray(values), tuple(joints)
+    except ValueError:
+        raise InputError("The heat maps of all frames and joints must be of one size. Resize or pad them.") from None
     if maps.ndim != 4 or maps.shape[1] != len(names) or min(maps.shape[2:]) < 2 or not len(maps):
         raise InputError(
             f"Heat maps for {len(names)} joints are shaped (frames, {len(names)}, rows, columns), with at least 2 x 2 "

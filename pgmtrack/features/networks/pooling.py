@@ -15,6 +15,7 @@ from pgmtrack.features.networks.heatmaps import HeatMaps, checked_maps
 from pgmtrack.features.video.subject import read
 from pgmtrack.features.video.view import views_around
 from pgmtrack.io.frame import Frame
+from pgmtrack.io.pictures import as_frames
 from pgmtrack.kernels.patches import sample
 
 FLOW_PIXELS = 1.8  # along a cell, in the pictures that the flow is measured in
@@ -23,7 +24,7 @@ FLOW_PIXELS = 1.8  # along a cell, in the pictures that the flow is measured in
 @feature
 def pooled_heat(maps: HeatMaps, video: Sequence[Frame], fading: float = 0.85) -> HeatMaps:
     """Each cell's mean along its path through the video, where a frame counts `fading` times the one nearer."""
-    frames = list(video)
+    frames = as_frames(video)
     if len(frames) != len(checked_maps(maps).values) or not 0 <= fading <= 1:
         raise InputError(
             f"Pooling needs heat maps for each frame, and a fading from 0 to 1. There are {len(maps.values)} for "

@@ -56,7 +56,7 @@ def template_maps(scene: Scene, maps: Sequence[CropMap], readout: Readout) -> He
         return _agreement(odds, xy, NEAR * scene.size / np.linalg.norm(grid.transforms[0, 0, :2]))
 
     found = scene.subject.labels.frame.derived((template_maps, maps[0].backbone, readout.key), agree)
-    shares, values = np.float32([1 + SIDES * found.sides, 1 - SIDES * found.sides]) / 2, []
+    shares, values = (1 + np.array([SIDES, -SIDES], np.float32) * found.sides) / 2, []
     for seen in maps:
         odds = np.tensordot(shares, sides(seen), 1)
         moved = [_shifted(plane, OFFSET * offset) for plane, offset in zip(odds, found.offsets, strict=True)]

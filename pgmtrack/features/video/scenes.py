@@ -19,6 +19,7 @@ from pgmtrack.graph.states import States
 from pgmtrack.io.anatomy import guess_skeleton
 from pgmtrack.io.frame import Frame
 from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.pictures import as_frames
 from pgmtrack.io.pose import Pose
 from pgmtrack.io.skeleton import Skeleton
 from pgmtrack.io.video import Video
@@ -110,7 +111,7 @@ def scene(
     """
     if not 0 < len(video) <= MOST_FRAMES:
         raise InputError(f"A scene has 1 to {MOST_FRAMES} frames, not {len(video)}. Slice the video, or use pg.track.")
-    frames = list(video)
+    frames = as_frames(video)
     pose = labels if isinstance(labels, Pose) else _first_pose(labels, frames)
     subject = Subject.of(pose, skeleton or _guessed_skeleton(pose))
     if isinstance(near, Pose):

@@ -1,6 +1,7 @@
 """These run the real facebook/dinov2-small, which is downloaded on first use."""
 
 import gc
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -14,17 +15,6 @@ from pgmtrack.features.networks.crops import Crop
 
 torch = pytest.importorskip("torch", reason="needs the extra [deep]")
 transformers = pytest.importorskip("transformers", reason="needs the extra [deep]")
-
-
-@pytest.fixture(scope="module")
-def small_resnet(tmp_path_factory):
-    """The folder of an untrained convolutional network."""
-    folder = tmp_path_factory.mktemp("resnet")
-    torch.manual_seed(0)
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16, 16, 16], depths=[1] * 4)
-    transformers.ResNetModel(config).save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
-    return folder
 
 
 def test_the_last_layer_is_that_of_transformers_own_float32_model():
@@ -114,5 +104,14 @@ def test_without_the_extra_the_message_names_it(monkeypatch):
 
 
 def test_a_folder_without_a_network_gets_advice(tmp_path):
-    with pytest.raises(pg.InputError, match=r"hf download.*model\.safetensors"):
+    with pytest.raises(pg.InputError, match=r"must hold.*model\.safetensors"):
         ft.load_backbone(tmp_path)
+    with pytest.raises(pg.InputError, match="no folder"):
+        ft.load_backbone(tmp_path / "absent")
+
+
+def test_weights_of_another_network_are_refused(small_resnet, tmp_path):
+    folder = shutil.copytree(small_resnet, tmp_path / "mixed")
+    transformers.Dinov2Config(hidden_size=12, num_hidden_layers=2, num_attention_heads=2).save_pretrained(folder)
+    with pytest.raises(pg.InputError, match="from one model"):
+        ft.load_backbone(folder)

@@ -73,7 +73,7 @@ def test_a_limb_on_heat_maps_scores_as_enumeration_does():
 
 def test_pooling_carries_a_peak_along_the_flow_to_a_frame_that_lacks_it():
     wall = np.random.default_rng(5).integers(256, size=(16, 40, 3), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
-    frames = [pg.Frame.of(wall[:, 20 - 4 * at :][:, : 4 * COLUMNS].copy(), at) for at in range(5)]  # a cell a frame
+    frames = [wall[:, 20 - 4 * at :][:, : 4 * COLUMNS] for at in range(5)]  # a cell a frame
     values = blobs([[(8 + at, 8)] for at in range(5)])
     values[3] = 0
     pooled = ft.pooled_heat(ft.heat_maps(values, ["nose"], box=(0, 0, 96, 64)), frames, fading=0.5)
@@ -88,6 +88,7 @@ def test_pooling_carries_a_peak_along_the_flow_to_a_frame_that_lacks_it():
     [
         ({"values": np.zeros((2, ROWS, COLUMNS, 1))}, "moveaxis"),
         ({"values": np.full((2, 1, 4, 4), -np.inf)}, "floor"),
+        ({"values": [np.zeros((1, 4, 4)), np.zeros((1, 5, 4))]}, "one size"),
         ({"box": None}, "Say where"),
         ({"transform": np.eye(2, 3)}, "Say where"),
         ({"box": [(0, 0, 9, 9)] * 3}, "one for each frame"),
