@@ -102,9 +102,12 @@ class Tracker:
                 jobs[name] = job(span, own, skeleton or labels.skeleton)
         return jobs
 
+    def function(self, labelled: bool) -> str:
+        """The name of the file's function that declares the model."""
+        return "model" if labelled or not self.file.defines("unlabelled") else "unlabelled"
+
     def model(self, skeleton: Skeleton, labelled: bool = True) -> AnyModel:
-        """Without labels, it comes from the file's function `unlabelled`, if there is one."""
-        function = "model" if labelled or not self.file.defines("unlabelled") else "unlabelled"
+        function = self.function(labelled)
         if (skeleton, function) not in self.declared:
             model = self.file.call(function, AnyModel, (skeleton,), {**self._about.get("options", {}), **self.options})
             if strange := [name for name in model.inputs if name not in SUPPLIED]:
