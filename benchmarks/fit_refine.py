@@ -49,7 +49,7 @@ SETTINGS = {
 SYNTHETIC = "synthetic"
 RIGHT, SOFTNESS = 0.2, 0.035  # body sizes
 NEAR = (0.1, 0.015)  # body sizes down to which an error matters: against labels, and against an exact truth
-DAMAGE = (3, 6)  # how much more a point counts if its prediction was right, without and with a video
+DAMAGE = 3  # how much more a point counts if its prediction was right; of 3, 4.5 and 6, the best by `--check`
 HIDDEN, STEPS, BATCH, RATE, JITTER = 24, 2500, 256, 0.012, 0.05
 
 
@@ -69,9 +69,6 @@ class Case:
     @property
     def near(self) -> float:
         return NEAR[self.setting == SYNTHETIC]
-
-    def stakes(self, before: np.ndarray) -> np.ndarray:
-        return DAMAGE[self.flow is not None] * (before <= RIGHT)
 
     def smoothed(self, weights: Any = None) -> tuple[np.ndarray, np.ndarray, evidence.Predictions, motion.Motion]:
         """What the blend starts from."""
@@ -164,7 +161,7 @@ def search(fitted: list[Case], rounds: int) -> dict[Any, np.ndarray]:
         for (module, name), value in values.items():
             (vars(module) if module else weights)[name] = value
         found = ((fitted[index], *errors_of(fitted[index], weights)) for index in some)
-        return np.array([loss(after, case.stakes(before), case.near).sum() for case, after, before in found])
+        return np.array([loss(after, DAMAGE * (before <= RIGHT), case.near).sum() for case, after, before in found])
 
     every = np.arange(len(fitted))
     least = losses(best, every)
@@ -185,7 +182,7 @@ def _examples(case: Case) -> dict[str, np.ndarray]:
     cues, (misses, size) = measure_cues(estimate, confidence, predictions, moves), case.misses(estimate, predictions)
     arrays = {"own": cues.own, "shared": cues.shared, "exists": cues.exists, "miss": as_xy(misses)}
     arrays["near"] = np.full(estimate.shape, case.near)
-    arrays["stake"] = case.stakes(np.abs(case.misses(predictions.guesses[..., 0], predictions)[0]))
+    arrays["stake"] = DAMAGE * (np.abs(case.misses(predictions.guesses[..., 0], predictions)[0]) <= RIGHT)
     arrays |= {
         "offsets": as_xy(cues.offsets / size[..., None]),
         "kinds": np.broadcast_to(cues.kinds, cues.exists.shape),
