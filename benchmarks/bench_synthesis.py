@@ -10,17 +10,20 @@ import numpy as np
 import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table, seconds
+from pgmtrack.evaluation.synthetic import Clip
+from pgmtrack.features.synthesis.puppets import Puppet
 from pgmtrack.features.synthesis.rendering import ARM
+from pgmtrack.features.video.scenes import Scene
 
 THESIS_SECONDS = 0.04  # for a rendering with an upper arm of 16 pixels, on one core at 3 GHz
 BLOCK = 64
 
 
-def scene_of(clip: pg.Clip) -> object:
+def scene_of(clip: Clip) -> Scene:
     return ft.scene([pg.Frame.of(picture, at) for at, picture in enumerate(clip.pictures)], clip.labels)
 
 
-def resolution(clip: pg.Clip, puppet: object, arm: float) -> float:
+def resolution(clip: Clip, puppet: Puppet, arm: float) -> float:
     """That at which this figure's upper arm has so many pixels."""
     shoulder, elbow = clip.labels.select(joints=["left_shoulder", "left_elbow"]).xy[0, 0]
     return arm * ARM * puppet.rig.size / float(np.linalg.norm(elbow - shoulder))

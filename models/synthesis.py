@@ -25,7 +25,7 @@ def model(
     """`front` names the joints, with commas between, whose limbs cover the others. Weights chosen on J-HMDB train."""
     first_pass = pg.Input("predictions")
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=first_pass)
-    puppet = ft.puppet(scene, [joint.strip() for joint in front.split(",") if joint])
+    puppet = ft.puppet(scene, [joint.strip() for joint in front.split(",") if joint.strip()])
     frames = ft.stabilised(scene, puppet, follow)
     search = {"resolution": resolution, "descriptor": descriptor, "trust": trust * first_pass.likelihood[:, 0]}
     pose = pg.Variable("pose", ft.neighbours(frames, renderings, rounds, seed=seed, **search))

@@ -55,7 +55,8 @@ def test_a_still_subject_stays_however_little_there_is_to_cut(case):
         ({"trust": -1}, "trust"),
         ({"trust": np.nan}, "trust"),
         ({"seed": -1}, "seed"),
-        ({"front": "tail"}, "tail"),
+        ({"front": "head, tail, "}, "tail"),
+        ({"front": "neck"}, "No labelled limb ends"),
         ({"labels": CLIP.labels.select(joints=["head"])}, "two labelled joints"),
     ],
 )

@@ -17,8 +17,9 @@ LIKELY = 0.065  # within it is probably the subject, and belongs to the limb unl
 STOUT = 0.09  # within it of the trunk is probably the subject too
 HEAD = 0.14  # and within this of a joint at which the trunk ends
 POSSIBLE = 0.2  # beyond it is the background
+FLANKS = 0.5  # the same for an animal, whose few joints may lie deep within it; chosen by eye on a mouse
 SEAM = 0.04  # by which the trunk's layers overlap, so that nothing shines through between them
-COLOURED = 0.6  # a probability by colour that makes a pixel likely too, plus its distance
+COLOURED = 0.6  # a probability by colour that makes a pixel likely too; around a person, plus its distance
 FRINGE = 5  # pixels across: a shape's blurred edge, which shows nothing behind it cleanly
 
 
@@ -34,8 +35,9 @@ def cut(picture: np.ndarray, foreground: np.ndarray, stage: View, rig: Rig) -> t
     tips = places[np.setdiff1d(rig.limbs[trunk, 1], rig.limbs[:, 0])]
     head = _distances(hull.shape, np.stack([tips, tips], axis=1)).min(axis=0, initial=np.inf) < HEAD * size
     body = (nearest < LIKELY) | (torso < STOUT) | head
-    likely = body | (foreground > COLOURED + nearest)
-    silhouette = _silhouette(picture, (nearest < SURE) | (hull > 0), likely, nearest < POSSIBLE)
+    likely = body | (foreground > COLOURED + (nearest if rig.human else 0))
+    possible = nearest < (POSSIBLE if rig.human else FLANKS)
+    silhouette = _silhouette(picture, (nearest < SURE) | (hull > 0), likely, possible)
 
     # Between the trunk's joints, a pixel is the trunk's unless it is on a limb.
     owner = np.where(trunk[:, None, None], distances - LIKELY * hull, distances + hull).argmin(axis=0)

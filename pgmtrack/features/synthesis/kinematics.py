@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgmtrack.errors import InputError
 from pgmtrack.features.video.subject import as_complex
 from pgmtrack.io.anatomy import guess_skeleton, human_limbs
 from pgmtrack.io.keypoints import Keypoints
@@ -53,7 +54,10 @@ class Rig:
         """`limbs` are pairs of rows of the pose. They are cut or completed to a tree."""
         given = Skeleton.from_edges([(labels.joints[a], labels.joints[b]) for a, b in limbs], labels.joints)
         tree = guess_skeleton(Keypoints.single(labels.joints, labels.xy[None]), given)
-        return cls(tree, as_complex(labels.xy), labels.size, tuple(labels.joints[labels.place(j)] for j in front))
+        ends = [child for _, child in tree.edges]
+        if strays := [joint for joint in front if joint not in ends]:
+            raise InputError(f'No labelled limb ends at "{strays[0]}". For the front, choose from: {", ".join(ends)}.')
+        return cls(tree, as_complex(labels.xy), labels.size, tuple(front))
 
     @cached_property
     def limbs(self) -> np.ndarray:
@@ -65,20 +69,24 @@ class Rig:
         return np.abs(self.rest[self.limbs[:, 1]] - self.rest[self.limbs[:, 0]])
 
     @cached_property
+    def human(self) -> set[frozenset[str]]:
+        """The arm and leg segments among the joints' names; none for an animal."""
+        return {frozenset(limb) for limb in human_limbs(self.skeleton.joints, whole_body=False)}
+
+    @cached_property
     def chains(self) -> np.ndarray:
         """(limbs,): 0 for the trunk, and a number for each run of free limbs.
 
         A person's are the arms and legs. In any other skeleton they are the runs that end without branching.
         """
         edges = self.skeleton.edges
-        human = {frozenset(limb) for limb in human_limbs(self.skeleton.joints, whole_body=False)}
         plain: dict[str, bool] = {}
         for _, child in reversed(edges):
             onward = [b for a, b in edges if a == child]
             plain[child] = len(onward) <= 1 and all(plain[joint] for joint in onward)
         chain: dict[str, int] = {}
         for number, (parent, child) in enumerate(edges, 1):
-            free = frozenset((parent, child)) in human if human else plain[child]
+            free = frozenset((parent, child)) in self.human if self.human else plain[child]
             chain[child] = chain.get(parent) or number * free
         return np.unique([0, *chain.values()], return_inverse=True)[1][1:]
 

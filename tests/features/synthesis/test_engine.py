@@ -110,6 +110,12 @@ def test_the_true_pose_is_rendered_like_the_true_frame(figure, frame):
     assert np.square(drawn - true).sum() < 0.1 * np.square(render.background - true).sum()
 
 
+def test_a_stout_animal_with_two_joints_is_cut_out_whole():
+    picture = cv2.ellipse(np.full((200, 200, 3), WALL, np.uint8), (100, 100), (50, 20), 0, 0, 360, SLEEVE, -1)
+    puppet = puppet_of(picture, pg.Keypoints.single(["snout", "tail"], [[(52, 100), (148, 100)]]))
+    assert np.abs(puppet.background - np.array(WALL)).max() < 20
+
+
 def test_a_shift_by_a_fraction_of_a_pixel_moves_the_ink_by_that_fraction():
     render = ft.Renderer(crossed(), 4)
     rig, shifts = render.puppet.rig, np.arange(6.0)  # in all, one pixel of a rendering
