@@ -180,7 +180,9 @@ def _write(output: Path, pictures: Iterable[Searched], search: Search, drawn: Pa
     lines = [f"Wrote {output}. Model: {search.model}, pictures: {len(counts)}, instances: {sum(counts)}."]
     if not any(counts):
         hint = (
-            "The pictures are smaller than the model" if search.settings["top"] else "Lower --threshold, or use --top"
+            "The pictures are smaller than the model, or its cascade let nothing through"
+            if search.settings["top"]
+            else "Lower --threshold, or use --top"
         )
         lines.append(f"Nothing was found. {hint}. For small instances, try --option zoom=3.")
     return "\n".join([*lines, f"Drew {drawn}."] if drawn else lines)

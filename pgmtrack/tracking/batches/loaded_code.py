@@ -16,6 +16,7 @@ from pgmtrack.tracking.batches.digests import stamp
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _LEFT_OUT = {*sys.stdlib_module_names, "__main__", "__mp_main__"}
+_GENERATED = ("pgmtrack_form_", "_sysconfigdata")
 
 _imported: dict[str, str] = {}  # Python imports a module once, so a process keeps the version that it first had
 
@@ -58,7 +59,7 @@ def _source(name: str, module: ModuleType | None) -> str | None:
     package = name.partition(".")[0]
     if package in plugins.packages():
         return package
-    if package in _LEFT_OUT or package.startswith("pgmtrack_form_") or not isinstance(module, ModuleType):
+    if package in _LEFT_OUT or package.startswith(_GENERATED) or not isinstance(module, ModuleType):
         return None
     file = vars(module).get("__file__")
     if not isinstance(file, str) or not _INSTALLED.isdisjoint(Path(file).parts):

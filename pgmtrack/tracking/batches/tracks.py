@@ -57,7 +57,7 @@ def _load(
 ) -> tuple[Tracker, Skeleton | None]:
     fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labelled), fitted, solver, **options)
-    tracker.file.check_options(options)
+    tracker.file.check_options(options, tracker.function(labelled))
     return tracker, as_skeleton(skeleton)
 
 
@@ -81,10 +81,8 @@ class _Track:
             f"graphs solved exactly: {tracked.proved} of {tracked.solved}."
         ]
         if not keypoints.seen.any():
-            lines.append(
-                "Nobody was found in any frame. For a small person, raise the model's zoom or megapixels (--option)."
-            )
-        if self.overlay:
+            lines.append("Nobody was found in any frame. For a small person, raise the model's zoom (--option zoom=2).")
+        elif self.overlay:
             write_overlay(self.overlay, video, keypoints)
             lines.append(f"Drew {self.overlay}.")
         return "\n".join(lines)
