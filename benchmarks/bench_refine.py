@@ -115,7 +115,8 @@ def main() -> None:
         row = command(float(sys.argv[1]) if sys.argv[1:] else 1, Path(folder))
         print_table(["`pgmtrack refine`, hours", "Seconds", "CPU seconds", "Peak MB", "Windows proved"], [row])
         print_table(["A million rows", "CPU seconds to write", "To read"], million_rows(Path(folder)))
-    rows = (beside_anipose(frames, noise) for noise in (1, 4) for frames in (40, 300, 3000))
+    # Only the noisy file is blended.
+    rows = (beside_anipose(frames, noise) for noise in (0.4, 4) for frames in (40, 300, 3000))
     print_table(["Frames of 12 joints", "Jitter, pixels", "refine, µs a point", "Anipose's Viterbi", "Ratio"], rows)
 
 

@@ -3,6 +3,8 @@
 Points are complex numbers. A vote counts weight / (1 + (distance / radius)^2)^2, which needs no exponential.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pgmtrack.kernels.jit import fast_jit
@@ -73,14 +75,19 @@ def spread(
 
 
 @fast_jit
+def _share(dx: float, dy: float, weight: float, scale: Any) -> Any:
+    falloff = np.float32(1) + (dx * dx + dy * dy) * scale
+    return weight / (falloff * falloff)
+
+
+@fast_jit
 def _pull(x: np.ndarray, y: np.ndarray, weights: np.ndarray, at: complex, radius: float) -> tuple[float, complex]:
     """The density of the votes at a point, and their mean shift from there."""
     total = sum_x = sum_y = np.float32(0)
-    at_x, at_y, scale, one = np.float32(at.real), np.float32(at.imag), np.float32(radius**-2), np.float32(1)
+    at_x, at_y, scale = np.float32(at.real), np.float32(at.imag), np.float32(radius**-2)
     for i in range(len(x)):
         dx, dy = x[i] - at_x, y[i] - at_y
-        falloff = one + (dx * dx + dy * dy) * scale
-        share = weights[i] / (falloff * falloff)
+        share = _share(dx, dy, weights[i], scale)
         total, sum_x, sum_y = total + share, sum_x + share * dx, sum_y + share * dy
     return float(total), complex(sum_x / (total + 1e-30), sum_y / (total + 1e-30))
 
@@ -88,11 +95,14 @@ def _pull(x: np.ndarray, y: np.ndarray, weights: np.ndarray, at: complex, radius
 @fast_jit
 def densities(x: np.ndarray, y: np.ndarray, weights: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
     """The density of each frame's votes at its points (frames, n)."""
-    found = np.empty(points.shape, np.float32)
-    for t in range(len(points)):
-        for i in range(points.shape[1]):
-            found[t, i] = _pull(x[t], y[t], weights[t], complex(points[t, i]), radius)[0]
-    return found
+    # Frames are the innermost loop: there are too few votes or points to fill vector registers.
+    xs, ys, shares, at_x, at_y = x.T.copy(), y.T.copy(), weights.T.copy(), points.real.T.copy(), points.imag.T.copy()
+    found, scale = np.zeros(at_x.shape, np.float32), np.float32(radius**-2)
+    for i in range(len(at_x)):
+        for k in range(len(xs)):
+            for t in range(len(points)):
+                found[i, t] += _share(xs[k, t] - at_x[i, t], ys[k, t] - at_y[i, t], shares[k, t], scale)
+    return found.T
 
 
 @fast_jit

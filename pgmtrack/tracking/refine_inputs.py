@@ -84,11 +84,17 @@ def _check_pins(keypoints: Keypoints, pins: Keypoints) -> None:
     if len(stray := np.setdiff1d(pins.frames[pins.seen.any(axis=(1, 2))], keypoints.frames)):
         span = f"{keypoints.frames[0]} to {keypoints.frames[-1]}"
         raise InputError(f"There are pins in frame {stray[0]}, but the predictions ({span}) have no row for it.")
+    if len(keypoints.individuals) > 1 and not pins.tracks and keypoints.tracks:
+        names = ", ".join(keypoints.individuals)
+        raise InputError(f'The pins don\'t say whose they are. Add a header row "individuals", with one of {names}.')
     if len(pins.individuals) > 1 or len(keypoints.individuals) > 1:
         for name in (pins.individuals[index] for index in np.flatnonzero(pins.seen.any(axis=(0, 2)))):
             if name not in keypoints.individuals:
                 raise InputError(f"The pins don't fit. {unknown('individual', name, keypoints.individuals)}")
-    if extra := [joint for joint in pins.seen_joints if joint not in keypoints.joints]:
+    extra = [joint for joint in pins.seen_joints if joint not in keypoints.joints]
+    if len(extra) == len(pins.seen_joints):
+        raise InputError(f"The pins don't fit. {unknown('joint', extra[0], keypoints.joints)}")
+    if extra:
         warnings.warn(f"The predictions have no {', '.join(extra)}, so those pins are not used.", stacklevel=4)
 
 

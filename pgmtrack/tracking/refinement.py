@@ -80,7 +80,7 @@ def refine(
             if progress:
                 progress(min(done, poses), poses)
     if not repairer.proofs:
-        warnings.warn("No individual is seen in several frames in a row, so there is nothing to go by.", stacklevel=2)
+        warnings.warn("No individual is seen in three frames in a row, so there is nothing to go by.", stacklevel=2)
     if before.tracks:
         result.changes[(order != np.arange(order.shape[1]))[..., None] & linked.seen] = Change.REASSIGNED
         result.doubt[1:][np.diff(order, axis=0) != 0] = 1

@@ -19,6 +19,7 @@ from pgmtrack.io.video import Video
 from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.solvers.solving import solve
 from pgmtrack.tracking.blending import blend
+from pgmtrack.tracking.easing import eased
 from pgmtrack.tracking.smoothing import smooth
 from pgmtrack.tracking.windows import slide, windows
 
@@ -77,6 +78,7 @@ class Repairer:
         chosen, confidence, carried = self.select(model, predictions, frames)
         motion = joint_motion(predictions, frames)
         points = blend(smooth(chosen, confidence, predictions, motion), confidence, predictions, motion)
+        points = points if motion.seen else eased(points, predictions)
         unknown = ~_within_reach((confidence > 0) & ~carried)
         chosen[unknown], confidence[unknown], points[unknown] = np.nan, 0, np.nan
         return chosen, confidence, points

@@ -288,12 +288,11 @@ def test_a_users_model_needs_no_special_columns(tmp_path):
     ("options", "message"),
     [
         ({"pins": replace(TRUTH.select(frames=[0]), frames=[500])}, "frame 500"),
-        ({"pins": pg.Keypoints.single(["tail"], [[[1, 2]]])}, "share no name"),
+        ({"pins": pg.Keypoints.single(["tail"], [[[1, 2]]])}, 'no joint "tail"'),
         ({"model": "online"}, "pgmtrack track"),
         ({"solver": "tree"}, "cycles"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The predictions have no")
 def test_what_does_not_fit_gets_a_message(options, message):
     with pytest.raises(pg.PgmtrackError, match=message):
         pg.refine(TRUTH, **options)
@@ -365,3 +364,22 @@ def test_a_longer_file_makes_no_larger_graph(monkeypatch):
     monkeypatch.setattr(repair.Repairer, "select", lambda *given: sizes.append(len(given[2])) or select(*given))
     pg.refine(pg.Keypoints.single(TRUTH.joints[:3], np.tile(predicted().xy[:, 0, :3], (20, 1, 1))))
     assert max(sizes) <= 200 < 2400 <= sum(sizes)
+
+
+@pytest.mark.parametrize("offset", [8, 15])
+def test_a_pin_on_a_small_lasting_error_leaves_no_spike(offset):
+    given, wrist = predicted(), at("left_wrist")
+    given.xy[30:90, 0, wrist, 0] += offset
+    found = errors(pg.refine(given, pins=TRUTH.select([60], joints=["left_wrist"])))[:, 0, wrist]
+    assert found[58:63].max() < 0.45 * offset
+
+
+def test_a_pin_on_a_small_error_of_one_frame_leaves_its_neighbours_alone():
+    given, wrist = predicted(), at("left_wrist")
+    given.xy[60, 0, wrist, 0] += 8
+    assert errors(pg.refine(given, pins=TRUTH.select([60], joints=["left_wrist"])))[50:70].max() < 2
+
+
+def test_pins_for_several_animals_must_say_whose_they_are():
+    with pytest.raises(pg.InputError, match='row "individuals", with one of anna, ben'):
+        pg.refine(two_figures(), pins=TRUTH.select([3]))
