@@ -54,13 +54,12 @@ SETTINGS = {
     "Base": BASE,
     "No stabilisation": Setting(radius=None),
     "Global: a homography": Setting(radius=inf),
-    **{f"Radius {radius}": Setting(radius=radius) for radius in (32, 8, 4)},
-    **{f"Span {n}, step {m}": Setting(span=n, step=m) for n, m in ((1, 1), (4, 4), (8, 8), (8, 2), (16, 8))},
+    **{f"Radius {radius}": Setting(radius=radius) for radius in (32, 4)},
+    **{f"Span {n}, step {m}": Setting(span=n, step=m) for n, m in ((1, 1), (4, 4), (8, 8), (8, 2))},
     "D1": Setting(reference="previous"),
     "DM": Setting(reference="mean"),
     "Signed": Setting(rectify="signed"),
     "Split": Setting(rectify="split"),
-    "Absolute, in LUV": Setting(colour=True),
     "Strongest of LUV": Setting(colour=True, rectify="strongest"),
     "Not normalised": Setting(normalise="none"),
     "Relative to contrast": Setting(normalise="contrast"),
@@ -70,7 +69,7 @@ SETTINGS = {
 def pool(name: str, weights: pg.Weights) -> dict[str, np.ndarray]:
     """For every window: its frame, box, label (1, 0, or -1 for neither), static scores and each setting's features."""
     first, close, rows = ft.Trees.stored(weights, "cascade"), ft.Trees.stored(weights, "close"), []
-    for shot in pedestrians.shots(name):
+    for shot in pedestrians.shots(name, history=BASE.span):
         channels = ft.channel_pyramid(shot.frame)
         found = ft.tightened(ft.cascade(channels, first), channels, weights["sides"])
         boxes = found.box[0, :WINDOWS]

@@ -14,6 +14,7 @@ MOST_ANGLES, MOST_COPIES = 5, 2500  # of one example, and of all: a large set ne
 SPACING = 2.6  # cells between parts along a limb; did better than the paper's wider one on held-out Image Parse
 STIFFENING, AFFINITY = 1.5, 0.04  # chosen on held-out training pictures of Image Parse and J-HMDB
 SMALLEST = 0.02  # the quantile of the examples' sizes that the finest level fits
+BACKGROUND_MOTION = 0.57  # in a cell; leaves under one false pose a frame on J-HMDB's training clips
 RADIUS = 32  # pixels, of the stabilising flow's window: twice a pedestrian's, since these people are larger
 
 
@@ -26,9 +27,12 @@ def model(
     """
     tree, video = pg.part_tree(skeleton, between), pg.Input("video")
     cells, look = ft.hog_pyramid(video, cell=CELL, zoom=zoom), (types, SIZE, SIZE, 34 if motion else 32)
+    bias = BIAS_UNIT * pg.weight("bias", initial=0)
     if motion:
         frames = ft.weakly_stabilised(video, pg.Input("earlier"), ft.frames_in(pg.Input("fps")), radius=RADIUS)
-        cells = ft.stacked(cells, ft.motion_pyramid(ft.differences(frames, rectify="absolute"), like=cells))
+        changes = ft.differences(frames, rectify="absolute")
+        cells = ft.stacked(cells, ft.motion_pyramid(changes, like=cells))
+        bias += pg.fitted("video bias") * ft.unrest(changes)
     part = {name: pg.Variable(name, pg.grid(cells, size=(SIZE, SIZE), types=types)) for name in tree.parts}
     terms = [pg.weight(("look", name), look)[p.type] @ pg.patch(p) for name, p in part.items()]
     for parent, child in tree.edges:
@@ -37,7 +41,6 @@ def model(
         spring = pg.weight(("spring", child), (types, 4), lower=(0.01, None, 0.01, None))[b.type]
         pair = pg.weight(("pair", child), (types, types))[a.type, b.type]
         terms += [pair - spring @ ft.deformation(d)]
-    bias = BIAS_UNIT * pg.weight("bias", initial=0)
     return pg.Model(*terms, bias, outputs={joint: part[joint] for joint in skeleton.joints})
 
 
@@ -87,6 +90,9 @@ def initialise(
         for parent, child in tree.edges:
             fitted["spring", child] *= STIFFENING
             fitted["pair", child] += AFFINITY * pg.type_affinity(kinds[parent], kinds[child], types)
+        if motion:  # the negatives are stills, so the SVM has not seen that background moves too
+            looks = (fitted["look", name] for name in tree.parts)
+            fitted["video bias"] = np.array(-BACKGROUND_MOTION * sum(look[..., 32:].sum() for look in looks) / types)
         return fitted
 
     options = {"types": types, "between": between, "zoom": zoom, "motion": motion}

@@ -82,3 +82,12 @@ def test_on_a_still_moving_parts_is_parts_with_the_same_hog_templates():
     ours, theirs = pg.detect(picture, "moving_parts", top=1, zoom=0.5), plain(picture, top=1)
     np.testing.assert_allclose(ours.scores, theirs.scores, atol=1e-4)
     np.testing.assert_allclose(ours.xy, theirs.xy)
+
+
+def test_a_cameras_noise_makes_no_poses_of_a_wall_and_a_frozen_video_scores_as_a_still():
+    rng, detector = np.random.default_rng(0), pg.load_detector("moving_parts", zoom=1)
+    wall = cv2.resize(rng.integers(90, 200, (12, 16, 3), np.uint8), (200, 160))
+    *earlier, now = (pg.Frame.of(wall + rng.integers(4, size=wall.shape, dtype=np.uint8)) for _ in range(9))
+    assert not len(detector(pg.Shot(now, earlier)))
+    frozen = pg.Shot(now, [pg.Frame.of(now.rgb()) for _ in earlier])
+    np.testing.assert_allclose(detector(frozen, top=1).scores, detector(now, top=1).scores, atol=0.01)

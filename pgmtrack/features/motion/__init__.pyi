@@ -5,4 +5,5 @@ from .relative import relative_motion as relative_motion
 from .stabilisation import differences as differences
 from .stabilisation import frames_in as frames_in
 from .stabilisation import has_history as has_history
+from .stabilisation import unrest as unrest
 from .stabilisation import weakly_stabilised as weakly_stabilised

@@ -19,6 +19,7 @@ from pgmtrack.io.frame import Frame
 from pgmtrack.io.shots import HISTORY
 
 STEPS, STEP = 2, 4 / 30  # earlier frames, and the seconds between them: the thesis's best, a span of 8 at 30 a second
+CAMERA_NOISE = 0.5  # grey levels; less than the mean difference in most video of a still scene
 Stage = Callable[[np.ndarray], np.ndarray]
 
 # Each takes and gives (frames or differences, height, width, colours).
@@ -90,6 +91,12 @@ def frames_in(fps: float, seconds: float = STEP) -> int:
 def has_history(earlier: Sequence[Frame], step: int = 4, steps: int = STEPS) -> bool:
     """Whether the earlier frames reach that far back. A still, and a video's first frames, have too few."""
     return len(earlier) >= steps * step
+
+
+@feature
+def unrest(changes: np.ndarray) -> float:
+    """From 0, for the `ft.differences` of a still or a frozen video, to 1 for a camera's usual noise or more."""
+    return min(float(np.abs(changes).mean()) / CAMERA_NOISE, 1.0)
 
 
 def _check(video: Sequence[Frame], earlier: Sequence[Frame], steps: int, step: int, radius: float | None) -> None:
