@@ -10,6 +10,7 @@ import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 import platformdirs
@@ -22,8 +23,9 @@ def cache_folder() -> Path:
 
 def redirect_numba() -> None:
     """Give numba the cache folder if it can't write beside the kernels, and was given no other."""
-    if not numba.config.CACHE_DIR and not os.access(Path(__file__).parent, os.W_OK):
-        numba.config.CACHE_DIR = str(cache_folder())
+    config: Any = numba.config  # its settings are made at import, so a type checker sees none
+    if not config.CACHE_DIR and not os.access(Path(__file__).parent, os.W_OK):
+        config.CACHE_DIR = str(cache_folder())
 
 
 @cache

@@ -15,7 +15,8 @@ Report = Callable[[Figures], None]
 
 def least_error(rounds: Iterable[tuple[Values, Figures]], progress: Report | None, **about: Any) -> Weights:
     """The best of the rounds' weights, with all their figures as `about["history"]`."""
-    history, lowest, best = [], inf, Values()
+    history: list[Figures] = []
+    lowest, best = inf, Values()
     for values, figures in rounds:
         if not history or figures["error"] <= lowest:  # a later tie has the wider margin
             lowest, best = figures["error"], values
