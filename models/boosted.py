@@ -49,7 +49,7 @@ def fit(shots: Sequence[pg.Shot], motion: bool = True) -> pg.Weights:
     """Motion is learnt if there are labels in videos."""
     first = pg.fit_cascade(shots, ROUNDS, DEPTH)
     close, template, bias = pg.fit_close_ups(shots, first, CLOSE_TREES, DEPTH)
-    arrays = first.trees.weights("cascade") | close.weights("close")
+    arrays: dict[Any, Any] = first.trees.weights("cascade") | close.weights("close")
     arrays |= {"sides": first.coefficients, "template": template, "template bias": bias}
     arrays |= {("mix", name): value for name, value in MIX.items()}
     if moving := motion and pg.fit_motion_trees(shots, first, MOTION_TREES, MOTION_DEPTH):

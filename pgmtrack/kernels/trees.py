@@ -45,7 +45,7 @@ def sum_trees(
                 score = total[i] + leaves[tree, np.uint32(node[i] - inner)]
                 which[kept], at[kept], total[kept], node[i] = which[i], at[i], score, 0
                 kept += np.uint64(score >= floors[tree])
-            alive = np.int64(kept)
+            alive = int(np.int64(kept))
             if not alive:
                 break
         for i in range(alive):

@@ -69,9 +69,10 @@ def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cas
     def features(found: Sequence[Windows]) -> np.ndarray:
         return cut_channels(varied(found, CELL, rng)[0], CELL)
 
-    hard, background = [], [features([*anywhere(shots, count, rng)])]
+    hard: list[Windows] = []
+    background = [features([*anywhere(shots, count, rng)])]
     for added in rounds:
-        for found, windows in _mined(shots, trees, rng) if trees else ():
+        for found, windows in _mined(shots, trees, rng) if trees else []:
             hard.append(found)
             background.append(windows)
         background.append(features([*pieces(shots, count // 4, rng)]))

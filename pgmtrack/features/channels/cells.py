@@ -30,7 +30,7 @@ def luv(picture: np.ndarray) -> np.ndarray:
 def channel_cells(planes: np.ndarray, padding: int = 0) -> np.ndarray:
     """The map (rows, columns, 10) of float32 LUV planes (3, height, width). The padding repeats its edge."""
     length, angle = gradients(planes[0])
-    usual = cv2.blur(length, (SURROUNDINGS, SURROUNDINGS))
+    usual: np.ndarray = cv2.blur(length, (SURROUNDINGS, SURROUNDINGS))
     usual += NOISE
     length /= usual
     cells = cv2.sepFilter2D(sum_cells(planes, length, angle), -1, _SMOOTH, _SMOOTH, borderType=cv2.BORDER_REPLICATE)

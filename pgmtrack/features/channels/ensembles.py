@@ -42,7 +42,7 @@ class Trees:
     def stored(cls, weights: Mapping[Any, np.ndarray], key: str) -> "Trees":
         return cls(*(weights[key, f.name] for f in fields(cls)))
 
-    def tests(self, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    def tests(self, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `sum_trees` needs for windows of a `shape`, in an array that has these `strides`, in entries."""
         table = np.tensordot(strides, np.indices(shape), 1).ravel()
         if not (self.entries.min() >= ALONE and self.entries.max() < len(table)):

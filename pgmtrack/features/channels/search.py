@@ -25,7 +25,7 @@ def cascade(pyramid: Pyramid, trees: Trees, size: Sequence[int] = WINDOW, stride
     grid = Grid(pyramid, (size[0], size[1]))
     if grid.frames != 1 or stride < 1:
         raise ModelError(f"A cascade searches 1 frame with a stride of 1 or more, not {grid.frames} with {stride}.")
-    found = [_survivors(grid, level, trees, stride) for level in np.flatnonzero(grid.shapes.all(axis=1))]
+    found = [_survivors(grid, level, trees, stride) for level in np.flatnonzero(grid.shapes.all(axis=1)).tolist()]
     states, scores = map(np.concatenate, zip((np.empty(0, int), np.empty(0, np.float32)), *found, strict=True))
     best = np.argsort(-scores, kind="stable")[None, :most]
     return States(score=scores[best], xy=grid.take("xy", states[best]), box=grid.take("box", states[best]))

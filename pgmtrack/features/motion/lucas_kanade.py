@@ -20,7 +20,7 @@ GLOBAL_RADIUS = 16  # of the flow that a homography is fitted to
 def levels(grey: np.ndarray, radius: float) -> list[np.ndarray]:
     """The picture's halvings that the flow of a window's `radius` is computed on, finest first."""
     halvings = max(0, round(log2((GLOBAL_RADIUS if isinf(radius) else radius) / RADIUS)))
-    pyramid = [grey.astype(np.float32)]
+    pyramid: list[np.ndarray] = [grey.astype(np.float32)]
     while min(pyramid[-1].shape) >= 2 * SMALLEST:
         height, width = pyramid[-1].shape
         smooth = cv2.GaussianBlur(pyramid[-1], (3, 3), 0)
