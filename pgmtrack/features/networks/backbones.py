@@ -135,7 +135,8 @@ def _read(name: str) -> tuple[Any, dict[str, Any]]:
 
     gpu = torch.cuda.is_available()
     halves = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
-    safely = {"use_safetensors": True, "trust_remote_code": False}  # a pickle or a repository's code could do anything
+    # A pickle, or a repository's own code, could do anything.
+    safely: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False}
     try:
         with _quiet():
             network, report = AutoModel.from_pretrained(
