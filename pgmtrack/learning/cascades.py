@@ -60,7 +60,7 @@ def instance_count(shots: Sequence[Shot]) -> int:
 
 def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cascade:
     """A cascade for upright instances, which gains as many trees in each round as `rounds` says."""
-    rng, count, trees = np.random.default_rng(0), instance_count(shots), None
+    rng, count = np.random.default_rng(0), instance_count(shots)
     if not searchable(shots, rng):
         raise InputError(
             "The labels leave no background to learn from. Add pictures without instances, as --negatives."
@@ -69,10 +69,11 @@ def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cas
     def features(found: Sequence[Windows]) -> np.ndarray:
         return cut_channels(varied(found, CELL, rng)[0], CELL)
 
+    trees: Trees | None = None
     hard: list[Windows] = []
     background = [features([*anywhere(shots, count, rng)])]
     for added in rounds:
-        for found, windows in _mined(shots, trees, rng) if trees else []:
+        for found, windows in _mined(shots, trees, rng) if trees else ():
             hard.append(found)
             background.append(windows)
         background.append(features([*pieces(shots, count // 4, rng)]))
