@@ -198,7 +198,7 @@ def test_a_tiny_flat_video_with_coinciding_labels_is_tracked(model, shape):
         ({"labels": pg.Keypoints.single(["a"], [[[400, 20]]])}, r'"a" in frame 0 is at \(400, 20\), outside the 320 x'),
         ({"labels": pg.Keypoints.single(["a"], [[[40, 20]]], [30])}, "Frame 30 is labelled, which is past the end"),
         ({"labels": pg.Keypoints.single(["a"], [[[np.nan, np.nan]]])}, "hold no point"),
-        ({"labels": replace(TWO_FRAMES, images=("v/img0.png", "w/img1.png"))}, "from several folders"),
+        ({"labels": replace(TWO_FRAMES, images=("v/img0.png", "w/img1.png"))}, "several folders"),
         ({"skeleton": pg.Skeleton.from_edges([("head", "nek")])}, 'no joint "nek". Did you mean "neck"'),
         ({"model": "onlin"}, 'no model "onlin". Did you mean "online"'),
         ({"solver": "three"}, 'no solver "three"'),
