@@ -12,8 +12,7 @@ from benchmarks.measure import print_table
 from benchmarks.train_boosted import train_boosted
 
 VARIANTS: dict[str, dict[str, bool]] = {
-    "A still: channels and HOG": {"motion": False, "plane": False, "link": False},
-    "with motion": {"plane": False, "link": False},
+    "`boosted`, with motion": {"plane": False, "link": False},
     "and the ground plane": {"link": False},
     "and linking: `pedestrian`": {},
 }

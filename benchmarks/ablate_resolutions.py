@@ -4,31 +4,40 @@ Each model is trained on INRIA Person alone and kept in the folder, unless it is
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import pgmtrack as pg
-from benchmarks import pedestrians
+from benchmarks.low_bias import best_shift, by_shift, shifted
 from benchmarks.measure import print_table
+from benchmarks.pedestrians import COLUMNS, SEQUENCES, mixed_detections, others, row, score_mixed
 from benchmarks.train_detectors import train_multiresolution
 
 ZOOMS = (1, 2)  # the root matches people from 48 pixels over this, and the parts from 96
-VARIANTS = {
-    "Low only": ("low", "none"),
-    "High only": ("high", "none"),
-    "Both, trained apart": ("apart", "none"),
-    "Multiresolution": ("joint", "none"),
-    "Multiresolution with the ground plane": ("joint", "shared"),
-}
+BASELINES = {"Low only": "low", "High only": "high", "Both, trained apart": "apart"}
 
 
-def row(folder: Path, resolutions: str, plane: str, zoom: float) -> list[str]:
+def trained(folder: Path, resolutions: str) -> pg.Weights:
     if not (path := folder / f"{resolutions}.npz").exists():
         pg.write_weights(path, train_multiresolution(resolutions))
-    detector, results = pg.load_detector("multiresolution", path, zoom=zoom, plane=plane), []
-    for name in pedestrians.SEQUENCES:
-        found = {scale: pedestrians.detections(detector, name, scale) for scale in pedestrians.MIXED_SCALES}
-        results.append(pedestrians.score_mixed(name, found))
-    return pedestrians.row(results)
+    return pg.read_weights(path)
+
+
+def scored(weights: pg.Weights, name: str, zoom: float, plane: str = "none") -> pg.Misses:
+    detector = pg.load_detector("multiresolution", weights, zoom=zoom, plane=plane)
+    return score_mixed(name, mixed_detections(detector, name))
+
+
+def rows(folder: Path, zoom: float) -> Iterator[list[str]]:
+    for title, resolutions in BASELINES.items():
+        yield [title, *row([scored(trained(folder, resolutions), name, zoom) for name in SEQUENCES])]
+    joint = trained(folder, "joint")
+    results = {name: by_shift(joint, name, zoom) for name in SEQUENCES}
+    yield ["Multiresolution", *row([own[0] for own in results.values()])]
+    best = {name: best_shift([results[other] for other in others(name)]) for name in SEQUENCES}
+    title = f"with the low bias set on the other two sequences: {', '.join(map(str, best.values()))}"
+    yield [title, *row([results[name][best[name]] for name in SEQUENCES])]
+    yield ["and the ground plane", *row([scored(shifted(joint, best[name]), name, zoom, "shared") for name in best])]
 
 
 def main() -> None:
@@ -36,8 +45,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     for zoom in ZOOMS:
-        header = [f"Miss rate at zoom {zoom}, %", *pedestrians.COLUMNS]
-        print_table(header, ([name, *row(folder, *options, zoom)] for name, options in VARIANTS.items()))
+        print_table([f"Miss rate at zoom {zoom}, %", *COLUMNS], rows(folder, zoom))
 
 
 if __name__ == "__main__":

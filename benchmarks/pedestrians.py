@@ -81,6 +81,10 @@ def detections(detector: pg.Detector, name: str, scale: float = 1.0, threshold: 
     return {s.frame.index: detector(replace(s, ground=ground), threshold) for s in shots(name, None, scale, history)}
 
 
+def mixed_detections(detector: pg.Detector, name: str) -> dict[float, Found]:
+    return {scale: detections(detector, name, scale) for scale in MIXED_SCALES}
+
+
 def score(name: str, found: Found, scale: float = 1.0, min_height: float = 50) -> pg.Misses:
     return pg.evaluate_boxes(labels(name, scale), pg.Boxes.of(found), min_height, every=SEQUENCES[name])
 

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 import pgmtrack as pg
+from benchmarks.low_bias import best_shift, by_shift, shifted
 from benchmarks.measure import data_folder
 from benchmarks.pedestrians import SEQUENCES, inria_backgrounds, inria_people
 from benchmarks.train_boosted import train_boosted
@@ -97,6 +98,11 @@ def train_multiresolution(resolutions: str = "joint") -> pg.Weights:
     return with_options(weights, MULTIRESOLUTION_OPTIONS)
 
 
+def ship_multiresolution() -> pg.Weights:
+    weights = train_multiresolution()
+    return shifted(weights, best_shift([by_shift(weights, name, zoom=1) for name in SEQUENCES]))
+
+
 def train_pedestrian() -> pg.Weights:
     return pg.load_model("pedestrian").module.linking(train_boosted(list(SEQUENCES)))
 
@@ -106,7 +112,7 @@ def main() -> None:
         "parts": train_parts,
         "parts-jhmdb": partial(train_parts, with_jhmdb=True),
         "star": train_star,
-        "multiresolution": train_multiresolution,
+        "multiresolution": ship_multiresolution,
         "pedestrian": train_pedestrian,
     }
     parser = argparse.ArgumentParser(description=__doc__)

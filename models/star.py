@@ -69,7 +69,7 @@ def shapes(positives: Sequence[pg.Example], count: int, cells: int) -> tuple[lis
     widths, heights = (truths[:, 2:] - truths[:, :2]).T
     aspects, kinds = pg.cluster_types(np.log(heights / widths)[:, None], count)
     boxes = np.sqrt(cells * np.exp(aspects * (1, -1))).round().clip(1).astype(int).tolist()
-    groups = [[positives[member] for member in np.flatnonzero(kinds == index)] for index in range(count)]
+    groups = [[positives[member] for member in np.flatnonzero(kinds == index).tolist()] for index in range(count)]
     return boxes, groups, float(np.quantile(np.sqrt(widths * heights / cells), SMALLEST))
 
 

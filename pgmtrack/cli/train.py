@@ -110,7 +110,8 @@ def _train_detector(
     from pgmtrack.learning.latent import Settings
 
     history: dict[float, float] = {}
-    print(f'Training "{model}". If this is stopped, the same command goes on from {checkpoint}.', flush=True)
+    resumes = f" If this is stopped, the same command goes on from {checkpoint}."
+    print(f'Training "{model}".{"" if pg.load_model(model).defines("fit") else resumes}', flush=True)
     with progress_bar("Training") as bar:
 
         def report(share: float, objective: float) -> None:

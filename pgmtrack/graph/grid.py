@@ -41,7 +41,7 @@ class Grid(States):
         if name not in self:
             raise KeyError(name)
         if name not in self._columns:
-            levels = [self._of_level(name, level) for level in np.flatnonzero(self.shapes.all(axis=1))]
+            levels = [self._of_level(name, level) for level in np.flatnonzero(self.shapes.all(axis=1)).tolist()]
             self._columns[name] = np.concatenate([self.take(name, np.empty(0, int)), *levels])[None]
         return self._columns[name]
 

@@ -98,7 +98,8 @@ def _extend(tracks: list[_Track], found: Detections, frame: int, fps: float) -> 
         gains[number] = gains[:, index] = -np.inf
         owners[index] = tracks[number]
         owners[index].correct(points[index])
-    begun = {index: _Track.at(points[index]) for index in np.flatnonzero(found.scores >= FIRM) if index not in owners}
+    firm = np.flatnonzero(found.scores >= FIRM).tolist()
+    begun = {index: _Track.at(points[index]) for index in firm if index not in owners}
     for index, track in (owners | begun).items():
         track.seen.append((frame, found.scores[index], shapes[index]))
         while track.seen[0][0] < frame - 2 * LONGEST_GAP * fps - 2:

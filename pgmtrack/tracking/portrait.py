@@ -47,7 +47,9 @@ def plot_detector(path: PathLike, detector: Detector) -> None:
     graphs = feasible_graphs(bind(detector.model, detector.weights, **blank.inputs))
     views = [(graph, kind) for graph in graphs if _templates(graph) for kind in range(len(_templates(graph)[0][1]))]
     if not views:
-        raise ModelError("The model has no template to draw: no term of the form weight @ pg.patch(variable).")
+        raise ModelError(
+            "This model has no template that slides over the picture, so none to draw. Leave out --templates."
+        )
     views = views[:MOST_VIEWS]
     steps = sorted({step for graph, _ in views for _, _, step in _templates(graph)}, reverse=True)
     figure = Figure(figsize=(2.2 * len(views), 3.4 * (len(steps) + 1)), layout="constrained", facecolor="black")

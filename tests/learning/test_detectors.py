@@ -95,3 +95,23 @@ def test_a_missing_picture_is_named(folder, tmp_path):
     (tmp_path / "boxes.json").write_bytes((folder / "boxes.json").read_bytes())
     with pytest.raises(pg.InputError, match=r"img0\.png"):
         pg.train_detector("star", [tmp_path / "boxes.json"])
+
+
+SELF_TRAINING = """
+import numpy as np
+import pgmtrack as pg
+
+def model(skeleton):
+    return pg.Model(pg.Variable("a", pg.Input("earlier")).x)
+
+def fit(shots, scale=1):
+    return pg.Weights({"seen": scale * np.array([[s.frame.index, len(s.earlier), len(s.boxes)] for s in shots])})
+"""
+
+
+def test_a_model_with_its_own_fit_gets_the_labelled_frames_and_those_before(tmp_path):
+    pg.write_video(tmp_path / "clip.mp4", np.zeros((5, 32, 32, 3), np.uint8))
+    (tmp_path / "clip.gt.txt").write_text("1,1,2,2,8,20\n4,1,2,2,8,20\n4,2,12,2,8,20\n")
+    (tmp_path / "mine.py").write_text(SELF_TRAINING)
+    weights = pg.train_detector(tmp_path / "mine.py", [tmp_path / "clip.gt.txt"], options={"scale": 2})
+    assert (weights["seen"].tolist(), weights.about["model"]) == ([[0, 0, 2], [6, 6, 4]], "mine")
