@@ -1,6 +1,6 @@
 """Tracking without labels on J-HMDB: its speed, and its accuracy with each decoder and number of poses.
 
-All of `val` takes about an hour: `python -m benchmarks.bench_stitching --step 1 --cache FOLDER`.
+All of `val`, with every decoder, takes about an hour: `python -m benchmarks.bench_stitching --step 1 --cache FOLDER`.
 `--fit FILE` instead fits the weights of `stitched`, on `train`.
 """
 
