@@ -32,9 +32,7 @@ def candidates(zoom: float = 1, motion: bool = True) -> tuple[pg.Variable, Any, 
         earlier, step = pg.Input("earlier"), ft.frames_in(pg.Input("fps"))
         changes = ft.relative_motion(ft.weakly_stabilised(video, earlier, step), person.box)
         moving = ft.tree_scores(changes, ft.boosted_trees("motion", MOTION_TREES, MOTION_DEPTH))
-        scores["motion"] = pg.where(
-            ft.has_history(earlier, step), pg.minimum(moving, 0), 0
-        )  # it can only count against
+        scores["motion"] = pg.where(ft.has_history(earlier, step), pg.minimum(moving, 0), 0)  # it only counts against
     score = sum(mix[name] * value for name, value in scores.items())
     return person, score, ft.voted(person.box, score, TEMPERATURE)
 

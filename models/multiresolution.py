@@ -43,7 +43,7 @@ def model(
                 person += star.BIAS_UNIT * pg.weight("bias of the low resolution", initial=0)
             if plane != "none":
                 weight = pg.weight(("ground", name if plane == "each" else "both"), initial=1, lower=0)
-                person -= weight * ft.off_ground(pg.Input("ground"), pg.Expr(person.outputs["box"]))
+                person -= weight * ft.off_ground(pg.Input("ground"), person.output("box"))
             alternatives.append(person)
     return pg.one_of(*alternatives)
 

@@ -51,7 +51,7 @@ def one_frame(person: pg.Detector, moving: float = MOVING) -> pg.Model:
     if not isinstance(person.model, pg.Model) or not person.skeleton.joints:
         raise pg.ModelError('Stitching needs a detector with joints and no alternatives, such as "parts".')
     video, neighbour = pg.Input("video"), pg.Input("neighbour")
-    points = [pg.Expr(person.model.outputs[joint]) for joint in person.skeleton.joints]
+    points = [person.model.output(joint) for joint in person.skeleton.joints]
     return person.model + [moving / len(points) * ft.own_motion(video, neighbour, xy) for xy in points]
 
 

@@ -12,7 +12,7 @@ from pgmtrack.dsl.expression import Expr, operand
 from pgmtrack.dsl.node import PATH_OPS, Node, make, outside_domains, substitute, walk
 from pgmtrack.dsl.variables import point
 from pgmtrack.dsl.weights import Key, Weight
-from pgmtrack.errors import ModelError
+from pgmtrack.errors import ModelError, unknown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,6 +97,12 @@ class Model(_Declared):
                 raise ModelError(f'Two different variables are both called "{node.data.name}". Rename one.')
         vars(self).update(terms=tuple(terms), outputs=outputs, time=time, paths=paths, variables=variables)
         self.weights  # noqa: B018 (reports a clash now rather than at bind)
+
+    def output(self, name: str) -> Expr:
+        """An output, or a variable's `xy`, as an expression for further terms."""
+        if name not in self.outputs and name not in self.variables:
+            raise ModelError(unknown("output", name, self.outputs or self.variables))
+        return Expr(self.outputs.get(name) or make("column", [self.variables[name]], "xy"))
 
     def retimed(self, time: Time, terms: list[Node], paths: Mapping[str, Node]) -> "Model":
         """A model with the same outputs. The transforms in `time.py` are built on this."""

@@ -106,8 +106,7 @@ def _error(model: Model, names: Sequence[str]) -> Expr:
         if _labels(model, name) is not None:
             wrong = Expr(make("column", [model.variables[name]], "state")) != truth[0]
         else:
-            answer = Expr(model.outputs.get(name) or make("column", [model.variables[name]], "xy"))
-            miss = distance(answer, truth) / Input(_REACH)
+            miss = distance(model.output(name), truth) / Input(_REACH)
             wrong = where(np.isnan(miss), 1, minimum(miss, 1))  # no answer is a wrong one
         errors.append(where(np.isnan(truth.sum()), 0, wrong))
     return sum(errors[1:], errors[0])

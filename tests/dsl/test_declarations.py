@@ -177,3 +177,11 @@ def test_a_long_model_is_the_same_however_its_terms_are_added_up():
     assert pg.solve(pg.bind(models[500] - 1)).score == pytest.approx(best(500) - 1)
     with pytest.raises(pg.ModelError, match="both called"):
         pg.bind(models[-2] + pg.Variable("v0", 3))
+
+
+def test_an_output_serves_in_further_terms():
+    spot = pg.Variable("spot", pg.States(xy=np.array([[[1.0, 0], [4, 0], [9, 0]]])))
+    model = pg.Model(0 * spot.x, outputs={"doubled": 2 * spot.xy})
+    assert pg.solve(pg.bind(model - abs(model.output("doubled")[0] - 8))).assignment["spot"] == 1
+    with pytest.raises(pg.ModelError, match='no output "double"'):
+        model.output("double")
