@@ -95,12 +95,12 @@ def million_rows(folder: Path) -> Iterator[list[object]]:
     given = replace(pg.Keypoints.single("abcd", points[..., :2]), likelihood=points[:, None, :, 2] / 500)
     for path in (folder / name for name in ("dlc.csv", "dlc.h5", "sleap.analysis.csv", "sleap.analysis.h5")):
         yield [path.name, _once(pg.write_keypoints, path, given), _once(pg.read_keypoints, path)]
-    exact = partial(pd.read_csv, header=[0, 1, 2], index_col=0, float_precision="round_trip")
-    tenth = exact(folder / "dlc.csv", nrows=100_000)
+    read = partial(pd.read_csv, header=[0, 1, 2], index_col=0)
+    tenth = read(folder / "dlc.csv", nrows=100_000)
     yield [
         "dlc.csv by pandas (from a tenth)",
         10 * _once(tenth.to_csv, folder / "p.csv"),
-        10 * _once(exact, folder / "p.csv"),
+        10 * _once(read, folder / "p.csv"),
     ]
 
 

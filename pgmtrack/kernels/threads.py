@@ -5,10 +5,13 @@ A plain pool, unlike numba's `prange`, doubles no compile time and is safe in a 
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -35,6 +38,18 @@ def thread_count() -> int:
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool per process, since a forked child inherits no threads."""
     return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="pgmtrack")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For matrix products beside other threads' work. After each product, BLAS's own threads spin and slow those."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def ahead(work: Callable[[], Result]) -> Future[Result] | None:

@@ -63,12 +63,17 @@ class _Traced:
         places = (
             local_maxima(scores, domain.shapes, floor) if isinstance(domain, Grid) else np.flatnonzero(scores > floor)
         )
-        places = places[np.argsort(-scores[places], kind="stable")]
-        self.scores = scores[places].astype(float) + shift
-        self.states = by_type[:, places].argmax(axis=0) * domain.count + places
+        self.by_type, self.places, self.scores, self.shift = by_type, places, scores[places], shift
 
     def best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.scores[:count], trace_from(self.messages, self.states[:count])
+        """Only these are sorted, since every place of a flat region is a peak."""
+        scores, types = self.scores, self.by_type
+        least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else -np.inf
+        chosen = np.concatenate([np.flatnonzero(scores > least), np.flatnonzero(scores == least)[:count]])
+        chosen = chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+        places = self.places[chosen]
+        states = types[:, places].argmax(axis=0) * types.shape[1] + places
+        return scores[chosen].astype(float) + self.shift, trace_from(self.messages, states)
 
 
 class _Solved:

@@ -19,6 +19,7 @@ from pgmtrack.features.networks.heatmaps import HeatMaps
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import as_complex
 from pgmtrack.io.pose import Pose
+from pgmtrack.kernels.threads import one_blas_thread
 
 # Chosen on the J-HMDB training clips.
 RIDGE = 1.5  # against cells of length 1
@@ -83,6 +84,7 @@ def _whitening(scene: Scene, backbone: Backbone) -> _Whitening:
 
 
 def _templates(scene: Scene, pose: Pose, backbone: Backbone, limbs: np.ndarray) -> np.ndarray:
+    @one_blas_thread()
     def compute() -> np.ndarray:
         seen, xy = earlier_map(scene, pose, backbone), pose.xy[list(map(pose.place, scene.subject.labels.joints))]
         joints = as_complex((seen.crop.inside(xy) - backbone.origin) / backbone.cell)
@@ -94,6 +96,7 @@ def _templates(scene: Scene, pose: Pose, backbone: Backbone, limbs: np.ndarray) 
     return pose.frame.derived((_templates, scene.subject.key, backbone, len(limbs), pose.xy.tobytes()), compute)
 
 
+@one_blas_thread()
 def _answers(scene: Scene, seen: CropMap, templates: np.ndarray) -> np.ndarray:
     planes = (templates @ _whitening(scene, seen.backbone).standard(seen).T).reshape(-1, *seen.cells.shape[:2])
     finer = [cv2.resize(plane, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_CUBIC) for plane in planes]

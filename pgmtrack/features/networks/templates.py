@@ -58,7 +58,7 @@ def template_maps(scene: Scene, maps: Sequence[CropMap], readout: Readout) -> He
     found = scene.subject.labels.frame.derived((template_maps, maps[0].backbone, readout.key), agree)
     shares, values = (1 + np.array([SIDES, -SIDES], np.float32) * found.sides) / 2, []
     for seen in maps:
-        odds = np.tensordot(shares, sides(seen), 1)
+        odds = np.einsum("s,s...", shares, sides(seen))
         moved = [_shifted(plane, OFFSET * offset) for plane, offset in zip(odds, found.offsets, strict=True)]
         values.append(np.float32(found.trust) * np.log1p(np.array(moved) / np.float32(FLOOR)))
     return as_heat_maps(values, list(names), maps)

@@ -5,11 +5,10 @@ later one varies the best so far. Every rendering is compared with every frame.
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError, unknown
@@ -20,6 +19,7 @@ from pgmtrack.features.synthesis.search import Shortlist, squared_distances
 from pgmtrack.features.synthesis.stabilising import Stabilised
 from pgmtrack.features.video.subject import as_points
 from pgmtrack.graph.states import States
+from pgmtrack.kernels.threads import one_blas_thread
 
 BATCH = 8192  # poses that are sampled at a time
 PARENTS = 3  # of each frame's neighbours, which a later round varies
@@ -64,7 +64,7 @@ def neighbours(
         return total
 
     given = rig.inverse(np.vstack([rig.rest, frames.guide]) if pulls.any() else rig.rest[None])
-    with _blas().limit(limits=1):  # the blocks have the threads
+    with one_blas_thread():  # the blocks have the threads
         found = Shortlist.empty(given, len(pulls)).merged(given, costs(given), keep)
         for later, count in enumerate(np.diff(np.linspace(1, renderings, rounds + 1).astype(int))):
             parents = found.leading(PARENTS)
@@ -94,8 +94,3 @@ def _distances(frames: Stabilised, resolution: float, descriptor: str) -> Callab
 def _check(name: str, number: int, least: int, most: int) -> None:
     if not (isinstance(number, Integral) and least <= number <= most):
         raise InputError(f"The {name} must be a whole number from {least} to {most:,}, not {number}.")
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
