@@ -12,7 +12,7 @@ from benchmarks.measure import data_folder, print_table, seconds
 
 SEED = 1000
 POSES = 300
-TIMED_STEP, STUDIED_STEP = 7, 41  # every n-th test picture is timed, and is used to compare the decoders' lists
+STUDIED_STEP = 41  # every n-th test picture is used to compare the decoders' lists
 TOP = 90  # as in the thesis's figure 4.5
 COUNTS = (5, 10, 20, 40, 68)
 MOST_ITERATIONS = 5000
@@ -58,7 +58,8 @@ def pose_times(binds: Sequence[Bind], limbs: dict[str, pg.Intersect]) -> None:
         "exact, IoU over 0.5": partial(decode, n=POSES, overlap=pg.IoU(0.5)),
         "approximate, boxes that intersect": partial(decode, n=POSES, overlap=pg.Intersect(), decoder="approximate"),
     }
-    times = np.array([seconds(*(partial(task, bind) for task in tasks.values()), repeats=1) for bind in binds])
+    rivals = [[partial(task, bind) for task in tasks.values()] for bind in binds]
+    times = np.array([seconds(*own, repeats=1, warm=own is rivals[0]) for own in rivals])
     means = times.mean(axis=0)
     print_table(
         [f"{POSES} poses, features included, {len(binds)} pictures", "Mean, ms", "Worst, ms", "Times the best pose"],
@@ -101,7 +102,7 @@ def main() -> None:
     frames = [pg.Frame.of(pg.read_image(data / "parse" / image).rgb()) for image in images]
     binds = [partial(pg.bind, person.model, person.weights, video=[frame]) for frame in frames]
     ends = [joint for joint in person.skeleton.joints if sum(joint in edge for edge in person.skeleton.edges) == 1]
-    pose_times(binds[::TIMED_STEP], dict.fromkeys(ends, pg.Intersect()))
+    pose_times(binds, dict.fromkeys(ends, pg.Intersect()))
     graphs = [bind() for bind in binds[::STUDIED_STEP]]
     print_table([f"Approximate against the exact top {TOP}, at N =", *map(str, (*COUNTS, TOP))], approximation(graphs))
     decoders = ("exact", "approximate", "hybrid", "yanover_weiss")

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 
-def seconds(*rivals: Callable[[], object], repeats: int = 5) -> list[float]:
-    """The best wall time of each function. They take turns, after one call each that warms the caches."""
+def seconds(*rivals: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:
+    """The best wall time of each function. They take turns, after one call each to `warm` the caches."""
     best = [float("inf")] * len(rivals)
-    for run in rivals:
+    for run in rivals if warm else ():
         run()
     for _ in range(repeats):
         for index, run in enumerate(rivals):
