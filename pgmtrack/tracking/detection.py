@@ -22,6 +22,7 @@ from pgmtrack.io.images import read_image
 from pgmtrack.io.mot import Boxes
 from pgmtrack.io.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
 from pgmtrack.io.skeleton import Pair, Skeleton
+from pgmtrack.io.takes import takes
 from pgmtrack.io.video import Video
 from pgmtrack.kernels.boxes import iou, suppress
 from pgmtrack.tracking.linking import FAINT, linked
@@ -113,19 +114,21 @@ class Detector:
     ) -> Iterator[Detections]:
         """The instances of each frame. If the model reads a `ground` and none is given, the video's own is fitted.
 
-        With `link`, they come a few seconds of video late. `top` judges each frame alone.
+        With `link`, they come a few seconds of video late. `top` judges each frame alone. No fitted plane and no
+        track crosses a cut.
         """
-        history = history_of(self.model)
-        if ground is None and "ground" in self.model.inputs:
-            ground = self.ground(shots_at(video, spread(range(len(video)), GROUND_FRAMES), history))
-        shots = (replace(shot, ground=ground) for shot in shots_of(video, video.fps, history))
-        if top or not self.link:
-            yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
-            return
+        history, fits = history_of(self.model), ground is None and "ground" in self.model.inputs
         threshold = self.threshold if threshold is None else threshold
         whole = np.array([0.0, 0, video.width, video.height])
-        for found in linked((self(shot, FAINT, None, overlap, solver) for shot in shots), video.fps):
-            yield found[(found.scores > threshold) & (iou(whole, found.boxes) > 0)]
+        for take in takes(video) if history or fits or self.link else [range(len(video))]:
+            plane = self.ground(shots_at(video, spread(take, GROUND_FRAMES), history)) if fits else ground
+            frames = video.frames(take.start, take.stop)
+            shots = (replace(shot, ground=plane) for shot in shots_of(frames, video.fps, history))
+            if top or not self.link:
+                yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
+                continue
+            for found in linked((self(shot, FAINT, None, overlap, solver) for shot in shots), video.fps):
+                yield found[(found.scores > threshold) & (iou(whole, found.boxes) > 0)]
 
     def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
         """The plane under the better half of the sure instances in pictures of one camera, if they lie on one."""

@@ -21,3 +21,11 @@ def test_it_has_the_trees_of_boosted():
     ours, theirs = (pg.load_model(name).weights for name in ("pedestrian", "boosted"))
     assert all(np.array_equal(ours[key], theirs[key]) for key in theirs)
     assert pg.load_detector("pedestrian").link
+
+
+def test_no_box_is_carried_across_a_cut(tmp_path):
+    pictures = pg.synthetic_clip(frames=12).pictures.copy()
+    pictures[8:] = 128
+    pg.write_video(tmp_path / "cut.mp4", pictures, 25)
+    found = pg.load_detector("pedestrian").run(pg.open_video(tmp_path / "cut.mp4"), threshold=-1)
+    assert [len(own) > 0 for own in found] == [True] * 8 + [False] * 4
