@@ -6,9 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pgmtrack.kernels.threads import THREAD_SETTINGS
+from pgmtrack.jit.threads import THREAD_SETTINGS
 
-NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+# A benchmark is a module of a topic's folder that can be run.
+NAMES = {
+    path.stem: f"benchmarks.{path.parent.name}.{path.stem}"
+    for path in sorted(Path(__file__).parent.glob("*/*.py"))
+    if "\ndef main() ->" in path.read_text(encoding="utf-8")
+}
 
 
 def main() -> int:
@@ -22,7 +27,7 @@ def main() -> int:
     failed = 0
     for name in args.names or NAMES:  # a process each, so that none warms another's caches
         print(f"\n## {name}\n", flush=True)
-        failed |= subprocess.call([sys.executable, "-m", f"benchmarks.bench_{name}"], env=environment) != 0
+        failed |= subprocess.call([sys.executable, "-m", NAMES[name]], env=environment) != 0
     return failed
 
 

@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pgmtrack.batch import *  # noqa: F403
     from pgmtrack.compiler import *  # noqa: F403
+    from pgmtrack.data import *  # noqa: F403
     from pgmtrack.dsl import *  # noqa: F403
     from pgmtrack.errors import *  # noqa: F403
     from pgmtrack.evaluation import *  # noqa: F403
@@ -15,9 +17,21 @@ if TYPE_CHECKING:
     from pgmtrack.io import *  # noqa: F403
     from pgmtrack.learning import *  # noqa: F403
     from pgmtrack.solvers import *  # noqa: F403
-    from pgmtrack.tracking import *  # noqa: F403
+    from pgmtrack.tasks import *  # noqa: F403
 else:
-    _LAYERS = ("errors", "graph", "solvers", "dsl", "compiler", "io", "evaluation", "tracking", "learning")
+    _LAYERS = (
+        "errors",
+        "graph",
+        "solvers",
+        "dsl",
+        "compiler",
+        "learning",
+        "data",
+        "io",
+        "evaluation",
+        "tasks",
+        "batch",
+    )
 
     def __dir__() -> list[str]:
         return sorted(name for layer in _LAYERS for name in import_module(f"pgmtrack.{layer}").__all__)

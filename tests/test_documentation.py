@@ -103,9 +103,9 @@ def test_the_links_and_names_of_a_page_exist(page):
     names = re.findall(r"(?<![\w./])(pg|ft)\.([A-Za-z]\w*)", text)
     assert [name for module, name in names if name not in public[module] and name != "NAME"] == []
 
-    benchmarks = re.findall(r"python -m benchmarks( |\.)([a-z]\w+)", text)
-    modules = [f"benchmarks/{'bench_' * (gap == ' ')}{name}.py" for gap, name in benchmarks]
-    assert [module for module in modules if not (ROOT / module).exists()] == []
+    named, modules = (re.findall(rf"python -m benchmarks{gap}([a-z][\w.]*\w)", text) for gap in (" ", r"\."))
+    patterns = [*(f"*/{name}.py" for name in named), *(f"{module.replace('.', '/')}.py" for module in modules)]
+    assert [pattern for pattern in patterns if not any((ROOT / "benchmarks").glob(pattern))] == []
 
 
 def test_the_index_lists_every_page_and_tutorial():

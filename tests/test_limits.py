@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 import pgmtrack as pg
-from pgmtrack.kernels.threads import THREAD_SETTINGS
+from pgmtrack.jit.threads import THREAD_SETTINGS
 
 pytest.importorskip("resource")
 

@@ -17,7 +17,8 @@ found = ft.neighbours(ft.stabilised(scene, puppet), renderings=16_000, stiffness
 nearest = pg.Keypoints.single(clip.labels.joints, found.joints[:, 0])
 print(pg.evaluate(clip.truth, nearest, clip.labels))
 
-# `pgmtrack track VIDEO --labels CSV --model synthesis` also joins the neighbours over time; see models/synthesis.py.
+# `pgmtrack track VIDEO --labels CSV --model synthesis` also joins the neighbours over time; see
+# models/synthesis/model.py.
 
 figure, axes = plt.subplot_mosaic([["large"] * 5, ["small"] * 5, list("01234")], figsize=(11, 6), layout="constrained")
 axes["large"].imshow(ft.contact_sheet(puppet, rows=1, columns=7))

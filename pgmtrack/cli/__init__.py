@@ -16,7 +16,7 @@ import typer
 from pgmtrack.cli.compiling import compile_notice
 from pgmtrack.cli.progress import shortened
 from pgmtrack.errors import PgmtrackError, explained
-from pgmtrack.solvers.interrupts import interruptible
+from pgmtrack.jit.interrupts import interruptible
 
 COMPILING = ("demo", "track", "refine", "detect", "solve", "train", "explain")  # the others need not load numba
 COMMANDS = (*COMPILING, "eval", "label", "convert", "list")

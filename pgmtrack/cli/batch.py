@@ -19,7 +19,7 @@ Force = Annotated[bool, Option("--force", help="Also make again the outputs that
 
 def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, scheduler: str | None, force: bool) -> None:
     """Say what becomes of each task, and at the end fail with the cause for every input that gave no result."""
-    from pgmtrack.tracking.batches.executors import dask_workers
+    from pgmtrack.batch.executors import dask_workers
 
     inputs = sum(len(task.steps) for task in tasks)
 

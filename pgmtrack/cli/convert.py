@@ -14,8 +14,8 @@ def command(
     format: Annotated[str | None, Option(help="One of `pgmtrack list formats`, if OUT's name does not say.")] = None,
 ) -> None:
     """Write a keypoint file in another format."""
-    from pgmtrack.io.atomic import refuse_overwrite
-    from pgmtrack.io.formats.registry import output_format
+    from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.io.keypoints.registry import output_format
 
     refuse_overwrite([output], [source, *source.glob("*.json")])
     name = output_format(output, format=format).name

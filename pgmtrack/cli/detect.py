@@ -44,7 +44,7 @@ def command(
 
     --option zoom=Z enlarges the pictures Z times first: more finds smaller instances, and less is faster.
     """
-    from pgmtrack.tracking.batches.running import check_tasks
+    from pgmtrack.batch.running import check_tasks
 
     settings: dict[str, Any] = {"model": model, "weights": weights, "solver": solver, "overlay": overlay}
     settings |= parse_options(option, pg.detect_tasks)

@@ -31,8 +31,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score keypoints by PCK and PCP, or pedestrians' boxes by their miss rate. All are in percent."""
-    from pgmtrack.io.atomic import refuse_overwrite
-    from pgmtrack.io.mot import is_mot
+    from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.io.boxes.mot import is_mot
 
     refuse_overwrite([plot], [truth, predicted, given, before, skeleton])
     protocol = {"min_height": min_height, "max_height": max_height, "every": every}

@@ -22,10 +22,10 @@ def command(
     draw: Annotated[Path | None, Option(help="Draw the model's graph into this picture.")] = None,
 ) -> None:
     """Show a model's formula, its factors, and the solver that will take them."""
+    from pgmtrack.atomic import refuse_overwrite
     from pgmtrack.dsl.printing import key_text
     from pgmtrack.evaluation.figures import save_figure
-    from pgmtrack.io.atomic import refuse_overwrite
-    from pgmtrack.tracking.preview import first_graph
+    from pgmtrack.tasks.tracking.preview import first_graph
 
     if subject.lower().removesuffix(".gz").endswith((".uai", ".bif")):
         if video or labels or skeleton or weights or option or draw:

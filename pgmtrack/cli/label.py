@@ -28,12 +28,12 @@ def command(
     frames: Annotated[str, Option(metavar="0,50,...", help="By default refine's doubtful frames, or the first.")] = "",
 ) -> None:
     """Click or drag points in a window, for `track --labels` and `refine --pins`."""
+    from pgmtrack.atomic import refuse_overwrite
     from pgmtrack.cli.label_window import LabelWindow
     from pgmtrack.cli.labelling import Labelling
-    from pgmtrack.io.anatomy import human_limbs
-    from pgmtrack.io.atomic import refuse_overwrite
-    from pgmtrack.io.formats.registry import output_format
-    from pgmtrack.io.keypoints import unnamed
+    from pgmtrack.data.anatomy import human_limbs
+    from pgmtrack.data.keypoints import unnamed
+    from pgmtrack.io.keypoints.registry import output_format
 
     output = output or video.with_suffix(".labels.csv")
     refuse_overwrite([output], [video, skeleton, predictions])
@@ -80,7 +80,7 @@ def _earlier(output: Path) -> "pg.Keypoints | None":
 
 
 def _queue(frames: str, predictions: Path | None, video: "pg.Video") -> list[int]:
-    from pgmtrack.tracking.review import Companions, read_review
+    from pgmtrack.tasks.refinement.review import Companions, read_review
 
     if not all(number.isdecimal() for number in _split(frames)):
         raise InputError(f'--frames takes frame numbers with commas between them, such as 0,50,99, not "{frames}".')

@@ -9,10 +9,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from pgmtrack.cli.labelling import Labelling
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.evaluation.figures import literal
 from pgmtrack.evaluation.overlay import joint_colours
-from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.io.video import Video
+from pgmtrack.io.video.streams import Video
 
 GRAB = 8  # screen pixels within which a press takes hold of a point
 HELP = (

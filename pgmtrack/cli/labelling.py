@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pgmtrack.io.formats.registry import write_keypoints
-from pgmtrack.io.keypoints import Keypoints, blank
+from pgmtrack.data.keypoints import Keypoints, blank
+from pgmtrack.io.keypoints.registry import write_keypoints
 
 
 @dataclass(eq=False)

@@ -37,7 +37,7 @@ def _plugins(topic: Topic) -> Iterator[tuple[str, str]]:
 
 
 def _formats() -> Iterator[tuple[str, str]]:
-    from pgmtrack.io.formats.registry import FORMATS
+    from pgmtrack.io.keypoints.registry import FORMATS
 
     for name, entry in FORMATS.items():
         yield name, entry.description + ("" if entry.writable else " (read only)")

@@ -46,8 +46,8 @@ def command(
     plot: Annotated[Path | None, Option(help="Draw the progress of the fit into this picture.")] = None,
 ) -> None:
     """Fit the weights of a tracker or a detector to your labels."""
+    from pgmtrack.atomic import refuse_overwrite
     from pgmtrack.evaluation.figures import check_picture_name
-    from pgmtrack.io.atomic import refuse_overwrite
     from pgmtrack.io.pairing import is_video
 
     if output.suffix.lower() != ".npz":
@@ -106,8 +106,8 @@ def _train_detector(
     settings: dict[str, Any],
     checkpoint: Path,
 ) -> "pg.Weights":
-    from pgmtrack.learning.detectors import train_detector
     from pgmtrack.learning.latent import Settings
+    from pgmtrack.tasks.training.detectors import train_detector
 
     history: dict[float, float] = {}
     resumes = f" If this is stopped, the same command goes on from {checkpoint}."

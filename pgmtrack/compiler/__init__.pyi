@@ -5,3 +5,6 @@ from .bound import outputs as outputs
 from .gradient import statistics as statistics
 from .model_files import ModelFile as ModelFile
 from .model_files import load_model as load_model
+from .weight_files import Weights as Weights
+from .weight_files import read_weights as read_weights
+from .weight_files import write_weights as write_weights

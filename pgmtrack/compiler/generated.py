@@ -17,7 +17,7 @@ from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError
 from pgmtrack.graph.factor import COSTLY, Factor
-from pgmtrack.kernels.threads import in_chunks
+from pgmtrack.jit.threads import in_chunks
 
 _ENTRIES_AT_ONCE = 1024  # keeps a row's accumulators in cache
 

@@ -16,11 +16,11 @@ from typing import Any
 import numba
 import numpy as np
 
+from pgmtrack.atomic import atomic
 from pgmtrack.compiler.forms import Form, Shape
 from pgmtrack.dsl.fingerprint import fingerprint
 from pgmtrack.dsl.node import Literal, Node, walk
-from pgmtrack.io.atomic import atomic
-from pgmtrack.kernels.cache import cache_folder
+from pgmtrack.jit.cache import cache_folder
 
 _modules: dict[tuple[Node, int, tuple[Shape, ...], np.dtype, bool], ModuleType] = {}
 _lock = RLock()

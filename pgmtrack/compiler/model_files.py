@@ -13,10 +13,10 @@ from types import ModuleType
 from typing import Any, get_args
 
 from pgmtrack import plugins
+from pgmtrack.atomic import PathLike
+from pgmtrack.compiler.weight_files import Weights, as_weights, read_weights
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, guarded, unknown
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.weights import Weights, as_weights, read_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +83,19 @@ def _kind(value: Any) -> str | None:
 
 
 def load_model(model: "PathLike | ModelFile") -> ModelFile:
-    """An installed model by its name, or a user's by the path of its `.py` file."""
+    """An installed model by its name, or a user's by the path of its `.py` file or of a folder with a `model.py`."""
     if isinstance(model, ModelFile):
         return model
     path = Path(model)
-    module = _run_file(path) if path.suffix.lower() == ".py" else plugins.load("model", str(model))
+    if path.suffix.lower() == ".py":
+        name, module = path.stem, _run_file(path)
+    elif str(model) not in plugins.names("model") and (path / "model.py").is_file():
+        name, module = path.resolve().name, _run_file(path / "model.py")
+    else:
+        name, module = str(model), plugins.load("model", str(model))
     if not callable(getattr(module, "model", None)):
         raise ModelError(f"{model} defines no function model(skeleton). Add one that returns a pg.Model.")
-    return ModelFile(path.stem, module)
+    return ModelFile(name, module)
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.dsl.printing import key_text
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import ModelError, unknown
-from pgmtrack.io.weights import Weights
 
 
 def weight_values(declared: Mapping[Key, Weight], given: Mapping[Any, Any] | None) -> dict[Key, np.ndarray]:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.anatomy import human_limbs
+from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.pose import body_sizes
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
-from pgmtrack.io.anatomy import human_limbs
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.formats.registry import as_keypoints, is_folder_of_files, keypoint_files
-from pgmtrack.io.keypoints import Keypoints
+from pgmtrack.io.keypoints.registry import as_keypoints, is_folder_of_files, keypoint_files
 from pgmtrack.io.pairing import companions
-from pgmtrack.io.pose import body_sizes
-from pgmtrack.io.skeleton import Skeleton
 
 Source = Keypoints | PathLike
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from pgmtrack.atomic import PathLike, atomic
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.accuracy import Accuracy
 from pgmtrack.evaluation.misses import Misses
-from pgmtrack.io.atomic import PathLike, atomic
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.evaluation.overlay import INDIVIDUALS, OUTLINE, draw_pose
-from pgmtrack.io.detections import Detections
-from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.io.boxes.detections import Detections
 
 
 def draw_detections(picture: np.ndarray, found: Detections, skeleton: Skeleton | None = None) -> np.ndarray:

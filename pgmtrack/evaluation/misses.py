@@ -13,8 +13,8 @@ from itertools import pairwise
 import numpy as np
 
 from pgmtrack.errors import InputError
-from pgmtrack.io.mot import Boxes
-from pgmtrack.kernels.boxes import covered, iou
+from pgmtrack.graph.kernels.boxes import covered, iou
+from pgmtrack.io.boxes.mot import Boxes
 
 ASPECT = 0.41  # width over height
 OVERLAP = 0.5

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from pgmtrack.atomic import PathLike, refuse_overwrite
+from pgmtrack.data.anatomy import guess_skeleton
+from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
-from pgmtrack.io.anatomy import guess_skeleton
-from pgmtrack.io.atomic import PathLike, refuse_overwrite
-from pgmtrack.io.keypoints import Keypoints
-from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.io.video import Video, open_video, write_video
+from pgmtrack.io.video.streams import Video, open_video, write_video
 
 Colour = tuple[int, int, int]
 

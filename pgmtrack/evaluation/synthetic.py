@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.keypoints import Keypoints
-from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.io.video import write_video
+from pgmtrack.io.video.streams import write_video
 
 WIDTH, HEIGHT = 320, 240
 PERIOD = 48  # frames in one wave of the arms

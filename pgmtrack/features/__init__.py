@@ -6,14 +6,15 @@ from pgmtrack import plugins
 from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
+    from pgmtrack_models.refine.features import *  # noqa: F403
+    from pgmtrack_models.synthesis.features import *  # noqa: F403
+
     from pgmtrack.features.channels import *  # noqa: F403
     from pgmtrack.features.ground import *  # noqa: F403
     from pgmtrack.features.maps import *  # noqa: F403
     from pgmtrack.features.motion import *  # noqa: F403
     from pgmtrack.features.networks import *  # noqa: F403
     from pgmtrack.features.poses import *  # noqa: F403
-    from pgmtrack.features.predictions import *  # noqa: F403
-    from pgmtrack.features.synthesis import *  # noqa: F403
     from pgmtrack.features.video import *  # noqa: F403
 
 

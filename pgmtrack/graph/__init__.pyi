@@ -3,6 +3,8 @@ from .clamping import clamp as clamp
 from .factor import Factor as Factor
 from .factor_graph import Alternatives as Alternatives
 from .factor_graph import FactorGraph as FactorGraph
+from .files.registry import read_graph as read_graph
+from .files.registry import write_graph as write_graph
 from .grid import Pyramid as Pyramid
 from .scoring import score as score
 from .solution import Solution as Solution

@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 
 from pgmtrack.graph.factor import Factor
-from pgmtrack.kernels.max_plus import max_message
-from pgmtrack.kernels.threads import in_chunks
+from pgmtrack.graph.kernels.max_plus import max_message
+from pgmtrack.jit.threads import in_chunks
 
 _COPIED_CELLS = 2**18  # a table that is not contiguous is copied in blocks of about this size, which stay in the cache
 

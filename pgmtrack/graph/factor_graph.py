@@ -9,9 +9,9 @@ import numpy as np
 
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
+from pgmtrack.graph.kernels.packed import Packed, count_cells
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
-from pgmtrack.kernels.packed import Packed, count_cells
 
 
 class Source(Protocol):

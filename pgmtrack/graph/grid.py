@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pgmtrack.graph.kernels.correlation import correlate
 from pgmtrack.graph.states import States
-from pgmtrack.kernels.correlation import correlate
 
 _COLUMNS = ("xy", "box", "level", "row", "column")
 

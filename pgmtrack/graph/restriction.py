@@ -14,10 +14,10 @@ from pgmtrack.graph.building import PACKED_CELLS
 from pgmtrack.graph.dense import Dense, block
 from pgmtrack.graph.factor import Factor, is_costly
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.kernels.packed import count_cells
+from pgmtrack.graph.kernels.slicing import gather_states
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
-from pgmtrack.kernels.packed import count_cells
-from pgmtrack.kernels.slicing import gather_states
 
 _GATHER_COST = 4  # picking an entry out of a table takes about as long as this many cells of a message
 

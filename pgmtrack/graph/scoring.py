@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.kernels.packed import table_scores
+from pgmtrack.graph.kernels.packed import table_scores
 
 
 def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:

@@ -11,9 +11,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from pgmtrack.graph.grid import Grid
-from pgmtrack.kernels import springs
-from pgmtrack.kernels.distance_transform import SHARES, transform_columns
-from pgmtrack.kernels.threads import in_chunks
+from pgmtrack.graph.kernels import springs
+from pgmtrack.graph.kernels.distance_transform import SHARES, transform_columns
+from pgmtrack.jit.threads import in_chunks
 
 CELLS_PER_PLACE = 8  # one pass over a place takes about as long as this many cells of a dense product
 

@@ -1,4 +1,4 @@
-"""Readers and writers: video, keypoints, graphs and weights."""
+"""Readers and writers of video, keypoints and boxes."""
 
 import lazy_loader
 

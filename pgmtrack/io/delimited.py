@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.data.keypoints import BLOCK, check_size
 from pgmtrack.errors import InputError
-from pgmtrack.io.atomic import PathLike, atomic
-from pgmtrack.io.keypoints import BLOCK, check_size
 
 HEADER_LINES = 50  # how far down a header is looked for
 LONGEST_LINE = 2**22  # characters

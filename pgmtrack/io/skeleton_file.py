@@ -5,11 +5,12 @@ from typing import Any
 
 import yaml
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.skeleton import Pair, Skeleton
 from pgmtrack.errors import InputError
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.formats import json_file, sleap
-from pgmtrack.io.formats.registry import read_keypoints, reading
-from pgmtrack.io.skeleton import Pair, Skeleton
+from pgmtrack.io import json_file
+from pgmtrack.io.keypoints import sleap
+from pgmtrack.io.keypoints.registry import read_keypoints, reading
 
 MOST_YAML_BYTES = 2**22  # DeepLabCut's config.yaml with 20,000 videos
 _EXAMPLE = '{"edges": [["shoulder", "elbow"], ["elbow", "wrist"]]}'

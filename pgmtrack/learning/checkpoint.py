@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike, atomic
 from pgmtrack.errors import InputError
-from pgmtrack.io.atomic import PathLike, atomic
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.svm import Svm
 

@@ -14,16 +14,16 @@ import numpy as np
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.gradient import many_statistics
+from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.dsl.model import AnyModel, Model
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import ModelError
-from pgmtrack.io.weights import Weights
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.grid_search import Values
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.loss import usual_reach
 from pgmtrack.learning.rounds import Report, least_error
-from pgmtrack.solvers.inference import sample
+from pgmtrack.solvers.sums.inference import sample
 
 SAMPLES = 100
 NEAR, FAR = 0.5, 1.5  # reaches: an error counts by its square below the first, and hardly grows beyond the second

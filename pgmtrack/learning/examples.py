@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pgmtrack.io.frame import Frame
-from pgmtrack.io.skeleton import Skeleton
+from pgmtrack.data.frame import Frame
+from pgmtrack.data.skeleton import Skeleton
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 from matplotlib.figure import Figure
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.figures import save_figure
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.weights import Weights
 
 _TITLES = {"error": "error on the examples", "objective": "SVM objective"}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, unknown
-from pgmtrack.io.weights import Weights
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.grid_search import Grid, Values, axis_by_axis, full_grid
 from pgmtrack.learning.loss import mean_error, scored

@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.gradient import many_statistics
+from pgmtrack.compiler.peaks import feasible_graphs, peaks
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.io.atomic import PathLike
 from pgmtrack.learning.checkpoint import Checkpoint
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.svm import Svm
 from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes, outside
-from pgmtrack.tracking.peaks import feasible_graphs, peaks
 
 POSITIVE_COST = 2  # times that of a negative, as in the paper
 FIRST_POSITIVES = 300  # enough for the first round, which only gives the templates a start

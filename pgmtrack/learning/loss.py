@@ -11,6 +11,7 @@ import numpy as np
 
 from pgmtrack.compiler.binding import Problem, prepare
 from pgmtrack.compiler.gradient import statistics
+from pgmtrack.data.pose import body_sizes
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.functions import distance, minimum, per_frame, where
 from pgmtrack.dsl.model import AnyModel, Model, one_of
@@ -19,7 +20,6 @@ from pgmtrack.dsl.variables import Input
 from pgmtrack.dsl.weights import Key, weight
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.solution import Solution
-from pgmtrack.io.pose import body_sizes
 from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.io.weights import Weights
+from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.learning.grid_search import Values
 
 Figures = dict[str, float]  # "error", and whatever else a method measures

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from pgmtrack.errors import InputError
-from pgmtrack.kernels import svm
-from pgmtrack.kernels.svm import Rows
+from pgmtrack.learning import svm_kernels as svm
+from pgmtrack.learning.svm_kernels import Rows
 
 BLOCK = 32  # zeros are left out of a row in blocks of this many
 MOST_PASSES = 200

@@ -12,15 +12,15 @@ import numpy as np
 
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import Bound, bound_model
+from pgmtrack.compiler.peaks import feasible_graphs, peaks, with_unaries
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.kernels.boxes import iou, touched
 from pgmtrack.graph.scoring import score
 from pgmtrack.graph.solution import Solution
-from pgmtrack.kernels.boxes import iou, touched
 from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
-from pgmtrack.tracking.peaks import feasible_graphs, peaks, with_unaries
 
 Agreements = dict[str, np.ndarray]  # per variable, (types or 1, places)
 

@@ -11,7 +11,7 @@ from hypothesis import seed as with_seed
 from hypothesis import strategies as st
 
 from pgmtrack.errors import InfeasibleError, SolverError
-from pgmtrack.solvers.decoding.listing import nbest
+from pgmtrack.solvers.n_best.listing import nbest
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.solving import solve
 from pgmtrack.testing.cases import Case

@@ -5,7 +5,7 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.cli import main
-from pgmtrack.io.images import write_image
+from pgmtrack.io.video.images import write_image
 
 MODEL = """
 import pgmtrack as pg

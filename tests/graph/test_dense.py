@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pgmtrack.graph.dense import Dense
-from pgmtrack.kernels import threads
+from pgmtrack.jit import threads
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgmtrack.graph.grid import Grid, Pyramid
-from pgmtrack.kernels import threads
+from pgmtrack.jit import threads
 
 
 def pyramid(rng, shapes, frames, channels, dtype):

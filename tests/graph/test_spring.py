@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.spring import Spring
-from pgmtrack.kernels import threads
+from pgmtrack.jit import threads
 
 
 def grid(shapes, step=1.0, origin=0.0):

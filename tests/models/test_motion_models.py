@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.kernels.boxes import iou
-from pgmtrack.learning.stills import box_examples
+from pgmtrack.graph.kernels.boxes import iou
+from pgmtrack.tasks.training.stills import box_examples
 
 FPS = 7  # at which a step is one frame
 

@@ -1,7 +1,9 @@
 import pytest
 
 from pgmtrack.graph import building, restriction
-from pgmtrack.solvers import conditioning, dual, search
+from pgmtrack.solvers.relaxation import dual
+from pgmtrack.solvers.search import branch_and_bound as search
+from pgmtrack.solvers.search import conditioning
 
 
 @pytest.fixture

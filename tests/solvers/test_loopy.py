@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.solvers import budget, elimination
-from pgmtrack.solvers.tree_ensemble import _trees
+from pgmtrack.solvers import budget
+from pgmtrack.solvers.elimination import buckets as elimination
+from pgmtrack.solvers.relaxation.tree_ensemble import _trees
 
 SEARCHES = ["auto", "conditioning", "dual"]
 FIGURE_EIGHT = [(0, 2), (1, 3), (2, 4), (3, 5), (0, 1), (2, 3), (4, 5)]

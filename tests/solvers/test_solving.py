@@ -86,7 +86,9 @@ def test_solving_a_tree_imports_and_compiles_nothing_for_loops():
     program = """
 import sys, pgmtrack as pg
 pg.solve(pg.from_tables([2, 2], [((0, 1), [[0, 1], [1, 0]])]))
-from pgmtrack.kernels import ordering, sum_product, sweeps
+from pgmtrack.solvers.elimination.kernels import ordering
+from pgmtrack.graph.kernels import sum_product
+from pgmtrack.solvers.relaxation.kernels import sweeps
 assert not {"networkx", "sympy", "hypothesis"} & set(sys.modules)
 assert not (ordering.min_fill.signatures or sweeps.sweep.signatures or sum_product.sum_message.signatures)
 """

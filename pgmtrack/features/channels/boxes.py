@@ -6,8 +6,8 @@ from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.channels.framing import usual_shape
 from pgmtrack.features.channels.search import nearest_windows
 from pgmtrack.graph.grid import Pyramid
+from pgmtrack.graph.kernels.boxes import iou, suppress
 from pgmtrack.graph.states import States
-from pgmtrack.kernels.boxes import iou, suppress
 
 DISTINCT, SAME = 0.7, 0.5  # intersections over union: of candidates at most, and of boxes that vote together at least
 MOST_CANDIDATES = 500  # in a picture, which bounds the time of the second look

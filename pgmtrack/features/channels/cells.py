@@ -7,9 +7,9 @@ import numpy as np
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
+from pgmtrack.features.channels.channel_kernels import gradients, sum_cells
 from pgmtrack.features.maps.pyramids import Pictures, feature_pyramid, rgb_pictures
 from pgmtrack.graph.grid import Pyramid
-from pgmtrack.kernels.channels import gradients, sum_cells
 
 CELL = 2  # pixels
 MEGAPIXELS = 2.1  # of the finest level, at most: Full HD

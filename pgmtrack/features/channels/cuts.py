@@ -7,10 +7,10 @@ import numpy as np
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.channels.cells import CELL, as_bytes, channel_cells, luv
+from pgmtrack.features.channels.channel_kernels import CHANNELS
 from pgmtrack.features.channels.framing import WINDOW, window_around
 from pgmtrack.features.maps.hog import hog_cells
 from pgmtrack.features.maps.pyramids import Pictures, rgb_pictures
-from pgmtrack.kernels.channels import CHANNELS
 
 CLOSE_CELL = 4  # pixels in a cell of a close-up; HOG's cells are twice that
 MARGIN = 8  # pixels around a window, for pooling and normalisation to see

@@ -10,7 +10,7 @@ from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.weights import fitted
 from pgmtrack.errors import ModelError
-from pgmtrack.kernels.trees import sum_trees
+from pgmtrack.features.channels.tree_kernels import sum_trees
 
 ALONE = -1  # in place of a node's second entry, where it tests the first alone
 

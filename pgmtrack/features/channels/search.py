@@ -8,10 +8,10 @@ from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
 from pgmtrack.features.channels.ensembles import Trees
 from pgmtrack.features.channels.framing import WINDOW
+from pgmtrack.features.channels.tree_kernels import sum_trees
 from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.states import States
-from pgmtrack.kernels.threads import in_chunks
-from pgmtrack.kernels.trees import sum_trees
+from pgmtrack.jit.threads import in_chunks
 
 CELLS_PER_WINDOW = 500  # the trees that a usual window survives take about as long as this many cells of a product
 

@@ -8,9 +8,9 @@ import numpy as np
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.errors import ModelError
+from pgmtrack.features.maps.hog_kernels import CHANNELS, histograms, normalise
 from pgmtrack.features.maps.pyramids import Pictures, feature_pyramid
 from pgmtrack.graph.grid import Pyramid
-from pgmtrack.kernels.hog import CHANNELS, histograms, normalise
 
 # Where each channel goes when the picture is flipped left to right: directions reflect, and the energies change sides.
 _MIRRORED = np.array([*((9 - np.arange(18)) % 18), *(18 + -np.arange(9) % 9), 29, 30, 27, 28, 31])

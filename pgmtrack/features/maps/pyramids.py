@@ -7,11 +7,11 @@ from numbers import Real
 import cv2
 import numpy as np
 
+from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError, ModelError
 from pgmtrack.graph.grid import Pyramid
-from pgmtrack.io.frame import Frame
-from pgmtrack.kernels.threads import in_chunks
+from pgmtrack.jit.threads import in_chunks
 
 Pictures = Sequence[Frame] | Frame | np.ndarray
 

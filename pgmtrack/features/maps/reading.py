@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
+from pgmtrack.features.maps.patch_kernels import sample
 from pgmtrack.graph.states import States
-from pgmtrack.kernels.patches import sample
 
 
 @feature

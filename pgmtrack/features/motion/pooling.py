@@ -7,8 +7,8 @@ import numpy as np
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
+from pgmtrack.features.motion.pooling_kernels import cell_means
 from pgmtrack.graph.grid import Pyramid
-from pgmtrack.kernels.pooling import cell_means
 
 QUIET = 0.05 * 255  # is added to a block's norm, so that noise stays faint
 

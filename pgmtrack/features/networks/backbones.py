@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
 from pgmtrack.errors import InputError
-from pgmtrack.io.atomic import PathLike
 
 if TYPE_CHECKING:
     import torch

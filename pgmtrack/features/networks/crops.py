@@ -5,10 +5,10 @@ from math import ceil, sqrt
 
 import numpy as np
 
+from pgmtrack.data.frame import Frame
 from pgmtrack.features.networks.backbones import Backbone
 from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_complex, as_points
-from pgmtrack.io.frame import Frame
 
 BODY_PIXELS = 126  # a body size in a crop: nine of DINOv2's cells
 MARGIN = 0.35  # body sizes around the joints

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.frame import Frame
+from pgmtrack.data.pose import body_sizes
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
 from pgmtrack.features.networks.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
@@ -16,10 +19,7 @@ from pgmtrack.features.networks.following import CropMap, Wanted, as_heat_maps, 
 from pgmtrack.features.networks.heatmaps import heat, heat_peaks
 from pgmtrack.features.networks.readouts import REACH, Readout
 from pgmtrack.graph.building import from_tables
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.frame import Frame
-from pgmtrack.io.pictures import as_frames
-from pgmtrack.io.pose import body_sizes
+from pgmtrack.io.video.pictures import as_frames
 from pgmtrack.solvers.solving import solve
 
 EVERY = 7  # frames between searches, at most

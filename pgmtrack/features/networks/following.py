@@ -15,16 +15,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.frame import Frame
+from pgmtrack.data.pose import Pose
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.networks.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from pgmtrack.features.networks.crops import BODY_PIXELS, Crop
 from pgmtrack.features.networks.heatmaps import HeatMaps, Name
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import as_complex
-from pgmtrack.io.atomic import PathLike
-from pgmtrack.io.frame import Frame
-from pgmtrack.io.pose import Pose
-from pgmtrack.kernels.threads import ahead
+from pgmtrack.jit.threads import ahead
 
 KEPT = 32  # maps, each about 1.3 MB for the default backbone
 BATCH = 3  # upcoming frames that are begun together

@@ -16,9 +16,9 @@ from pgmtrack.dsl.extensions import feature, kernel, term
 from pgmtrack.dsl.functions import per_frame
 from pgmtrack.dsl.variables import Variable
 from pgmtrack.errors import InputError, ModelError, unknown
+from pgmtrack.features.maps.patch_kernels import Point, pixel_between
+from pgmtrack.features.networks.heat_kernels import find_peaks, read_plane
 from pgmtrack.graph.states import States
-from pgmtrack.kernels.heat import find_peaks, read_plane
-from pgmtrack.kernels.patches import Point, pixel_between
 
 Name = str | tuple[str, str]  # a joint, or a limb as its two joints
 

@@ -11,6 +11,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from pgmtrack.data.pose import Pose
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
 from pgmtrack.features.networks.backbones import Backbone
@@ -18,8 +19,7 @@ from pgmtrack.features.networks.following import CropMap, as_heat_maps, earlier_
 from pgmtrack.features.networks.heatmaps import HeatMaps
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import as_complex
-from pgmtrack.io.pose import Pose
-from pgmtrack.kernels.threads import one_blas_thread
+from pgmtrack.jit.threads import one_blas_thread
 
 # Chosen on the J-HMDB training clips.
 RIDGE = 1.5  # against cells of length 1

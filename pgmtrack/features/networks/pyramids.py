@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgmtrack.atomic import PathLike
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.maps.pyramids import Pictures, feature_pyramid
 from pgmtrack.features.networks.backbones import DEFAULT_BACKBONE, load_backbone
 from pgmtrack.graph.grid import Pyramid
-from pgmtrack.io.atomic import PathLike
 
 
 @feature

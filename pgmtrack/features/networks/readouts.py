@@ -1,4 +1,4 @@
-"""Joint templates on a backbone's map, fitted to labelled frames by `pgmtrack.learning.readouts`.
+"""Joint templates on a backbone's map, fitted to labelled frames by `pgmtrack_models.deep.training`.
 
 Each cell is projected to a few channels, and mixed with its neighbours and with the whole crop's mean. Linear templates
 then say which of the cell's 3 x 3 parts holds each joint, where the other end of each limb lies (as in Papandreou et
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.weights import fitted
 from pgmtrack.errors import ModelError
 from pgmtrack.features.networks.following import CropMap
-from pgmtrack.io.skeleton import Skeleton
 
 if TYPE_CHECKING:
     from torch import Tensor

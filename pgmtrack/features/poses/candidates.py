@@ -9,15 +9,15 @@ import numpy as np
 
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
+from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.features.poses.motion import whole_view
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.states import States
-from pgmtrack.io.frame import Frame
-from pgmtrack.solvers.decoding.listing import nbest
-from pgmtrack.solvers.decoding.rules import Overlap
+from pgmtrack.solvers.n_best.listing import nbest
+from pgmtrack.solvers.n_best.rules import Overlap
 
 
 class Poses(NamedTuple):

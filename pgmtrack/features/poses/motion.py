@@ -5,9 +5,9 @@ from math import sqrt
 
 import numpy as np
 
+from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.video.view import SMALLEST, View
-from pgmtrack.io.frame import Frame
 
 FLOW_PIXELS = 160 * 120  # the flow is computed at this size
 NOTICEABLE = 0.35  # a speed at that size that is as likely noise as motion; chosen on J-HMDB's training clips

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.data.pose import Pose
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature, kernel, term
 from pgmtrack.dsl.functions import minimum, per_frame, vector
 from pgmtrack.dsl.variables import Variable
 from pgmtrack.errors import ModelError
+from pgmtrack.features.maps.patch_kernels import CUES, SIDE, Point, compare_patches, pixel_between
 from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import COLOUR_UNITS, STEPS, read
-from pgmtrack.io.pose import Pose
-from pgmtrack.kernels.patches import CUES, SIDE, Point, compare_patches, pixel_between
 
 MEDIUM, COARSE = 1, 2
 FOREGROUND = 3  # the channel after the colours

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from pgmtrack.data.frame import Frame
 from pgmtrack.features.video.view import View
-from pgmtrack.io.frame import Frame
 
 
 @dataclass(frozen=True)

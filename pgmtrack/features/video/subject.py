@@ -10,11 +10,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from pgmtrack.data.frame import Frame
+from pgmtrack.data.pose import Pose
+from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.features.maps.patch_kernels import SIDE, sample
 from pgmtrack.features.video.view import View, views_around
-from pgmtrack.io.frame import Frame
-from pgmtrack.io.pose import Pose
-from pgmtrack.io.skeleton import Skeleton
-from pgmtrack.kernels.patches import SIDE, sample
 
 WORKING_SIZE = 64  # a body size in zoomed pixels, which are the unit of every length below
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pgmtrack.io.frame import Frame
-from pgmtrack.kernels.threads import ahead
+from pgmtrack.data.frame import Frame
+from pgmtrack.jit.threads import ahead
 
 SNAP = 16  # a view's edges are multiples of this, so that consecutive frames often share them
 SMALLEST = 48  # DIS needs room for its pyramid

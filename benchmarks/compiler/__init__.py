@@ -1,0 +1,1 @@
+"""Declared terms beside loops written by hand."""

@@ -1,0 +1,1 @@
+"""The detectors' accuracy and speed."""

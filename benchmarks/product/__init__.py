@@ -1,0 +1,1 @@
+"""The product as users call it: start-up, batches, and both interfaces."""

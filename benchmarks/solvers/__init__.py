@@ -1,0 +1,1 @@
+"""Solvers beside their peers."""

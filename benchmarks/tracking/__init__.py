@@ -1,0 +1,1 @@
+"""The trackers' accuracy and speed."""

@@ -1,0 +1,1 @@
+"""The model "moving_parts"."""

@@ -1,0 +1,187 @@
+"""One individual's predictions, as models get them under the input `predictions`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from pgmtrack_models.refine.features.excursions import excursions
+from pgmtrack_models.refine.features.norms import Habits, measure_habits
+from pgmtrack_models.refine.features.robust import as_complex, passed_on, quantile, running_median
+
+from pgmtrack.data.anatomy import guess_skeleton
+from pgmtrack.data.keypoints import Keypoints, row_blocks
+from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.errors import InputError, unknown
+
+REACH = 30  # frames; further from any sighting, nothing is said about a point
+LEAST_CONFIDENCE = 0.01
+TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidence
+
+# Fitted on the J-HMDB training clips, with their first frames as pins.
+WRONG = 0.12  # body sizes from its pin at which a prediction is as likely wrong as right
+WRONG_NOISE = 2.5  # and so many times the noise more
+LEAP = 0.071  # body sizes; a step this much longer than two usual ones may have ended the error
+REFUTED_FRAMES = 35.0  # in which the chance that it lasts falls to 1/e
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Points are complex numbers, x + iy, with NaN for missing. Slice it for a window."""
+
+    skeleton: Skeleton
+    habits: Habits  # of the whole file
+    full_score: float  # the file's score for a confidence of 1
+    frames: np.ndarray  # (frames,), evenly spaced except where the individual is away for long
+    guesses: np.ndarray  # (frames, joints, guesses), the estimator's choice first
+    confidence: np.ndarray  # (frames, joints, guesses), from 0 for missing to 1
+    pins: np.ndarray  # (frames, joints)
+    refutations: np.ndarray  # (frames, joints, 2): `refuted`, and the same for the mirror joint's guess
+    rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
+
+    def __len__(self) -> int:
+        return len(self.guesses)
+
+    def __getitem__(self, frames: slice) -> "Predictions":
+        arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals")
+        return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(frames, joints): the pin, or else the first guess."""
+        return np.where(np.isnan(self.pins), self.guesses[..., 0], self.pins)
+
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """(joints,): each joint's mirror joint, or itself."""
+        return _mirror(self.skeleton)
+
+    @property
+    def refuted(self) -> np.ndarray:
+        """(frames, joints), from 0 to 1: how far a pin nearby shows the first guess to be wrong."""
+        return self.refutations[..., 0]
+
+    @cached_property
+    def limbs(self) -> np.ndarray:
+        """(edges, 2): the joints at the ends of each."""
+        return np.array([self.index(joint) for edge in self.skeleton.edges for joint in edge], np.int64).reshape(-1, 2)
+
+    @cached_property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        """(joints,) twice: each joint's parent and its first child. The one stands in where the other is lacking."""
+        parents = dict(self.limbs[:, ::-1].tolist())
+        children = dict(self.limbs[::-1].tolist())
+        joints = range(len(self.skeleton.joints))
+        inner = [parents.get(joint, children.get(joint, joint)) for joint in joints]
+        return np.array(inner), np.array([children.get(joint, inner[joint]) for joint in joints])
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        """(frames,), at least 1: how much longer than usual most limbs are for a while, as when nearer the camera."""
+        if len(self.skeleton.edges) < 3:
+            return np.ones(len(self))
+        first, second = self.limbs.T
+        ratios = np.abs(self.points[:, first] - self.points[:, second]) / (self.habits.lengths[first, second] + 1e-9)
+        return np.maximum(running_median(np.nan_to_num(quantile(ratios.T, np.ones(1)), nan=1), 2 * REACH + 1), 1)
+
+    def usual_lengths(self, others: np.ndarray) -> np.ndarray:
+        """(frames, joints): each joint's usual distance from the one that `others` (joints,) names for it."""
+        return np.outer(self.growth, self.habits.lengths[np.arange(len(others)), others]).astype(np.float32)
+
+    def index(self, joint: str) -> int:
+        if joint not in self.skeleton.joints:
+            raise InputError(unknown("joint", joint, self.skeleton.joints))
+        return self.skeleton.joints.index(joint)
+
+
+def measure_predictions(
+    keypoints: Keypoints, skeleton: Skeleton | None = None, pins: Keypoints | None = None, individual: int = 0
+) -> Predictions:
+    """One individual of a keypoint file with what is usual for it, as the input `predictions` of a model."""
+    if np.isnan(keypoints.xy[:, individual, :, 0]).all():
+        raise InputError(f'The predictions have no point of "{keypoints.individuals[individual]}".')
+    skeleton = skeleton or guess_skeleton(keypoints)
+    frames = _frames_near(keypoints, individual)
+    guesses, confidence, rivals = _gathered(keypoints, frames, individual, keypoints.indices(skeleton.joints))
+    top = max(float(np.quantile(confidence[..., 0][~np.isnan(guesses[..., 0])], TOP_SCORE)), 0)
+    for rows in row_blocks(guesses):
+        relative = np.clip(confidence[rows] / top, LEAST_CONFIDENCE, 1) if top > 0 else 1
+        confidence[rows] = np.where(np.isnan(guesses[rows]), 0, relative)
+    first, pinned = guesses[..., 0], _nowhere(guesses.shape[:2])
+    if pins is not None:
+        layout, pinned = keypoints.select(pins.frames, joints=skeleton.joints), pinned.copy()
+        at, held = np.isin(frames, pins.frames), np.isin(pins.frames, frames)
+        pinned[at] = as_complex(pins.aligned(layout))[held, individual]
+    away = excursions(first, confidence[..., 0]) & np.isnan(pinned).all(axis=1)
+    guesses[away], confidence[away] = np.nan, 0
+    habits = measure_habits(first, confidence[..., 0])
+    refutations = np.zeros((*first.shape, 2), np.float32)
+    for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
+        for side, source in enumerate((joint, _mirror(skeleton)[joint])):
+            refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], habits, joint)
+    return Predictions(skeleton, habits, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
+
+
+def _gathered(
+    keypoints: Keypoints, frames: np.ndarray, individual: int, joints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The guesses, their scores as the file has them, and the rivals."""
+    further, several = keypoints.candidates, len(keypoints.individuals) > 1
+    shape = len(frames), len(joints), 1 if further is None else 1 + further.shape[3]
+    guesses, scores = np.full(shape, np.nan, np.complex64), np.zeros(shape, np.float32)
+    rivals = _nowhere(shape[:2]).copy() if several else _nowhere(shape[:2])
+    rows, held = keypoints.rows(frames)
+    places = np.flatnonzero(held)
+    for block in row_blocks(keypoints.xy[: len(rows)]):
+        at, own = places[block], (rows[block, None], individual, joints)
+        guesses[at, :, 0], scores[at, :, 0] = as_complex(keypoints.xy[own]), keypoints.likelihood[own]
+        if further is not None:
+            guesses[at, :, 1:], scores[at, :, 1:] = as_complex(further[own]), np.nan_to_num(further[own][..., 2])
+        if several:
+            rivals[at] = _rivals(as_complex(keypoints.xy[rows[block]])[..., joints].astype(np.complex64), individual)
+    return guesses, scores, rivals
+
+
+def _nowhere(shape: tuple[int, ...]) -> np.ndarray:
+    """Missing points that take no memory."""
+    return np.broadcast_to(np.complex64(np.nan), shape)
+
+
+def frame_step(keypoints: Keypoints) -> int:
+    """More than 1 for a file that has only every so many frames."""
+    return int(np.gcd.reduce(np.diff(keypoints.frames))) or 1
+
+
+def _frames_near(keypoints: Keypoints, individual: int) -> np.ndarray:
+    """The frames within REACH of one that shows the individual, whether or not the file has rows for them."""
+    shown = keypoints.frames[~np.isnan(keypoints.xy[:, individual, :, 0]).all(axis=-1)]
+    step = frame_step(keypoints)
+    runs = np.split(shown, np.flatnonzero(np.diff(shown) > 2 * REACH * step) + 1)
+    frames = np.concatenate([np.arange(run[0] - REACH * step, run[-1] + REACH * step, step) for run in runs])
+    return frames[(frames >= keypoints.frames[0]) & (frames <= keypoints.frames[-1])]
+
+
+def _mirror(skeleton: Skeleton) -> np.ndarray:
+    return np.array([skeleton.joints.index(skeleton.mirror(joint)) for joint in skeleton.joints])
+
+
+def _refuted(points: np.ndarray, pins: np.ndarray, habits: Habits, joint: int) -> np.ndarray:
+    """A prediction that misses its pin is as wrong in the frames around, until it jumps or time makes it unsure."""
+    pinned = ~np.isnan(pins)
+    misses = np.nan_to_num(np.abs(points - pins) / (WRONG * habits.size + WRONG_NOISE * habits.noise)) ** 4
+    wrong = misses / (1 + misses)
+    leaps = np.nan_to_num(np.abs(np.diff(points, axis=0)) / (LEAP * habits.size + 2 * habits.steps[joint]))
+    lasts = np.exp(-1 / REFUTED_FRAMES) / (1 + leaps**4)
+    earlier, _ = passed_on(wrong, lasts * ~pinned[1:])
+    _, later = passed_on(wrong, lasts * ~pinned[:-1])
+    return np.maximum(earlier, later).astype(np.float32)
+
+
+def _rivals(points: np.ndarray, individual: int) -> np.ndarray:
+    """For each joint, the nearest point of another individual that lies nearer this one's other joints than its own."""
+    seen, summands = ~np.isnan(points), np.nan_to_num(points)
+    with np.errstate(invalid="ignore"):
+        rest = (summands.sum(axis=2, keepdims=True) - summands) / (seen.sum(axis=2, keepdims=True) - seen)
+    distances = np.abs(points - rest[:, individual, None])
+    distances[~(distances < np.abs(points - rest))] = np.inf
+    nearest = np.take_along_axis(points, distances.argmin(axis=1)[:, None], axis=1)[:, 0]
+    return np.where(np.isinf(distances.min(axis=1)), np.nan, nearest)

@@ -1,0 +1,93 @@
+"""How points move between consecutive frames: by the optical flow around the individual, or else with its body."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pgmtrack_models.refine.features import vote_kernels as votes
+from pgmtrack_models.refine.features.evidence import Predictions
+from pgmtrack_models.refine.features.robust import as_complex, as_xy, body_shift, middle, packed
+
+from pgmtrack.data.frame import Frame
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.errors import InputError
+from pgmtrack.graph.states import States
+
+BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
+MARGIN = 0.3  # body sizes around the points
+FARTHEST = 1.5  # body sizes from the middle; a point further out is wrong, and gets no flow
+TOLERANCE = 0.017  # body sizes; fitted on the J-HMDB training clips
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """For each pair of consecutive frames, a grid of moves forward and one of moves back, in pixels."""
+
+    fields: np.ndarray  # (frames - 1, 2, rows, columns), complex64
+    origins: np.ndarray  # (frames - 1,), complex: the pixel of the first cell
+    cell: float  # pixels
+    tolerance: float  # pixels; where the way back misses by this much, the trust is a half
+    pictures: np.ndarray | None  # (frames, rows, columns, 3), blurred Lab, on the grids; None without a video
+
+    @property
+    def seen(self) -> bool:
+        """In a video."""
+        return self.pictures is not None
+
+    def advance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Complex points (frames, n) one frame on, and the trust in that from 0 to 1."""
+        return votes.advance(self.fields, self.origins, self.cell, self.tolerance, packed(points))
+
+    def spread(self, points: np.ndarray, weights: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points (frames, n) as they arrive from earlier and later frames, and weights: (frames, 2 * lags * n)."""
+        return votes.spread(self.fields, self.origins, self.cell, self.tolerance, packed(points), weights, fading)
+
+    def colours(self, points: np.ndarray) -> np.ndarray:
+        """(frames, n, 3), uint8: the Lab colour at complex points (frames, n)."""
+        assert self.pictures is not None
+        frames, rows, columns, _ = self.pictures.shape
+        cells = (packed(points) - np.append(self.origins, self.origins[-1])[:, None]) / self.cell + (0.5 + 0.5j)
+        row, column = cells.imag.clip(0, rows - 1).astype(int), cells.real.clip(0, columns - 1).astype(int)
+        return self.pictures.reshape(-1, 3).take((np.arange(frames)[:, None] * rows + row) * columns + column, axis=0)
+
+
+@feature
+def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None) -> Motion:
+    """How points move from frame to frame: by optical flow, or without a video by the median move of all joints."""
+    if video is not None and len(video) != len(predictions):
+        raise InputError(f"The predictions have {len(predictions)} frames, and the video has {len(video)}.")
+    if video is not None and len(video) > 1 and not np.isnan(predictions.points).all():
+        return _flow(predictions, list(video))
+    confidence = predictions.confidence[..., 0]
+    shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
+    fields = packed(np.stack([shifts, -shifts], axis=1)[..., None, None])
+    return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, None)
+
+
+@feature
+def carried(motion: Motion, joint: States) -> np.ndarray:
+    """Where the motion takes each state by the next frame, (frames, states, 2)."""
+    return as_xy(motion.advance(as_complex(joint.xy))[0])
+
+
+def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:
+    import cv2  # which is not needed without a video
+
+    from pgmtrack.features.video.view import views_around
+
+    size, points = predictions.habits.size, predictions.points
+    middles = middle(points, predictions.confidence[..., 0])
+    posed = np.flatnonzero(~np.isnan(middles))
+    middles = np.interp(np.arange(len(points)), posed, middles[posed])[:, None]
+    near = np.where(np.abs(points - middles) < FARTHEST * size, points, middles)
+    zoom = BODY_PIXELS / size
+    # Each pair's view has room for the body in the frames around it, which matters where one frame's is wrong.
+    around = np.hstack([near[np.clip(np.arange(len(near) - 1) + lag, 0, len(near) - 1)] for lag in (-3, 0, 1, 4)])
+    views = views_around(as_xy(around), MARGIN * BODY_PIXELS, zoom, frames[0])
+    fields = np.empty((len(views), 2, views[0].height, views[0].width), np.complex64)
+    for field, view, now, later in zip(fields, views, frames, frames[1:], strict=False):
+        field[0], field[1] = -as_complex(view.flow(later, now)), -as_complex(view.flow(now, later))
+    origins = -as_complex(np.array([view.shift for view in views])) / zoom
+    shown = zip([*views, views[-1]], frames, strict=True)
+    pictures = np.stack([cv2.cvtColor(cv2.blur(view.rgb(frame), (3, 3)), cv2.COLOR_RGB2LAB) for view, frame in shown])
+    return Motion(fields, origins, 1 / zoom, TOLERANCE * size, pictures)

@@ -1,0 +1,90 @@
+"""How a predicted joint measures up to the habits of its own file.
+
+What is rare is not always wrong. A paw that moves fast for several frames, or a wing that opens smoothly, is taken as
+real: an estimator's errors begin and end with a jump, or with a drop in its confidence.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pgmtrack_models.refine.features.choices import Source
+from pgmtrack_models.refine.features.evidence import Predictions
+from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.robust import as_complex, passed_on, running_median
+
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.graph.states import States
+
+BURST = 5  # frames; a point that is wrong in one frame makes two large steps, which their median ignores
+
+# Fitted together with the weights of the model "refine".
+LOCAL = 1.1  # how much of a burst's speed is added to the usual step
+JUMP = 2.5  # such steps
+MISFIT_CAP = 6.7  # spreads beyond which a point is no more wrong
+FITS = 1.5  # spreads within which it fits
+
+
+@dataclass(frozen=True, eq=False)
+class Pace:
+    """One joint's predictions from each frame to the next. Arrays are (frames,), float32."""
+
+    step: np.ndarray  # pixels: how far a brisk move would take it there
+    smoothness: np.ndarray  # from 1 to 0 for a jump
+    steadiness: np.ndarray  # that, times the confidence at both ends
+
+
+@feature
+def pace(predictions: Predictions, motion: Motion, name: str) -> Pace:
+    """How fast a predicted joint moves in each frame, and whether it goes on there as before, sure and with no jump."""
+    index = predictions.index(name)
+    points, confidence = predictions.points[:, index], predictions.confidence[:, index, 0]
+    expected = motion.advance(points[:, None])[0][:-1, 0]
+    sure = np.append(np.minimum(confidence[1:], confidence[:-1]), 0)
+    moves = np.append(np.nan_to_num(np.abs(points[1:] - expected)), 0) * (sure > 0)
+    step = predictions.habits.steps[index] + LOCAL * running_median(moves * sure**2, BURST)
+    smoothness = 1 / (1 + (moves / (JUMP * step)) ** 4)
+    return Pace(*(values.astype(np.float32) for values in (step, smoothness, smoothness * sure)))
+
+
+@feature
+def limb_length(predictions: Predictions, a: str, b: str) -> np.ndarray:
+    """(frames, 2): the usual distance between two predicted joints, and how much it varies, in pixels."""
+    pair = predictions.index(a), predictions.index(b)
+    usual = predictions.habits.lengths[pair], predictions.habits.stretches[pair]
+    return np.outer(predictions.growth, usual).astype(np.float32)
+
+
+@feature
+def noisy_or_precise(predictions: Predictions) -> np.ndarray:
+    """Two shares that add up to 1: how far a file of predictions counts as noisy, and how far as precise."""
+    return np.array([1 - predictions.habits.precision, predictions.habits.precision], np.float32)
+
+
+@feature
+def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np.ndarray:
+    """The cost of each candidate of `repairs` for its distance from where pairs of nearby joints usually put it."""
+    index, points, source = predictions.index(name), as_complex(joint.xy), joint.source[0]
+    anchors = predictions.habits.anchors[index]
+    spreads = _spreads_off(predictions, index, anchors, points)
+    # If this joint is swapped, so may its neighbours be.
+    swapped = source == Source.MIRROR
+    mirrored = _spreads_off(predictions, index, predictions.mirror[anchors], points[:, swapped])
+    spreads[:, swapped] = np.minimum(spreads[:, swapped], mirrored)
+    costs = np.log1p(np.minimum(spreads, MISFIT_CAP) ** 2) * (source != Source.HIDDEN)
+
+    # A prediction is excused as far as it is linked smoothly to frames that fit, before and after.
+    confidence = predictions.confidence[:, index, 0]
+    fits = (confidence > 0) / (1 + (spreads[:, 0] / FITS) ** 4)
+    links = pace.smoothness * np.minimum(2 * confidence, 1)
+    costs[:, 0] *= 1 - np.mean(passed_on(fits, links[:-1]), axis=0) * (1 - fits)
+    # Habits were learned from the predictions, so they say little where a pin refutes those.
+    return (costs * (1 - predictions.refuted[:, index, None]) ** 2).astype(np.float32)
+
+
+def _spreads_off(predictions: Predictions, index: int, anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
+    habits = predictions.habits
+    first, second = predictions.points[:, anchors[:, 0]], predictions.points[:, anchors[:, 1]]
+    expected = first + habits.ratios[index] * (second - first)  # (frames, pairs)
+    misses = np.abs(points[:, :, None] - expected[:, None]) / habits.misses[index]
+    return np.nan_to_num(np.fmin.reduce(misses, axis=-1, initial=np.nan)) / predictions.growth[:, None]

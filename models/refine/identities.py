@@ -1,0 +1,128 @@
+"""Which pose of each frame is which individual: undoing swaps between animals, and linking untracked poses.
+
+Each frame's poses are assigned to the individuals' last places at least total distance (the Hungarian method). The
+first frame, or a pin, says who is who. Named tracks are overruled only when both animals would have to leap, or
+when one would vanish just as the other turns up in its place.
+"""
+
+from functools import cache
+
+import numpy as np
+from pgmtrack_models.refine.features.evidence import frame_step
+from pgmtrack_models.refine.features.norms import body_size
+from pgmtrack_models.refine.features.robust import as_complex
+
+from pgmtrack.data.keypoints import Keypoints
+
+LEAP = 0.25  # body sizes that a swap must save each animal
+CLEARLY = 3.0  # and the factor by which it must shorten their moves
+NEWCOMER = 3.0  # body sizes; an untracked pose this far from every individual starts a new one, if there is room
+MOSTLY = 0.8  # of the frames; names that the file keeps for this long outrank those of its first frame
+MEMORY = 30  # frames for which a joint's last place counts
+LATELY = 3  # frames within which an individual was seen, to be given the pose of one that is absent
+STRANGER = 1.0  # body sizes: how far a pose counts from an individual that has no last place
+SAMPLED_POSES = 10_000
+
+
+def identities(keypoints: Keypoints, pins: Keypoints | None) -> np.ndarray:
+    """(frames, individuals): the place in the file of each individual's pose. `pins` has some of the same rows."""
+    frames, count, joints = keypoints.likelihood.shape
+    orders = np.tile(np.arange(count), (frames, 1))
+    if count == 1:
+        return orders
+    posed, named = np.max(keypoints.seen, axis=-1), bool(keypoints.tracks)
+    pinned = {} if pins is None else dict(zip(pins.frames.tolist(), as_complex(pins.xy), strict=True))
+    sample = np.argwhere(posed)[:: posed.sum() // SAMPLED_POSES + 1]
+    size = body_size(as_complex(keypoints.xy[tuple(sample.T)])) or 1.0
+    places, times = np.full((count, joints), np.nan + 0j), np.full((count, joints), -np.inf)
+    order = usual = orders[0].copy()
+    first_pin, lately = min(pinned, default=None), LATELY * frame_step(keypoints)
+    together = cache(lambda a, b: bool((posed[:, a] & posed[:, b]).any()))
+
+    def assign(known: np.ndarray, poses: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+        if not named:
+            return _linked(_distances(known, poses) / size, known, poses)
+        shown, remembered = ~np.isnan(poses).all(axis=1), ~np.isnan(known).all(axis=1)
+        active = np.flatnonzero(remembered | shown[order] | (order != usual))  # a file may have hundreds of tracks
+        slots = order[active]
+        distances = _distances(known[active], poses[slots]) / size
+        costs = np.where(remembered[active, None], np.where(np.isnan(distances), 1e6, distances), STRANGER)
+        chosen = _cheapest(costs * shown[slots] + 1e-6 * (slots != usual[active, None]))
+        proposal = order.copy()
+        proposal[active] = slots[chosen]
+        if ((proposal == order) | (proposal == usual)).all():
+            return proposal
+        moved = np.flatnonzero(chosen != np.arange(len(active))).tolist()
+        gains = [_gains(distances, k, chosen[k], fresh[active[k]], together(slots[k], slots[chosen[k]])) for k in moved]
+        return proposal if True in gains and False not in gains else order
+
+    for row, frame in enumerate(keypoints.frames.tolist()):
+        poses = as_complex(keypoints.xy[row])
+        places[times < frame - MEMORY] = np.nan
+        free = assign(places, poses, times.max(axis=1) >= frame - lately)
+        if frame in pinned:
+            usual = assign(_overlaid(pinned[frame], places), poses, ~np.isnan(pinned[frame]).all(axis=1))
+        order = usual if frame in pinned else free
+        if frame == first_pin:  # it names the individuals in the frames before it too
+            renamed = np.argsort(free)[order]
+            orders[:row], places, times = orders[:row, renamed], places[renamed], times[renamed]
+        orders[row], seen = order, ~np.isnan(poses[order])
+        places[seen], times[seen] = poses[order][seen], frame
+    commonest, rows = np.unique(orders, axis=0, return_counts=True)
+    if first_pin is None and named and rows.max() >= MOSTLY * frames:
+        return orders[:, np.argsort(commonest[rows.argmax()])]
+    return orders
+
+
+def matched(reference: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(frames, individuals): which of the complex poses (frames, individuals, joints) is each of the reference's."""
+    orders = np.indices(points.shape[:2])[1]
+    for row in range(len(points) if points.shape[1] > 1 else 0):
+        costs = np.nan_to_num(_distances(reference[row], points[row]), nan=1e6)
+        orders[row] = _cheapest(costs + 1e-6 * (1 - np.eye(len(costs))))
+    return orders
+
+
+def _overlaid(pins: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A pinned individual is known by its pins alone, and the others by whichever place the pins leave them."""
+    pinned = ~np.isnan(pins).all(axis=1)
+    taken = np.nan_to_num(_distances(pins[pinned], places), nan=1e6)
+    left = np.setdiff1d(np.arange(len(places)), _cheapest(taken))
+    known = pins.copy()
+    known[~pinned] = places[left]
+    return known
+
+
+def _distances(places: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """(individuals, poses): the upper median over shared joints; NaN if there are none."""
+    distances = np.sort(np.abs(places[:, None] - poses), axis=-1)
+    return np.take_along_axis(distances, (~np.isnan(distances)).sum(axis=-1, keepdims=True) // 2, axis=-1)[..., 0]
+
+
+def _gains(distances: np.ndarray, taker: int, giver: int, fresh: bool, distinct: bool) -> bool | None:
+    """Whether an individual is clearly better off with another's pose; None if nothing says. Poses go by their owner.
+
+    One without a pose must have been seen just now, and at some time beside the other: a fragment is not joined.
+    """
+    offered, kept, owners = distances[taker, giver], distances[taker, taker], distances[giver, giver]
+    if np.isnan(offered):
+        return None
+    if not np.isnan(kept):
+        return bool(kept > CLEARLY * offered + LEAP)
+    return bool(fresh and distinct and (offered < LEAP if np.isnan(owners) else owners > CLEARLY * offered + LEAP))
+
+
+def _linked(distances: np.ndarray, places: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    free = np.isnan(places).all(axis=1, keepdims=True)
+    # The first free individual is preferred, and a pose that changes place in the list pays a trifle.
+    costs = np.where(np.isnan(distances), NEWCOMER * (2 - free) + 1e-3 * np.arange(len(places))[:, None], distances)
+    costs += ~free * np.isnan(places).mean(axis=1, keepdims=True)  # a fragment does not take over from a whole body
+    costs[:, np.isnan(poses).all(axis=1)] = 0
+    return _cheapest(costs + 1e-6 * (1 - np.eye(len(costs))))
+
+
+def _cheapest(costs: np.ndarray) -> np.ndarray:
+    """A different column for each row."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and one individual does without
+
+    return linear_sum_assignment(costs)[1]

@@ -1,0 +1,6 @@
+from .detection import detect_tasks as detect_tasks
+from .refinement import refine_tasks as refine_tasks
+from .running import run_tasks as run_tasks
+from .tasks import Outcome as Outcome
+from .tasks import Task as Task
+from .tracking import track_tasks as track_tasks

@@ -1,0 +1,150 @@
+"""The tasks of `refine`: each keypoint file, or one ensemble, with its video, its pins and its output."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pgmtrack.atomic import PathLike
+from pgmtrack.batch.recipe import Recipe, anchored
+from pgmtrack.batch.tasks import Progress, Step, Task, listed, names_folder, refusal, warn_of_left_out
+from pgmtrack.compiler.model_files import load_model
+from pgmtrack.compiler.weight_files import as_weights
+from pgmtrack.errors import InputError
+from pgmtrack.io.keypoints.registry import (
+    SUFFIXES,
+    format_of,
+    is_folder_of_files,
+    keypoint_files,
+    write_keypoints,
+)
+from pgmtrack.io.pairing import companions, owners, videos_in
+from pgmtrack.io.skeleton_file import as_skeleton
+from pgmtrack.solvers.registry import find_solver
+from pgmtrack.tasks.refinement.refiner import refine
+from pgmtrack.tasks.refinement.review import Companions, Refinement
+
+SHOWN_FRAMES = 10
+
+
+def refine_tasks(
+    predictions: PathLike | Iterable[PathLike],
+    output: PathLike,
+    video: PathLike | None = None,
+    skeleton: PathLike | None = None,
+    pins: PathLike | None = None,
+    *,
+    ensemble: bool = False,
+    model: PathLike = "refine",
+    weights: PathLike | None = None,
+    solver: str = "auto",
+    plot: bool = True,
+    **options: Any,
+) -> list[Task]:
+    """What `pgmtrack refine` does, for `run_tasks`. With several files, `output`, `video` and `pins` are folders."""
+    given, output = listed(predictions), anchored(output)
+    files = [file for path in given for file in (_inside(path) if is_folder_of_files(path) else [path])]
+    if not files:
+        raise InputError(f"There are no keypoint files in {given[0]}.")
+    groups = [tuple(files)] if ensemble else [(file,) for file in files]
+    in_folder = names_folder(output, len(groups), " If they are of one video, add --ensemble.")
+    firsts = [group[0] for group in groups]
+    videos = _videos(firsts, None if video is None else anchored(video))
+    pinned = _pins(firsts, videos, None if pins is None else anchored(pins))
+    recipe = Recipe.of(_load, model=model, weights=weights, solver=solver, skeleton=skeleton, options=options)
+
+    def task(members: tuple[Path, ...], own_video: Path | None, own_pins: Path | None) -> Task:
+        first = members[0]
+        try:
+            written = output / _output_name(first) if in_folder else output
+            if video and not own_video:
+                raise InputError(f"{video} has no video with a name that {first.name} begins with.")
+        except InputError as error:
+            return Task(output / first.name if in_folder else output, recipe, [refusal(first, str(error))])
+        beside = Companions.of(written)
+        writes = [written, *(path for path in beside if plot or path != beside.plot)]
+        work = _Refine(members, own_video, own_pins, written, plot)
+        return Task(written, recipe, [Step.of([*members, own_video, own_pins], writes, work)])
+
+    return list(map(task, groups, videos, pinned))
+
+
+def _load(
+    model: str, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any]
+) -> Callable[..., Refinement]:
+    find_solver(solver)
+    limbs, fitted = as_skeleton(skeleton), as_weights(weights)
+    file = load_model(model)
+    file.check_options(options)
+    return partial(refine, skeleton=limbs, model=file, weights=fitted, solver=solver, **options)
+
+
+@dataclass(frozen=True)
+class _Refine:
+    members: tuple[Path, ...]  # one file, or an ensemble
+    video: Path | None
+    pins: Path | None
+    output: Path
+    plot: bool
+
+    def __call__(self, loaded: Callable[..., Refinement], progress: Progress) -> str:
+        result = loaded(self.members, video=self.video, pins=self.pins, progress=progress)
+        beside = Companions.of(self.output)
+        write_keypoints(self.output, result.keypoints)
+        result.write_changes(beside.changes)
+        result.write_review(beside.review)
+        counts = ", ".join(f"{count} {kind}" for kind, count in result.counts().items() if count) or "none"
+        doubtful = ", ".join(map(str, result.doubtful_frames(SHOWN_FRAMES))) or "none"
+        lines = [
+            f"Wrote {self.output}. Windows solved exactly: {result.proved} of {result.windows}.",
+            f"  Changed, of {result.changes.size} points: {counts}. See {beside.changes}.",
+            f"  Frames most in doubt: {doubtful}. See {beside.review}.",
+        ]
+        if self.video or self.pins:
+            lines.insert(1, f"  Video: {self.video or 'none'}, pins: {self.pins or 'none'}.")
+        if self.plot:
+            result.plot(beside.plot)
+            lines.append(f"  Before and after: {beside.plot}.")
+        return "\n".join(lines)
+
+
+def _inside(folder: Path) -> list[Path]:
+    """A file that was cut inside its header looks like any other table, so say which were left out."""
+    files = keypoint_files(folder)
+    known = {*files, *(path for file in files for path in Companions.of(file))}
+    others = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path not in known)
+    warn_of_left_out(folder, others, "as no known kind of keypoints")
+    return files
+
+
+def _output_name(file: Path) -> str:
+    """The input's own, or for a format that can't be written, that of a CSV file."""
+    return file.name if format_of(file).writable else f"{file.name if file.is_dir() else file.stem}.csv"
+
+
+def _videos(files: list[Path], video: Path | None) -> list[Path | None]:
+    if video and video.is_dir():
+        return owners(files, videos_in(video))
+    if video and len(files) > 1:
+        raise InputError(f"With several files, --video is a folder, not {video}. For one video, add --ensemble.")
+    return [video] * len(files)
+
+
+def _pins(files: list[Path], videos: list[Path | None], pins: Path | None) -> list[Path | None]:
+    """Pins are named for the video, or without one, for the start of the predictions' name. A file may have none."""
+    if pins is None or not is_folder_of_files(pins):
+        if pins and len(files) > 1:
+            raise InputError(f"With several files, --pins is a folder with a file for each, and {pins} is not one.")
+        return [pins] * len(files)
+    available, names = keypoint_files(pins), [video or file for video, file in zip(videos, files, strict=True)]
+    own: dict[Path, Path | None] = dict(companions(list(dict.fromkeys(names)), available))
+    rest = [file for file, video in zip(files, videos, strict=True) if not video and file not in own]
+    served = {found: name for name, found in own.items()}
+    for file, found in zip(rest, owners(rest, available), strict=True):
+        if found and served.setdefault(found, file) != file:
+            raise InputError(f"{found} could be for {served[found]} or for {file}. Give their videos as --video.")
+        own[file] = found
+    if not any(own.values()):
+        raise InputError(f"No file in {pins} is named for {names[0].stem} or for another of the inputs.")
+    return [own.get(name) for name in names]

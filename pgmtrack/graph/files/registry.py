@@ -1,0 +1,65 @@
+"""Graphs from and to files, by their suffix."""
+
+import gzip
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.errors import InputError
+from pgmtrack.graph.clamping import allowed_states, clamp
+from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.files.bif import parse_bif
+from pgmtrack.graph.files.text import MAX_CELLS, read_text
+from pgmtrack.graph.files.uai import format_evidence, format_uai, parse_evidence, parse_uai
+
+_PARSERS = {".uai": parse_uai, ".bif": parse_bif}
+
+
+def read_graph(path: PathLike, evidence: PathLike | Mapping[Any, Any] | None = None) -> FactorGraph:
+    """A graph from a .uai or .bif file, which may be gzipped (.gz).
+
+    `evidence` is a UAI evidence file, or a mapping as for `clamp`. Observed variables stay in the graph.
+    """
+    file = Path(path)
+    if _format(file) not in _PARSERS:
+        raise InputError(f"{file} is not named as a graph file. Its name must end in .uai or .bif, or those and .gz.")
+    graph = _PARSERS[_format(file)](read_text(file))
+    if evidence is not None and not isinstance(evidence, Mapping):
+        observed = parse_evidence(read_text(Path(evidence)), graph.variables.sizes)
+        evidence = {graph.variables.names[variable]: state for variable, state in observed.items()}
+    return clamp(graph, evidence) if evidence else graph
+
+
+def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] | None = None) -> None:
+    """Write any graph as a .uai or .uai.gz file, with its variables in the order of `graph.variables.names`.
+
+    `evidence`, one state per observed variable, goes beside it: to model.uai.evid for model.uai or model.uai.gz.
+    """
+    file = Path(path)
+    if _format(file) != ".uai":
+        raise InputError(f"Graphs are written as UAI, so {file} must end in .uai or .uai.gz.")
+    if isinstance(graph, Alternatives):
+        raise InputError("A UAI file holds one graph, and a one_of has several. Write each of `graph.graphs`.")
+    if not graph.variables.sizes.all():
+        raise InputError("A UAI file needs a state for every variable, and one of this graph's has none.")
+    if graph.cells.max(initial=0) > MAX_CELLS:
+        raise InputError(
+            f"A UAI file spells out every table, and one of this graph's has {graph.cells.max():,} entries; "
+            f"the limit is {MAX_CELLS:,}. Bind the model to a smaller input."
+        )
+    observed = dict(allowed_states(graph.variables, key, state) for key, state in (evidence or {}).items())
+    if any(mask.sum() != 1 for mask in observed.values()):
+        raise InputError("An evidence file gives one state per variable. For sets of states, write a clamped graph.")
+    zipped = file.suffix.lower() == ".gz"
+    with atomic(file) as temporary, (gzip.open if zipped else open)(temporary, "wt", encoding="ascii") as out:
+        out.writelines(format_uai(graph))
+    if evidence is not None:
+        with atomic(f"{file.with_suffix('') if zipped else file}.evid") as temporary:
+            temporary.write_text(format_evidence({index: int(np.argmax(mask)) for index, mask in observed.items()}))
+
+
+def _format(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix

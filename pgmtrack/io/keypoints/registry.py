@@ -1,0 +1,148 @@
+"""The keypoint formats, and the one way in and out of them. A file's suffix and contents say which it is."""
+
+import csv
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from pgmtrack.atomic import PathLike
+from pgmtrack.data.keypoints import Keypoints, Origin
+from pgmtrack.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    description: str
+    writable: bool = True
+    ending: str | None = None  # a name that ends so is written in this format
+    every_frame: bool = False  # it has a row for each frame of the video, with or without a pose
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"pgmtrack.io.keypoints.{self.name.replace('-', '_')}")
+
+
+# What parsers raise for a file that is not as they expect. HDF5 and too deep a nesting give a RuntimeError.
+_DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError, csv.Error)
+_TEXT = (".csv", ".tsv", ".txt")
+
+# The first to have a suffix is what that suffix is written as by default.
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        Format("deeplabcut-csv", _TEXT, "DeepLabCut's and Lightning Pose's CSV", every_frame=True),
+        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5", every_frame=True),
+        Format("sleap", (".slp",), "a SLEAP project of one video, with the extra [sleap]"),
+        Format("sleap-hdf5", (".h5", ".hdf5"), "SLEAP's analysis HDF5", ending=".analysis.h5"),
+        Format("sleap-csv", _TEXT, "SLEAP's analysis CSV", ending=".analysis.csv"),
+        Format("openpose", (".json", "/"), "OpenPose's folder with a JSON file for each frame", writable=False),
+        Format("mmpose", (".json",), "MMPose's JSON, of a picture or a video", writable=False),
+        Format("alphapose", (".json",), "AlphaPose's JSON", writable=False),
+        Format("coco", (".json",), "COCO keypoints: labels or results, PoseTrack too"),
+    )
+}
+SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix in entry.suffixes))
+
+
+def read_keypoints(path: PathLike) -> Keypoints:
+    """Read a keypoint file of any known format."""
+    file = Path(path)
+    entry = format_of(file)
+    with reading(file):
+        keypoints, contents = entry.module.read(file)
+    return replace(keypoints, origin=Origin(file, entry.name, contents, keypoints.layout))
+
+
+def format_of(path: Path) -> Format:
+    with reading(path):
+        if entry := _recognise(path):
+            return entry
+        raise InputError(_why_unknown(path))
+
+
+def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
+    """For functions that take keypoints or their file."""
+    if not isinstance(source, Keypoints | str | os.PathLike):
+        raise InputError(
+            f"Keypoints are a file's path or pg.Keypoints, not a {type(source).__name__}. Give the path (a DeepLabCut "
+            "DataFrame can be saved with to_csv), or use pg.Keypoints.single(joints, xy) for an array."
+        )
+    return source if isinstance(source, Keypoints) else read_keypoints(source)
+
+
+def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = None) -> None:
+    """Write in the format that the suffix names: that of the keypoints' file if it fits, with its other contents."""
+    origin = keypoints.origin
+    contents = origin.contents if origin and origin.layout == keypoints.layout else None
+    output_format(path, keypoints, format).module.write(Path(path), keypoints, contents)
+
+
+def output_format(path: PathLike, keypoints: Keypoints | None = None, format: str | None = None) -> Format:
+    """What `write_keypoints` would write. Call it before long work, so that a bad name fails at once."""
+    writable = {name: entry for name, entry in FORMATS.items() if entry.writable}
+    if format is not None and format not in writable:
+        raise InputError(unknown("format to write called", format, writable))
+    allowed = [writable[format]] if format else list(writable.values())
+    fitting = [entry for entry in allowed if Path(path).suffix.lower() in entry.suffixes]
+    if not fitting:
+        suffixes = " or ".join(dict.fromkeys(entry.suffixes[0] for entry in allowed))
+        raise InputError(f"Can't write {format or 'keypoints'} to {path}. End its name in {suffixes}.")
+    own = keypoints.origin.format if keypoints and keypoints.origin else None
+    named = [entry for entry in fitting if entry.ending and str(path).lower().endswith(entry.ending)]
+    return (named or [entry for entry in fitting if entry.name == own] or fitting)[0]
+
+
+def is_folder_of_files(path: Path) -> bool:
+    """Whether this is a folder of keypoint files, and not a folder that is one clip's keypoints, as OpenPose writes."""
+    return path.is_dir() and _recognise(path) is None
+
+
+def keypoint_files(folder: Path) -> list[Path]:
+    """The files of a folder that hold keypoints, by name, with the empty or damaged ones that may be meant to."""
+
+    def may_hold(path: Path) -> bool:
+        try:
+            return bool(_recognise(path) or (_possible(path) and path.is_file() and not path.stat().st_size))
+        except (InputError, *_DAMAGE):
+            return True  # reading it names the cause
+
+    return [path for path in sorted(folder.iterdir()) if not path.name.startswith(".") and may_hold(path)]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever goes wrong while reading it."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from None
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged, or not laid out as its format requires: {cause}.") from error
+
+
+def _possible(path: Path) -> list[Format]:
+    suffix = "/" if path.is_dir() else path.suffix.lower()
+    return [entry for entry in FORMATS.values() if suffix in entry.suffixes]
+
+
+def _recognise(path: Path) -> Format | None:
+    return next((entry for entry in _possible(path) if entry.module.recognises(path)), None)
+
+
+def _why_unknown(path: Path) -> str:
+    if not _possible(path):
+        return f"The name of a keypoint file ends in {', '.join(suffix for suffix in SUFFIXES if suffix != '/')}."
+    if path.is_file() and path.stat().st_size == 0:
+        return "The file is empty."
+    return f"It is none of the known kinds: {'; '.join(entry.description for entry in _possible(path))}."

@@ -1,0 +1,1 @@
+"""Dynamic programming: forests, and bucket elimination along a junction tree."""

@@ -1,0 +1,48 @@
+"""Exact MAP on a graph without cycles: one message per factor, and one argmax per factor on the way back."""
+
+from pgmtrack.errors import SolverError
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.solution import Solution
+from pgmtrack.solvers.answers import answer
+from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, span
+from pgmtrack.solvers.registry import solver
+from pgmtrack.solvers.rewrites.reductions import slice_evidence
+
+_NAMES_SHOWN = 12
+
+
+@solver(loops=False)
+def tree(graph: FactorGraph) -> Solution:
+    """Dynamic programming, for any graph without cycles."""
+    forest = span(graph)
+    if not forest.loops:
+        return solve_forest(graph, forest)
+    sliced = slice_evidence(graph)
+    forest = span(sliced.graph)
+    if forest.loops:
+        raise SolverError(
+            f'solver "tree" needs a graph without cycles, and this one has {_cycle(sliced.graph, forest)}. '
+            'Use solver="conditioning", or "auto".'
+        )
+    return answer(graph, sliced.lift(solve_forest(sliced.graph, forest).states), bound=None)
+
+
+def solve_forest(graph: FactorGraph, forest: Forest) -> Solution:
+    return answer(graph, TreeMessages(graph, forest).trace()[0], bound=None)
+
+
+def _cycle(graph: FactorGraph, forest: Forest) -> str:
+    """The names along one cycle."""
+    import networkx as nx
+
+    starts, variables = graph.scopes
+    links = nx.Graph(
+        (("factor", host), variable)
+        for host in forest.hosts(graph).tolist()
+        for variable in variables[starts[host] : starts[host + 1]].tolist()
+    )
+    cycle = [node for node, _ in nx.find_cycle(links) if isinstance(node, int)]
+    names = [str(graph.variables.names[variable]) for variable in cycle]
+    if len(names) == 2:
+        return f"two factors that share {names[0]} and {names[1]}"
+    return " - ".join(names[:_NAMES_SHOWN] + ["..."] * (len(names) > _NAMES_SHOWN))

@@ -1,0 +1,1 @@
+"""The compiled loops of N-best decoding."""

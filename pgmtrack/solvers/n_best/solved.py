@@ -1,0 +1,82 @@
+"""Boxes of any graph, each solved by any exact solver (Lawler 1972).
+
+A pose has up to one child per variable. Bounds on the states keep most children from being solved: exact max-marginals
+if the graph is narrow, and otherwise those that the dual gives for the whole graph.
+"""
+
+from math import inf
+
+import numpy as np
+
+from pgmtrack.errors import InfeasibleError, SolverError
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.restriction import restrict
+from pgmtrack.graph.scoring import score
+from pgmtrack.solvers.answers import Incumbent, rounding
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.elimination.buckets import find_order
+from pgmtrack.solvers.elimination.forest import span
+from pgmtrack.solvers.n_best.boxes import Box
+from pgmtrack.solvers.registry import SolverFunction
+from pgmtrack.solvers.relaxation.ascent import Ascent
+from pgmtrack.solvers.rewrites.costly import has_costly
+from pgmtrack.solvers.search.conditioning import has_many_states
+from pgmtrack.solvers.solving import solve
+from pgmtrack.solvers.sums.inference import max_marginals
+
+NARROW_STEPS = 2**18  # per variable: max-marginals then cost less than the children that they save
+DUAL_PASSES = 30
+
+
+class SolverSpace:
+    """A `Space` of all the graph's states."""
+
+    def __init__(self, graph: FactorGraph, solver: str | SolverFunction, floor: float) -> None:
+        self.graph, self.solver, self.floor = graph, solver, floor
+        variables, forest = graph.variables, span(graph)
+        self.starts = variables.starts
+        self.kept = np.arange(self.starts[-1]) - self.starts[:-1].repeat(variables.sizes)
+        lazy = has_costly(graph)
+        self._narrow = not lazy and (not forest.loops or find_order(graph).steps <= NARROW_STEPS * len(variables))
+        self._dual = not (lazy or self._narrow or has_many_states(graph, forest))
+
+    def whole(self) -> Box | None:
+        states = np.arange(len(self.kept), dtype=np.uint32)
+        bounds = _dual_bounds(self.graph) if self._dual else np.full(len(states), inf)
+        return self.narrow(Box(inf, states, states, self.starts, bounds), bounds > -inf)
+
+    def narrow(self, box: Box, keep: np.ndarray) -> Box | None:
+        states, mask = box.states[keep], np.zeros(len(self.kept), bool)
+        mask[states] = True
+        if not self.graph.variables.count(mask).all():
+            return None
+        part = restrict(self.graph, mask)
+        try:
+            solution = solve(part.graph, self.solver)
+        except InfeasibleError:
+            return None
+        if not solution.optimal:
+            raise SolverError('N-best needs a solver that proves its answers, and this one did not. Use solver="auto".')
+        chosen = part.lift(solution.states)
+        value, best = score(self.graph, chosen), (chosen + self.starts[:-1]).astype(np.uint32)
+        if value < self.floor:
+            return None
+        bounds = box.bounds[keep]
+        if self._narrow and len(states):
+            bounds = np.concatenate(list(max_marginals(part.graph).values()))
+        bounds = np.minimum(bounds + rounding(self.graph) * (1 + abs(value)), value)
+        bounds[states.searchsorted(best)] = value
+        alive = (bounds >= self.floor) & (bounds > -inf)
+        return Box(value, best, states[alive], states[alive].searchsorted(self.starts), bounds[alive])
+
+
+def _dual_bounds(graph: FactorGraph) -> np.ndarray:
+    """For every state, the dual's bound less how far the state is from its variable's favourite."""
+    ascent, budget, variables = Ascent(graph), Budget(), graph.variables
+    ascent.lower(Incumbent(graph), budget, DUAL_PASSES)
+    degrees = np.bincount(ascent.graph.scopes[1], minlength=len(variables))
+    if ascent.bound == -inf or not ascent.spread(budget):
+        return np.full(variables.starts[-1], -inf)
+    # A variable has kept one share of its preferences, and lent one to each of its factors.
+    behind = ascent.loans.kept - variables.totals(ascent.loans.kept).repeat(variables.sizes)
+    return ascent.bound + behind * (1 + degrees).repeat(variables.sizes)

@@ -1,0 +1,81 @@
+"""The spaces in which one graph is searched, each wider than the last, until one holds every assignment.
+
+How far below the best the n-th pose lies is not known ahead. Too small a gap costs another search, and too large a one
+makes every box slow, so each is extrapolated from the poses found so far. Only the time depends on this guess.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import ceil, inf, log
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.solvers.answers import rounding
+from pgmtrack.solvers.elimination.forest import TreeMessages, span
+from pgmtrack.solvers.n_best.boxes import Space
+from pgmtrack.solvers.n_best.solved import SolverSpace
+from pgmtrack.solvers.n_best.trellis import trellis_within
+from pgmtrack.solvers.registry import SolverFunction
+from pgmtrack.solvers.rewrites.costly import has_costly
+
+SAMPLED_STATES, LISTED_STATES = 2**13, 2**15
+FIRST_STATES = 300  # beyond those of the best assignment, at most
+MOST_GROWTH = 16  # of the states, from one space to the next
+
+# The states that n poses need grow as a power of n. These were fitted to the time on PARSE's training pictures.
+USUAL_POWER, TRUSTED = 0.75, 100  # the power, and the number of poses from which a graph's own counts as much
+MARGIN = 1.1
+FARTHEST, NEXT_TO_LAST = (
+    10,
+    5,
+)  # with more times the poses to go than the first, aim at the wanted number over the second
+
+
+def spaces(
+    graph: FactorGraph, solver: str | SolverFunction, threshold: float, wanted: int | None, found: Sequence[float]
+) -> Iterator[Space]:
+    """Spaces with falling floors, down to `threshold`. The caller adds the score of each taken pose to `found`."""
+    if not graph.variables.sizes.all():
+        return
+    forest = span(graph)
+    is_pairwise = (graph.scopes[0][1:] - graph.scopes[0][:-1]).max(initial=0) <= 2
+    if solver == "auto" and is_pairwise and len(graph.variables) and not forest.loops and not has_costly(graph):
+        messages = TreeMessages(graph, forest, two_way=True)
+        best, noise = messages.total(), rounding(graph)
+        if best == -inf or best + noise * (1 + abs(best)) < threshold:
+            return
+        below = messages.marginals()
+        for gap in _gaps(below, noise, wanted, found):
+            space = trellis_within(messages, below, best, max(best - gap, threshold))
+            if space is None:
+                break
+            yield space
+            if space.floor == threshold:
+                return
+    yield SolverSpace(graph, solver, threshold)
+
+
+def _gaps(below: np.ndarray, noise: float, wanted: int | None, found: Sequence[float]) -> Iterator[float]:
+    """Rising gaps, the last of them infinite. States are counted without those that tie with the best."""
+    gaps = _smallest_gaps(below, noise, LISTED_STATES)
+    states = min(wanted or FIRST_STATES, FIRST_STATES, len(gaps) // 2)
+    while states < len(gaps):
+        yield float(gaps[states])
+        states, count = int(gaps.searchsorted(gaps[states], "right")), max(len(found), 1)
+        quarter = int(gaps.searchsorted(found[0] - found[count // 4], "right")) if found else states
+        power = (USUAL_POWER * TRUSTED + count * max(log(states / max(quarter, 1), 4), 0)) / (TRUSTED + count)
+        growth = max((wanted or 4 * count) / count, 1)
+        aim = MARGIN * growth**power if growth < FARTHEST else (growth / NEXT_TO_LAST) ** power
+        states = ceil(states * min(aim, MOST_GROWTH))
+        if states >= len(gaps):
+            gaps = _smallest_gaps(below, noise, 4 * states)
+    yield inf
+
+
+def _smallest_gaps(below: np.ndarray, noise: float, count: int) -> np.ndarray:
+    """How far about `count` of the best states are below the best, sorted. A sample says where to stop."""
+    stride = len(below) // SAMPLED_STATES | 1
+    sample = np.sort(-below[::stride])
+    last = sample.searchsorted(noise, "right") + count // stride
+    gaps = np.sort(-below[below >= -sample[last] if last < len(sample) else slice(None)])
+    return gaps[gaps.searchsorted(noise, "right") : gaps.searchsorted(inf)]

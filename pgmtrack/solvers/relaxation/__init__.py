@@ -1,0 +1,1 @@
+"""Upper bounds from relaxations, and the solvers that rest on them."""

@@ -1,0 +1,1 @@
+"""Rewrites of a graph into one that is easier to solve."""

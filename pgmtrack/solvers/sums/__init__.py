@@ -1,0 +1,1 @@
+"""Probabilities: the partition function, marginals and samples."""

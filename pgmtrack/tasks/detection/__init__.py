@@ -1,0 +1,1 @@
+"""`detect`: every instance of a model in pictures."""

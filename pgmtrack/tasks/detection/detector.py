@@ -1,0 +1,225 @@
+"""Every instance of a model in a picture: its peaks above a threshold, less those that overlap a better one."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.atomic import PathLike
+from pgmtrack.compiler.binding import bind
+from pgmtrack.compiler.bound import bound_model
+from pgmtrack.compiler.model_files import ModelFile, load_model
+from pgmtrack.compiler.peaks import feasible_graphs, peaks
+from pgmtrack.data.frame import Frame
+from pgmtrack.data.skeleton import Pair, Skeleton
+from pgmtrack.dsl.model import AnyModel
+from pgmtrack.errors import InputError, ModelError, PgmtrackError
+from pgmtrack.features.ground.plane import GroundPlane, fit_ground
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.kernels.boxes import iou, suppress
+from pgmtrack.io.boxes.detections import Detections
+from pgmtrack.io.boxes.mot import Boxes
+from pgmtrack.io.video.cuts import takes
+from pgmtrack.io.video.images import read_image
+from pgmtrack.io.video.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
+from pgmtrack.io.video.streams import Video
+from pgmtrack.tasks.detection.linking import FAINT, linked
+
+THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
+BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
+GROWTH = 8  # of the number of peaks traced, while too few survive suppression
+GROUND_FRAMES, SURE = 30, 0.0  # a video's ground plane comes from the instances over this score in so many frames
+
+Picture = Shot | Frame | np.ndarray | PathLike
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """A model of one picture, which it reads as the input "video", with its weights.
+
+    It may also read a `Shot`'s "earlier", "fps" and "ground".
+    Its outputs are joints, a "box", or both. Without a box, an instance's box is that around its joints.
+    """
+
+    model: AnyModel = field(repr=False)
+    weights: Mapping[Any, Any] | None = field(default=None, repr=False)
+    edges: tuple[Pair, ...] = ()  # between its joints, for drawing
+    threshold: float = THRESHOLD
+    overlap: float | None = None  # by default the usual one for boxes or for poses
+    link: bool = False  # whether `run` judges each box by its track
+
+    def __post_init__(self) -> None:
+        if not is_detector(self.model):
+            raise ModelError(
+                f'To detect, a model must be of one frame and read the input "video", and no others than '
+                f"{', '.join(SUPPLIED[1:])}. This one {'is over time and ' * self.model.temporal}reads "
+                f"{', '.join(self.model.inputs) or 'nothing'}. For tracking, use `pgmtrack track`."
+            )
+        if self.link and self.skeleton.joints:
+            raise InputError("Only boxes can be linked, and this model has joints. For poses, use `pgmtrack track`.")
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """The joints that it reports."""
+        first = self.model.alternatives[0]
+        joints = [name for name in first.outputs or first.variables if name != "box"]
+        return Skeleton.from_edges([edge for edge in self.edges if set(edge) <= set(joints)], joints)
+
+    def __call__(
+        self,
+        picture: Picture,
+        threshold: float | None = None,
+        top: int | None = None,
+        overlap: float | None = None,
+        solver: str = "auto",
+    ) -> Detections:
+        """The instances that score above `threshold`, or the `top` best whatever their score.
+
+        An instance is dropped if its box and a better one's share more than `overlap` of the smaller.
+        """
+        threshold = self.threshold if threshold is None else threshold
+        overlap = self.overlap if overlap is None else overlap
+        if overlap is None:
+            overlap = POSE_OVERLAP if self.skeleton.joints else BOX_OVERLAP
+        if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
+            raise InputError(
+                f"Detection needs a top of 1 or more, an overlap from 0 to 1 and a threshold that is a number, "
+                f"and got {top}, {overlap} and {threshold}."
+            )
+        graphs = feasible_graphs(bind(self.model, self.weights, **_shot(picture).inputs))
+        searches = [peaks(graph, -np.inf if top else threshold, solver) for graph in graphs]
+        count = top or sys.maxsize
+        while True:
+            found = [search.best(count) for search in searches]
+            # Below this score, some alternative may hold a peak that has not been traced.
+            complete = max((scores[-1] for scores, _ in found if len(scores) == count), default=-np.inf)
+            merged = self._merged([(graph, *own) for graph, own in zip(graphs, found, strict=True) if len(own[0])])
+            order = np.argsort(-merged.scores, kind="stable")[: np.count_nonzero(merged.scores >= complete)]
+            kept = order[suppress(merged.boxes[order], float(overlap))][:top]
+            if len(kept) == top or complete == -np.inf:
+                return merged[kept]
+            count *= GROWTH
+
+    def run(
+        self,
+        video: Video,
+        threshold: float | None = None,
+        top: int | None = None,
+        overlap: float | None = None,
+        solver: str = "auto",
+        ground: GroundPlane | None = None,
+    ) -> Iterator[Detections]:
+        """The instances of each frame. If the model reads a `ground` and none is given, the video's own is fitted.
+
+        With `link`, they come a few seconds of video late. `top` judges each frame alone. No fitted plane and no
+        track crosses a cut.
+        """
+        history, fits = history_of(self.model), ground is None and "ground" in self.model.inputs
+        threshold = self.threshold if threshold is None else threshold
+        whole = np.array([0.0, 0, video.width, video.height])
+        for take in takes(video) if history or fits or self.link else [range(len(video))]:
+            plane = self.ground(shots_at(video, spread(take, GROUND_FRAMES), history)) if fits else ground
+            frames = video.frames(take.start, take.stop)
+            shots = (replace(shot, ground=plane) for shot in shots_of(frames, video.fps, history))
+            if top or not self.link:
+                yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
+                continue
+            for found in linked((self(shot, FAINT, None, overlap, solver) for shot in shots), video.fps):
+                yield found[(found.scores > threshold) & (iou(whole, found.boxes) > 0)]
+
+    def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
+        """The plane under the better half of the sure instances in pictures of one camera, if they lie on one."""
+        sure = Boxes.of({number: self(picture, SURE) for number, picture in enumerate(pictures)})
+        return fit_ground(sure.boxes[np.argsort(sure.scores)[len(sure) // 2 :]])
+
+    def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
+        """The peaks of all the alternatives, in no order."""
+        joints = self.skeleton.joints
+        parts = [(np.empty(0), np.empty((0, 4)), np.empty((0, len(joints), 2)))]
+        parts += [(scores, *_boxes_and_joints(graph, states, joints)) for graph, scores, states in found]
+        scores, boxes, xy = map(np.concatenate, zip(*parts, strict=True))
+        return Detections(scores, boxes, xy, joints)
+
+
+def is_detector(model: AnyModel) -> bool:
+    return not model.temporal and "video" in model.inputs and set(model.inputs) <= set(SUPPLIED)
+
+
+def history_of(model: AnyModel) -> int:
+    """How many earlier frames to keep for it."""
+    return HISTORY if "earlier" in model.inputs else 0
+
+
+def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    bound = bound_model(graph)
+    selection = bound.selection(states)
+    outputs = {name: selection.field(node)[0, 0] for name, node in bound.output_nodes().items()}
+    for name in {*joints, *outputs}:
+        if name not in outputs or outputs[name].shape[1:] != (4 if name == "box" else 2,):
+            raise ModelError(
+                f'To detect, every alternative needs the same outputs: joints (x, y), and perhaps a "box" (left, top, '
+                f'right, bottom). "{name}" does not fit. Set them with pg.Model(..., outputs=...).'
+            )
+    xy = np.empty((len(states), len(joints), 2))
+    for index, joint in enumerate(joints):
+        xy[:, index] = outputs[joint]
+    return outputs["box"] if "box" in outputs else np.hstack([xy.min(axis=1) - 0.5, xy.max(axis=1) + 0.5]), xy
+
+
+def _shot(picture: Picture) -> Shot:
+    if isinstance(picture, np.ndarray):
+        if picture.shape[2:] != (3,):
+            raise InputError(f"A picture is an RGB array (height, width, 3), and this one is shaped {picture.shape}.")
+        picture = Frame.of(picture)
+    if isinstance(picture, Shot):
+        return picture
+    return Shot(picture if isinstance(picture, Frame) else read_image(picture))
+
+
+def load_detector(
+    model: PathLike | ModelFile = "star",
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    link: bool | None = None,
+    **options: Any,
+) -> Detector:
+    """A model, by name or file, with the skeleton and options that its weights were trained with.
+
+    The weights are by default those beside the model. `options`, such as `zoom`, replace the stored ones, as
+    does `link`: whether a video's boxes are judged by their tracks.
+    """
+    if link not in (None, False, True):
+        raise InputError(f'The option "link" takes true or false, not {link!r}.')
+    file = load_model(model)
+    fitted = file.weights_or(weights)
+    about = getattr(fitted, "about", {})
+    skeleton = Skeleton(**about.get("skeleton", {"joints": ()}))
+    stored = about.get("options", {})
+    for name in getattr(file.module, "TRAINED", ()):
+        if name in stored and not np.array_equal(options.get(name, stored[name]), stored[name]):
+            raise InputError(f"These weights were trained with {name}={stored[name]}. To change it, train again.")
+    try:
+        declared = file.model(skeleton, **stored | options)
+    except PgmtrackError as error:
+        if about.get("model", file.name) == file.name:
+            raise
+        raise ModelError(f'These weights are for the model "{about["model"]}", not "{file.name}". {error}') from None
+    if fitted is None and not all(weight.has_initial for weight in declared.weights.values()):
+        raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
+    usual = about.get("detect", {})
+    link = usual.get("link", False) if link is None else link
+    return Detector(declared, fitted, skeleton.edges, usual.get("threshold", THRESHOLD), usual.get("overlap"), link)
+
+
+def detect(
+    picture: Picture,
+    model: PathLike | ModelFile = "star",
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    threshold: float | None = None,
+    top: int | None = None,
+    **options: Any,
+) -> Detections:
+    """The instances in one picture. For many pictures, call `load_detector` once, and then its result on each."""
+    return load_detector(model, weights, **options)(picture, threshold, top)

@@ -1,0 +1,1 @@
+"""`refine`: repair a pose estimator's keypoints."""

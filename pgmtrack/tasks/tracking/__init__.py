@@ -1,0 +1,1 @@
+"""`track`: follow individuals through a video."""

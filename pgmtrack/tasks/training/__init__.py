@@ -1,0 +1,1 @@
+"""`train`: fit a model file's weights to labels."""

@@ -1,0 +1,163 @@
+"""Training a tracker on labelled videos. An individual is tracked from one labelled frame, and judged by the rest."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgmtrack.atomic import PathLike
+from pgmtrack.batch.tasks import listed
+from pgmtrack.compiler.model_files import ModelFile, load_model
+from pgmtrack.compiler.weight_files import Weights, as_weights
+from pgmtrack.compiler.weight_values import weight_values
+from pgmtrack.data.anatomy import guess_skeleton
+from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.errors import InputError, unknown
+from pgmtrack.evaluation.accuracy import evaluate
+from pgmtrack.io.skeleton_file import as_skeleton
+from pgmtrack.learning.descent import descend, error_gradient
+from pgmtrack.learning.examples import Example, Start
+from pgmtrack.learning.fitting import COST, METHODS, ROUNDS, fit
+from pgmtrack.learning.grid_search import Values
+from pgmtrack.learning.rounds import Report
+from pgmtrack.tasks.estimates import Estimate, Pins
+from pgmtrack.tasks.tracking.job import Job
+from pgmtrack.tasks.tracking.tracker import Tracker, run_job
+from pgmtrack.tasks.training.clips import LabelledClip, labelled_videos, read_clips
+
+WORST = 0.2  # body sizes: a point that is further off counts as no worse
+STRETCH = 40  # frames that are tracked for one step of descent
+FRAME_STEP = 3  # neighbouring frames have nearly the same gradient
+MOST_EXAMPLES = 500  # each keeps its pictures and features in memory
+
+
+def train_tracker(
+    model: PathLike | ModelFile,
+    videos: PathLike | Sequence[PathLike],
+    labels: PathLike | None = None,
+    skeleton: Skeleton | PathLike | None = None,
+    *,
+    weights: Mapping[Any, Any] | PathLike | None = None,
+    method: str | None = None,
+    rounds: int = ROUNDS,
+    cost: float = COST,
+    progress: Report | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Weights:
+    """Weights with which a model tracks these videos, or folders of them, best. It is `pgmtrack train`.
+
+    Each video's labels lie beside it or in `labels`. The fit starts from `weights`, or else from those declared. The
+    `method` is "svm", "grid" or "descent"; by default the last for a model that reports means, and otherwise the first.
+    `options` are the model's, and the other arguments are those of `fit`.
+    """
+    tracker = Tracker(load_model(model), as_weights(weights), options=options or {})
+    clips = read_clips(labelled_videos(listed(videos, Path), Path(labels) if labels else None))
+    return fit_tracker(tracker, clips, as_skeleton(skeleton), method, rounds, cost, progress)
+
+
+def fit_tracker(
+    tracker: Tracker,
+    clips: Sequence[LabelledClip],
+    skeleton: Skeleton | None = None,
+    method: str | None = None,
+    rounds: int = ROUNDS,
+    cost: float = COST,
+    progress: Report | None = None,
+) -> Weights:
+    """Weights with which the tracker does best on these clips, starting from those that it has."""
+    # The SVM shapes the best assignment only, and leaves the weights at a scale that means nothing to a mean.
+    method = method or ("descent" if tracker.mean else "svm")
+    if method not in (*METHODS, "descent"):
+        raise InputError(unknown("method", method, (*METHODS, "descent")))
+    limbs = guess_skeleton(clips[0].given, skeleton)
+    model = tracker.model(limbs)
+    if model.inputs == ("video",) and not model.temporal:
+        raise InputError(f'The model "{tracker.file.name}" is a detector, so train it on label files, not on videos.')
+    if method == "descent" and not tracker.mean:
+        raise InputError(
+            f'Descent is for models that report means, and "{tracker.file.name}" does not. Use svm or grid.'
+        )
+
+    if tracker.weights is None and (own := tracker.file.weights):
+        # What has no starting value and is not fitted here, such as a network's templates, stays as it was shipped.
+        fixed = [key for key, weight in model.weights.items() if not (weight.optimised or weight.has_initial)]
+        tracker = replace(tracker, weights={key: own[key] for key in fixed if key in own})
+
+    def error(weights: Mapping[Any, Any]) -> float:
+        return tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)
+
+    about: dict[str, Any] = {
+        "model": tracker.file.name,
+        "options": {**getattr(tracker.weights, "about", {}).get("options", {}), **tracker.options},
+    }
+    initialise = tracker.file.defines("initialise")
+    examples = list(_spread_examples(tracker, clips, limbs)) if method == "svm" or initialise else []
+    start = weight_values(model.weights, tracker.weights)
+    if initialise:
+        start |= tracker.file.call("initialise", Start, (examples, limbs), about["options"]).weights
+    if method == "descent":
+        stretches = [stretch for clip in clips for stretch in _stretches(clip)]
+
+        def gradients(weights: Values, batch: int) -> list[Values]:
+            return _gradients(replace(tracker, weights=Weights(weights, about)), stretches[batch], skeleton)
+
+        fitted = descend(model.weights, start, gradients, len(stretches), rounds, error, progress)
+    else:
+        settings: dict[str, Any] = {"rounds": rounds, "cost": cost, "solver": tracker.solver, "progress": progress}
+        fitted = fit(model, examples, start, method, error=error, **settings)
+    trained = {"videos": sorted({clip.name for clip in clips}), "frames": sum(len(clip.truth.frames) for clip in clips)}
+    return Weights(fitted.arrays, {**fitted.about, **about, "trained": trained})
+
+
+def tracking_error(tracker: Tracker, clips: Sequence[LabelledClip], skeleton: Skeleton | None) -> float:
+    """The mean error of the labelled points that the tracker was not given, from 0 to 1."""
+    tracks = (tracker(clip.video, clip.given, skeleton, clip.frames).keypoints for clip in clips)
+    errors = [evaluate(clip.truth, track, clip.given).errors for clip, track in zip(clips, tracks, strict=True)]
+    return float(np.fmin(np.concatenate(errors) / WORST, 1).mean())
+
+
+def clip_examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Example]:
+    """The inputs of every graph that the tracker solves, its own earlier mistakes included, each with the truth."""
+    examples = []
+
+    class Watched(Job):
+        def estimate(self, joints: tuple[str, ...], inputs: Mapping[str, Any], pins: Pins) -> Estimate:
+            if self.model == tracker.model:  # and not a first pass by another
+                xy = clip.truth.select([frame.index for frame in inputs["video"]], joints=joints).xy[:, 0]
+                examples.append(Example(inputs, dict(zip(joints, xy.swapaxes(0, 1), strict=True))))
+            return super().estimate(joints, inputs, pins)
+
+    for job in tracker.jobs(clip.video, clip.given, skeleton, clip.frames).values():
+        run_job(Watched(**{field.name: getattr(job, field.name) for field in fields(job)}))
+    return examples
+
+
+def _stretches(clip: LabelledClip) -> Iterator[LabelledClip]:
+    """The clip in short runs, each from one labelled frame to a later one."""
+    frames, first = clip.truth.frames, 0
+    for last in range(1, len(frames)):
+        if frames[last] - frames[first] >= STRETCH or last == len(frames) - 1:
+            yield replace(clip, truth=clip.truth.select(frames[first : last + 1]))
+            first = last
+
+
+def _gradients(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Values]:
+    """Of the error in some labelled frames, each reached by the tracker itself."""
+    model = tracker.model(guess_skeleton(clip.given, skeleton))
+    known = _known_examples(tracker, clip, skeleton)
+    return [error_gradient(model, tracker.weights, example, seed) for seed, example in enumerate(known[::-FRAME_STEP])]
+
+
+def _spread_examples(tracker: Tracker, clips: Sequence[LabelledClip], skeleton: Skeleton) -> Iterator[Example]:
+    """Examples with some truth, evenly from the clips that have all the joints, of MOST_EXAMPLES frames in all."""
+    whole = [clip for clip in clips if set(clip.given.joints) >= set(skeleton.joints)]
+    for clip in whole:
+        known = _known_examples(tracker, clip, skeleton)
+        frames = sum(len(example.inputs["video"]) for example in known)
+        yield from known[:: max(1, -(-frames * len(whole) // MOST_EXAMPLES))]
+
+
+def _known_examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Example]:
+    return [e for e in clip_examples(tracker, clip, skeleton) if np.isfinite(list((e.truth or {}).values())).any()]

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+from pgmtrack.io.boxes.detections import Searched, write_mot
+
+CLEAN = "2,1,11,21,30.5,60,1,1,1\n1,2,5,6,20,40,1,1,0.9\n"
+
+
+def read(tmp_path, text):
+    (tmp_path / "boxes.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return pg.read_mot(tmp_path / "boxes.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", ",,\n"),
+        "2024 survey\nframe,id,x,y,w,h,conf,class,visibility\n" + CLEAN,
+        ",frame,id,x,y,w,h,conf\n7,2,1,11,21,30.5,60,1\n8,1,2,5,6,20,40,1\n",
+        "2,1,11,21,30.5,60\n1,2,5,6,20,40\n",
+        "2,1,11,21,30.5,60,1,-4.1,-7.3,0\n1,2,5,6,20,40,1,-1,-1,-1\n",
+    ],
+)
+def test_frames_and_pixels_count_from_one_however_the_file_is_saved(tmp_path, text):
+    boxes = read(tmp_path, text)
+    assert boxes.frames.tolist() == [0, 1]
+    assert boxes.boxes.tolist() == [[4, 5, 24, 45], [10, 20, 40.5, 80]]
+    assert boxes.wanted.all()
+
+
+def test_unflagged_hidden_and_other_things_are_not_wanted(tmp_path):
+    ends = "0,1,1", "1,7,1", "1,1,0.6", "1,1,0.65", "1,-1,-1"
+    assert read(tmp_path, "".join(f"1,1,1,1,5,9,{end}\n" for end in ends)).wanted.tolist() == [0, 0, 0, 1, 1]
+
+
+def test_what_is_written_is_read_back(tmp_path):
+    found = pg.Detections(np.array([-0.5]), np.array([[1.25, 2, 30, 44]]), np.empty((1, 0, 2)), ())
+    write_mot(tmp_path / "found.txt", [Searched("clip.mp4", 7, 100, 100, found)])
+    back = pg.read_mot(tmp_path / "found.txt").at(7)
+    assert (back.boxes.tolist(), back.scores.tolist()) == (found.boxes.tolist(), [-0.5])
+
+
+def test_an_empty_file_has_no_boxes(tmp_path):
+    assert len(read(tmp_path, "\n")) == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "3,1,1,1\n", "Line 3 lacks a number"),
+        (CLEAN + "3,1,1,nan,5,5,1,1,1\n", "Line 3 lacks a number"),
+        (CLEAN + "3,1,1,x,5,5,1,1,1\n", 'Line 3 has "x"'),
+        (CLEAN + "0,1,1,1,5,5,1,1,1\n", "Line 3 needs a whole frame number from 1"),
+        (CLEAN + "3,1,1,1,5,-5,1,1,1\n", "height over 0"),
+        ("some notes\n", "No line starts with a frame number"),
+        (CLEAN.encode("utf-16"), "not text in UTF-8"),
+    ],
+)
+def test_a_bad_file_is_reported(tmp_path, text, message):
+    with pytest.raises(pg.InputError, match=message):
+        read(tmp_path, text)

@@ -1,0 +1,63 @@
+import itertools
+
+import numpy as np
+import pytest
+from pgmtrack_models.stitched import model as stitched
+
+import pgmtrack as pg
+from pgmtrack.cli import main
+from pgmtrack.features.poses.candidates import Poses, as_states
+
+
+def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
+    rng, weights = np.random.default_rng(0), {"score": 2.0, "jump": 0.3, "nobody": 0.5, "change": 0.4, "evident": 3}
+    joints, scores, sizes = rng.normal(size=(3, 4, 2, 2)), rng.normal(size=(3, 4)), rng.uniform(1, 2, (3, 4))
+    joints[:, 3], sizes[:, 3] = np.nan, np.nan
+    candidates = pg.States(score=scores, joints=joints, size=sizes, hidden=np.isnan(sizes), spare=sizes < 0)
+    graph = pg.bind(stitched.chain(pg.Input("poses"), ["a", "b"]), weights, poses=candidates)
+    for track in itertools.product(range(4), repeat=3):
+        expected = sum(0.5 - 3 * scores[t, k] if k == 3 else 2 * scores[t, k] for t, k in enumerate(track))
+        for t, (k, n) in enumerate(itertools.pairwise(track)):
+            jump = np.square(joints[t, k] - joints[t + 1, n]).sum() / (sizes[t, k] * sizes[t + 1, n])
+            expected -= 0.4 * (k != n) if 3 in (k, n) else 0.3 * jump
+        assert pg.score(graph, track) == pytest.approx(expected)
+
+
+def test_a_clear_person_is_kept_though_the_poses_jump_by_half_their_size():
+    frames = [Poses(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 35 * (t % 2)) for t in range(6)]
+    chain = stitched.chain(pg.Input("poses"), ["a", "b"])
+    graph = pg.bind(chain, pg.load_model("stitched").weights, poses=as_states(frames))
+    assert not pg.solve(graph)["pose"].hidden.any()
+
+
+def test_track_without_labels_finds_the_person_and_leaves_empty_frames_empty(tmp_path):
+    clip = pg.synthetic_clip(frames=7)
+    pictures = clip.pictures.copy()
+    pictures[[0, 4]] = pictures[0, :30].repeat(8, axis=0)  # the wall above the figure
+    pg.write_video(tmp_path / "clip.mp4", pictures, 25)
+    with pytest.raises(SystemExit, match="0"):
+        main(["track", str(tmp_path / "clip.mp4"), "-o", str(tmp_path / "out.csv")])
+    found = pg.read_keypoints(tmp_path / "out.csv")
+    assert found.seen[:, 0].sum(axis=1).tolist() == [0, 14, 14, 14, 0, 14, 14]
+    shown = [1, 2, 3, 5, 6]
+    assert pg.evaluate(clip.truth.select(shown), found.select(shown), limbs=True).pck(0.2) > 70
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8, 3), (2, 90, 120, 3)])
+def test_a_video_of_nobody_is_empty(shape):
+    assert not pg.track(np.full(shape, 128, np.uint8)).seen.any()
+
+
+def test_a_detector_without_joints_is_refused():
+    with pytest.raises(pg.ModelError, match="detector with joints"):
+        stitched.one_frame(pg.Detector(pg.one_of(*[pg.load_detector("parts").model] * 2)))
+
+
+@pytest.mark.parametrize("options", [{"poses": 0}, {"poses": 10**6}, {"megapixels": 0}])
+def test_options_out_of_range_are_refused_before_any_work(options):
+    with pytest.raises(pg.InputError, match="1 to 1000 poses"):
+        pg.load_model("stitched").model(None, **options)
+
+
+def test_a_baseline_decoder_finds_the_person_too():
+    assert pg.track(pg.synthetic_clip(frames=2).pictures, decoder="sampling", poses=20).seen.all()
