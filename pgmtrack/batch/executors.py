@@ -1,11 +1,14 @@
 """The executors that commands use: processes on this machine, or the workers of a Dask scheduler."""
 
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
 from typing import Any
 from warnings import warn
@@ -13,7 +16,6 @@ from warnings import warn
 from pgmtrack.errors import InputError, PgmtrackError
 from pgmtrack.jit.threads import THREAD_SETTINGS, thread_count
 
-IDLE_SECONDS = 60  # after which a worker leaves, as it must if its parent was killed
 CONNECT_SECONDS = 10
 
 
@@ -29,6 +31,18 @@ def _hold_interrupts() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
+def _end_with_parent(lifeline: Connection) -> None:
+    """Nothing is ever sent. The system closes the parent's end however it dies, and only that wakes the worker."""
+
+    def wait() -> None:
+        try:
+            lifeline.poll(None)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
 class Processes(ThreadPoolExecutor):
     """Worker processes with so many threads each. Each is a pool of its own, so a crash costs only the call at hand.
 
@@ -39,6 +53,7 @@ class Processes(ThreadPoolExecutor):
         super().__init__(count, initializer=_hold_interrupts)
         # loky would take the growth from a short video to a long one for a leak.
         self._environment = dict.fromkeys(THREAD_SETTINGS, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        self._lifeline, self._own_end = Pipe(duplex=False)
         self._pools = [self._new_pool() for _ in range(count)]
         self._idle: SimpleQueue[int] = SimpleQueue()
         for index in range(count):
@@ -66,7 +81,7 @@ class Processes(ThreadPoolExecutor):
     def _new_pool(self) -> Any:
         from loky import ProcessPoolExecutor
 
-        return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=self._environment)
+        return ProcessPoolExecutor(1, initializer=_end_with_parent, initargs=(self._lifeline,), env=self._environment)
 
 
 @contextmanager
