@@ -1,8 +1,8 @@
 """Named points over frames and individuals: what every keypoint format is read into."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -62,22 +62,51 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Keypoints:
-    """Points in pixels, with (0, 0) at the centre of the top left one. A missing point is NaN, with likelihood 0.
+    """Named points over frames and individuals, in pixels with (0, 0) at the centre of the top left one, or in 3-D.
 
-    A likelihood is the file's own score, not always a probability. A label's is 1.
+    Parameters
+    ----------
+    joints, individuals
+        Their names.
+    frames : (frames,)
+        Rising frame numbers, not always consecutive.
+    xy : (frames, individuals, joints, 2)
+        NaN for a missing point.
+    likelihood : (frames, individuals, joints)
+        The file's own scores, not always probabilities. A label's is 1, and a missing point's 0.
+    candidates : (frames, individuals, joints, further guesses, 3), optional
+        x, y and likelihood.
+    images
+        Each frame's picture, if the file names them.
+    skeleton
+        The file's own, if it has one.
+    z : (frames, individuals, joints), optional
+        The third coordinate. With it, all three are in the file's own unit.
+    labelled : (frames, individuals, joints) of bool, optional
+        True where a person placed the point or marked it as not visible, and False where it is estimated, as every
+        point with a likelihood other than 1 is. None if the source does not say.
+    crop
+        (left, top, right, bottom) in the video, if only that part was analysed. The points count from its corner.
+    numbered
+        False if `frames` only counts pictures whose names give no frame.
+    origin
+        The file that they were read from, whose other contents a writer keeps.
     """
 
     joints: tuple[str, ...]
     individuals: tuple[str, ...]
-    frames: np.ndarray  # (frames,), int64, rising
-    xy: np.ndarray  # (frames, individuals, joints, 2), float64
-    likelihood: np.ndarray  # (frames, individuals, joints), float64
-    candidates: np.ndarray | None = None  # (frames, individuals, joints, further guesses, 3): x, y, likelihood
-    images: tuple[str, ...] | None = None  # each frame's picture, if the file names them
-    skeleton: Skeleton | None = None  # if the file has one
-    corrected: np.ndarray | None = None  # (frames, individuals), bool: poses that a person placed among predictions
-    origin: Origin | None = field(default=None, kw_only=True)
-    numbered: bool = field(default=True, kw_only=True)  # False if the frames only count pictures that name no frame
+    frames: np.ndarray
+    xy: np.ndarray
+    likelihood: np.ndarray
+    candidates: np.ndarray | None = None
+    images: tuple[str, ...] | None = None
+    skeleton: Skeleton | None = None
+    _: KW_ONLY
+    z: np.ndarray | None = None
+    labelled: np.ndarray | None = None
+    crop: tuple[int, int, int, int] | None = None
+    numbered: bool = True
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         frames, xy = np.asarray(self.frames, np.int64), np.asarray(self.xy, np.float64)
@@ -94,22 +123,65 @@ class Keypoints:
             raise InputError(f"The names of joints and individuals are text, and {odd[0]!r} is not.")
         if len(set(self.joints)) < shape[2] or len(set(self.individuals)) < shape[1]:
             raise InputError(f"A name appears twice among {', '.join([*self.individuals, *self.joints])}.")
+        for name, each in (("z", self.z), ("labelled", self.labelled)):
+            if each is not None and np.shape(each) != shape:
+                raise InputError(f"{name} must be shaped {shape}, as likelihood is, but it is {np.shape(each)}.")
         seen = np.isfinite(xy[..., 0]) & np.isfinite(xy[..., 1])
+        if self.z is not None:
+            seen &= np.isfinite(self.z)
+            object.__setattr__(self, "z", np.where(seen, np.asarray(self.z, np.float64), np.nan))
         object.__setattr__(self, "joints", tuple(self.joints))
         object.__setattr__(self, "individuals", tuple(self.individuals))
         object.__setattr__(self, "frames", frames)
         object.__setattr__(self, "xy", np.where(seen[..., None], xy, np.nan))
         object.__setattr__(self, "likelihood", np.where(seen & np.isfinite(likelihood), likelihood, seen))
+        if self.labelled is not None:
+            object.__setattr__(self, "labelled", np.asarray(self.labelled, bool) & (self.likelihood == seen))
 
     @classmethod
     def single(cls, joints: Sequence[str], xy: ArrayLike, frames: ArrayLike | None = None) -> "Keypoints":
-        """Labels of one individual, from points shaped (frames, joints, 2). Frames count from 0 by default."""
+        """The keypoints of one individual, with likelihood 1.
+
+        Parameters
+        ----------
+        joints
+            Their names.
+        xy : (frames, joints, 2), or 3 with z
+            NaN for a missing point.
+        frames
+            Their numbers: 0, 1, 2 and so on by default.
+        """
         points = np.asarray(xy, np.float64)[:, None]
         numbers = np.arange(len(points)) if frames is None else np.asarray(frames)
-        return cls(tuple(joints), unnamed(1), numbers, points, np.ones(points.shape[:-1]))
+        flat, z = _split(points)
+        return cls(tuple(joints), unnamed(1), numbers, flat, np.ones(points.shape[:-1]), z=z)
 
     def __repr__(self) -> str:
         return f"Keypoints({len(self.frames)} frames of {', '.join(self.individuals)}: {', '.join(self.joints)})"
+
+    @property
+    def points(self) -> np.ndarray:
+        """(frames, individuals, joints, 2 or 3): `xy`, with `z` if there is one."""
+        return self.xy if self.z is None else np.concatenate([self.xy, self.z[..., None]], axis=-1)
+
+    def with_points(self, points: ArrayLike) -> "Keypoints":
+        """The same keypoints with other `points`, of 2 or 3 coordinates."""
+        xy, z = _split(np.asarray(points, np.float64))
+        return replace(self, xy=xy, z=z)
+
+    @property
+    def by_hand(self) -> np.ndarray:
+        """`labelled`, or where that is not stated, true throughout if every point's likelihood is 1."""
+        if self.labelled is not None:
+            return self.labelled
+        return np.broadcast_to((self.likelihood == self.seen).all(), self.likelihood.shape)
+
+    @property
+    def corrected(self) -> np.ndarray | None:
+        """(frames, individuals): the poses that a person placed among predictions. None unless there are both."""
+        if self.labelled is None or not self.labelled.any() or self.labelled[self.seen].all():
+            return None
+        return self.labelled.all(axis=-1)
 
     @property
     def seen(self) -> np.ndarray:
@@ -148,7 +220,10 @@ class Keypoints:
         return rows[held], held
 
     def aligned(self, other: "Keypoints") -> np.ndarray:
-        """These points in the shape of `other.xy`, matched by frame and name. Two lone individuals always match."""
+        """These points for the frames, individuals and joints of `other`, in 3-D if both are.
+
+        They are matched by number and name, and two lone individuals always match.
+        """
         joints = [joint for joint in other.joints if joint in self.joints]
         if not joints:
             raise InputError(f"The joints {', '.join(self.joints)} share no name with {', '.join(other.joints)}.")
@@ -156,9 +231,9 @@ class Keypoints:
         theirs = other.individuals if lone else [name for name in other.individuals if name in self.individuals]
         if not theirs:
             raise InputError(unknown("individual", self.individuals[0], other.individuals))
-        xy = np.full_like(other.xy, np.nan)
+        xy = np.full((*other.likelihood.shape, 2 if self.z is None or other.z is None else 3), np.nan)
         places = np.ix_(np.arange(len(xy)), _find("individual", theirs, other.individuals), other.indices(joints))
-        xy[places] = self.select(other.frames, None if lone else theirs, joints).xy
+        xy[places] = self.select(other.frames, None if lone else theirs, joints).points[..., : xy.shape[-1]]
         return xy
 
     def select(
@@ -175,18 +250,18 @@ class Keypoints:
         chosen = np.ix_(rows, _find("individual", individuals, self.individuals), self.indices(joints))
 
         def take(array: np.ndarray) -> np.ndarray:
-            taken = np.full((len(numbers), len(individuals), len(joints), *array.shape[3:]), np.nan)
+            shape = (len(numbers), len(individuals), len(joints), *array.shape[3:])
+            taken = np.full(shape, False if array.dtype == bool else np.nan)
             taken[held] = array[chosen]
             return taken
 
-        candidates = None if self.candidates is None else take(self.candidates)
         images = tuple(self.images[row] for row in rows) if self.images and held.all() else None
-        xy, likelihood = take(self.xy), take(self.likelihood)
-        corrected = None if self.corrected is None else take(self.corrected[..., None] & self.seen).max(axis=-1) == 1
-        extras = (candidates, images, self.skeleton, corrected)
-        return Keypoints(
-            joints, individuals, numbers, xy, likelihood, *extras, origin=self.origin, numbered=self.numbered
-        )
+        return replace(self, joints=joints, individuals=individuals, frames=numbers, images=images, **self._each(take))
+
+    def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> dict[str, Any]:
+        """Every array over (frames, individuals, joints), changed."""
+        arrays = {name: getattr(self, name) for name in ("xy", "likelihood", "candidates", "z", "labelled")}
+        return {name: change(array) for name, array in arrays.items() if array is not None}
 
     def fullest(self) -> "Keypoints":
         """The first individual, in the first frame with the most of its joints."""
@@ -199,8 +274,7 @@ class Keypoints:
         at, origin = (np.arange(len(order))[:, None], order), self.origin
         if origin and origin.layout == self.layout:
             origin = replace(origin, order=order if origin.order is None else origin.order[at])
-        arrays = {name: getattr(self, name) for name in ("xy", "likelihood", "candidates", "corrected")}
-        return replace(self, **{name: each[at] for name, each in arrays.items() if each is not None}, origin=origin)
+        return replace(self, **self._each(lambda array: array[at]), origin=origin)
 
     @property
     def file_order(self) -> np.ndarray:
@@ -218,6 +292,10 @@ class Keypoints:
                 f"The {what} don't say which frame each picture is. End each picture's name in its frame number, as in "
                 "img0067.png, or give the number itself: in a table's first column, or as a COCO image's \"frame_id\"."
             )
+
+
+def _split(points: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return (points[..., :2], points[..., 2]) if points.shape[-1] == 3 else (points, None)
 
 
 def _find(what: str, names: Sequence[str], known: Sequence[str]) -> np.ndarray:

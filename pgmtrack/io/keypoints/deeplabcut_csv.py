@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import Sheet, text, write_table
+from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of
 from pgmtrack.io.keypoints.deeplabcut_table import SCORER, Rows, Table, from_keypoints, to_keypoints
 
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
@@ -38,7 +40,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     ]
     rows = _rows([body.texts[margin + place] for place in range(first)], body.lines)
     table = Table(levels, columns, rows, body.values, notes=notes)
-    return to_keypoints(table), table
+    return replace(to_keypoints(table), crop=crop_of(path)), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:

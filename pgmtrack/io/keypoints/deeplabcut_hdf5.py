@@ -4,12 +4,9 @@
 names with an unpickler that knows no class.
 """
 
-import io
-import pickle
-import pickletools
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
 
 import h5py
 import numpy as np
@@ -17,6 +14,7 @@ import numpy as np
 from pgmtrack.atomic import atomic
 from pgmtrack.data.keypoints import Keypoints, check_size
 from pgmtrack.errors import InputError
+from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of, unpickled
 from pgmtrack.io.keypoints.deeplabcut_table import Rows, Table, from_keypoints, to_keypoints
 from pgmtrack.io.keypoints.hdf5_file import loaded
 
@@ -24,11 +22,6 @@ TABLE_COLUMNS = 1000  # the table layout keeps all their names in one attribute 
 
 Columns = list[tuple[str, ...]]
 Parts = tuple[list[str], Columns, Rows, list[tuple[Columns, np.ndarray]]]  # levels, columns, rows, blocks
-
-
-class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise InputError(f"Its column names ask for the Python object {module}.{name}, which could run code. Use CSV.")
 
 
 def recognises(path: Path) -> bool:
@@ -51,7 +44,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
         values[:, [places[name] for name in blocks[-1][0]]] = blocks[-1][1]
         blocks.pop()
     table = Table(tuple(levels), columns, rows, values, key)
-    return to_keypoints(table), table
+    return replace(to_keypoints(table), crop=crop_of(path)), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
@@ -71,23 +64,11 @@ def _keys(file: h5py.File) -> list[str]:
     return [key for key in file if "pandas_type" in file[key].attrs]
 
 
-def _unpickle(attribute: bytes) -> Any:
-    try:
-        for step, argument, _ in pickletools.genops(bytes(attribute)):
-            if step.name.endswith("PUT") and argument > len(attribute):  # type: ignore[operator]
-                raise pickle.UnpicklingError  # the unpickler would set aside memory for that many values
-        return _PlainUnpickler(io.BytesIO(attribute), encoding="utf-8").load()
-    except InputError:
-        raise
-    except (pickle.UnpicklingError, EOFError, ValueError):
-        raise InputError("Its column names are damaged. Export it again.") from None
-
-
 def _read_table(group: h5py.Group) -> Parts:
     records, attributes = loaded(group["table"]), group["table"].attrs
-    columns = _unpickle(group.attrs["non_index_axes"])[0][1]
-    blocks = [(_unpickle(attributes[f"{name}_kind"]), records[name]) for name in _unpickle(group.attrs["values_cols"])]
-    return _unpickle(group.attrs["info"])[1]["names"], columns, _rows(records["index"]), blocks
+    columns = unpickled(group.attrs["non_index_axes"])[0][1]
+    blocks = [(unpickled(attributes[f"{name}_kind"]), records[name]) for name in unpickled(group.attrs["values_cols"])]
+    return unpickled(group.attrs["info"])[1]["names"], columns, _rows(records["index"]), blocks
 
 
 def _read_fixed(group: h5py.Group) -> Parts:

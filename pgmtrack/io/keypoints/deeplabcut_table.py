@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pgmtrack.data.keypoints import Keypoints, blank, check_size, picture_numbers, row_blocks, unnamed
+from pgmtrack.data.keypoints import Keypoints, check_size, picture_numbers, row_blocks, unnamed
 from pgmtrack.errors import InputError
 
 SCORER = "pgmtrack"
-COORDINATES = ("x", "y", "likelihood")
+COORDINATES = ("x", "y", "likelihood", "z")
 
 Rows = np.ndarray | list[tuple[str, ...]]  # frame numbers, or the parts of each picture's path
 
@@ -39,7 +39,7 @@ class Table:
         """The column, individual, joint, candidate (0 for the first) and coordinate of the columns that hold points."""
         names = zip(self.names("individuals"), self.names("bodyparts"), self.names("coords"), strict=True)
         for column, (individual, joint, coordinate) in enumerate(names):
-            if match := re.fullmatch(r"(x|y|likelihood)([2-9]|[1-9]\d)?", coordinate.lower()):
+            if match := re.fullmatch(r"(x|y|likelihood|z)([2-9]|[1-9]\d)?", coordinate.lower()):
                 yield column, individual, joint, int(match[2] or 1) - 1, COORDINATES.index(match[1])
 
 
@@ -49,14 +49,26 @@ def to_keypoints(table: Table) -> Keypoints:
     individuals, joints, columns = _layout(table)
     frames, numbered = _frame_numbers(table.rows)
     order = np.argsort(frames)
-    points = blank(len(frames), len(individuals), columns[0].size // 3).reshape(len(frames), *columns.shape)
+    points = np.empty((len(frames), *columns.shape))
     for block in row_blocks(points):
         points[block] = _points(table.values[order[block]], columns)
     images = None if isinstance(table.rows, np.ndarray) else tuple("/".join(table.rows[row]) for row in order)
-    first, further = points[..., 0, :], points[..., 1:, :] if columns.shape[2] > 1 else None
-    return Keypoints(
-        joints, individuals, frames[order], first[..., :2], first[..., 2], further, images, numbered=numbered
-    )
+    first, further = points[..., 0, :], points[..., 1:, :3] if columns.shape[2] > 1 else None
+    z, labelled = first[..., 3] if columns.shape[3] > 3 else None, _labelled(table, first)
+    arrays = (frames[order], first[..., :2], first[..., 2], further, images)
+    return Keypoints(joints, individuals, *arrays, z=z, labelled=labelled, numbered=numbered)
+
+
+def _labelled(table: Table, points: np.ndarray) -> np.ndarray | None:
+    """Labels have x and y alone. A table whose likelihoods are all 1 may hold either kind."""
+    coordinates = {COORDINATES[place[4]] for place in table.places()}
+    by_network = "scorer" in table.levels and table.names("scorer")[0].startswith(("DLC_", "DeepCut_"))
+    if "z" in coordinates or by_network:
+        return np.zeros(points.shape[:3], bool)
+    if "likelihood" not in coordinates:
+        return np.ones(points.shape[:3], bool)
+    scores = points[..., 2][~np.isnan(points[..., 0])]
+    return None if ((scores == 1) | np.isnan(scores)).all() else np.zeros(points.shape[:3], bool)
 
 
 def from_keypoints(keypoints: Keypoints, original: Table | None) -> Table:
@@ -72,8 +84,10 @@ def from_keypoints(keypoints: Keypoints, original: Table | None) -> Table:
         before = _points(values, columns)
         after = before.copy()
         after[..., 0, :2], after[..., 0, 2] = keypoints.xy[block], keypoints.likelihood[block]
+        if keypoints.z is not None:
+            after[..., 0, 3] = keypoints.z[block]
         if not original and keypoints.candidates is not None:
-            after[..., 1:, :] = keypoints.candidates[block]
+            after[..., 1:, :3] = keypoints.candidates[block]
         np.copyto(before[..., 2], 1, where=np.isnan(before[..., 2]))  # as a point without a score was read
         changed = (after != before).any(axis=-1, keepdims=True)
         changed &= ~(np.isnan(after[..., :1]) & np.isnan(before[..., :1]))  # a missing point keeps its spelling
@@ -91,7 +105,7 @@ def _layout(table: Table) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]
     joints = {name: i for i, name in enumerate(dict.fromkeys(place[2] for place in places))}
     shape = len(individuals), len(joints), 1 + max(place[3] for place in places)
     check_size(max(len(table.rows), 1) * math.prod(shape))
-    columns = np.full((*shape, 3), -1)
+    columns = np.full((*shape, max(3, 1 + max(place[4] for place in places))), -1)
     for column, individual, joint, guess, coordinate in places:
         columns[individuals[individual], joints[joint], guess, coordinate] = column
     return tuple(individuals), tuple(joints), columns
@@ -101,7 +115,7 @@ def _points(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Some rows' numbers, arranged as `columns`. Besides NaN, a missing point is spelled 0,0,0 or with -1."""
     points = values.take(columns, axis=1)
     points[:, columns < 0] = np.nan
-    x, y, likelihood = np.moveaxis(points, -1, 0)
+    x, y, likelihood = np.moveaxis(points[..., :3], -1, 0)
     points[((x == 0) & (y == 0) & (likelihood == 0)) | ((x == -1) & (y == -1)) | (likelihood == -1)] = np.nan
     return points
 
@@ -142,7 +156,9 @@ def _check_columns(places: Sequence[tuple[int, str, str, int, int]]) -> None:
 
 def _empty_table(keypoints: Keypoints) -> Table:
     guesses = 1 if keypoints.candidates is None else 1 + keypoints.candidates.shape[3]
-    coordinates = [name + (str(guess + 1) if guess else "") for guess in range(guesses) for name in COORDINATES]
+    coordinates = [name + (str(guess + 1) if guess else "") for guess in range(guesses) for name in COORDINATES[:3]]
+    if keypoints.z is not None:
+        coordinates.insert(2, "z")
     named = keypoints.individuals != unnamed(1)
     owners = [(SCORER, individual) for individual in keypoints.individuals] if named else [(SCORER,)]
     columns = [(*owner, joint, name) for owner in owners for joint in keypoints.joints for name in coordinates]

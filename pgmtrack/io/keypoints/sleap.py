@@ -33,12 +33,11 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     instances = [instance for frame in labels.labeled_frames for instance in _instances(frame)]
     frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
     listing = assemble(skeleton.joints, instances, frames, [track.name for track in labels.tracks])
-    corrected = np.zeros(listing.keypoints.xy.shape[:2], bool)
-    if any(frame.predicted_instances for frame in frames.values()):
-        for row, column in np.argwhere(listing.records != NEW).tolist():
-            instance = frames[listing.keypoints.frames[row]].instances[listing.records[row, column]]
-            corrected[row, column] = not _is_predicted(instance)
-    return replace(listing.keypoints, skeleton=skeleton, corrected=corrected), Contents(labels, listing)
+    labelled = np.zeros(listing.keypoints.xy.shape[:3], bool)
+    for row, column in np.argwhere(listing.records != NEW).tolist():
+        instance = frames[listing.keypoints.frames[row]].instances[listing.records[row, column]]
+        labelled[row, column] = not _is_predicted(instance)
+    return replace(listing.keypoints, skeleton=skeleton, labelled=labelled), Contents(labels, listing)
 
 
 def read_skeleton(path: Path) -> Skeleton:
