@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.kernels.packed import table_scores
+from pgmtrack.graph.kernels.packed import add_unaries, table_scores
 
 
 def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
@@ -35,3 +35,15 @@ def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> n
         if name not in assignment:
             raise InputError(f"The assignment has no state for variable {name!r}.")
     return np.array([assignment[name] for name in graph.variables.names])
+
+
+def unary_scores(graph: FactorGraph) -> tuple[np.ndarray, float]:
+    """The sum of the factors of one variable, for every state; and the sum of the factors of none."""
+    scores = np.zeros(graph.packed.places[-1], graph.dtype)
+    constant = add_unaries(graph.packed, scores)
+    for factor in graph.factors:
+        if len(factor.scope) == 1:
+            scores[graph.variables.span(factor.scope[0])] += factor.table()
+        elif not factor.scope:
+            constant += float(factor.table())
+    return scores, constant

@@ -11,7 +11,7 @@ from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, checked_limit, in_bytes
 from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.solvers.planner import choose
-from pgmtrack.solvers.rewrites.reductions import slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
 from pgmtrack.solvers.solving import require_states
 
 _SET_UP_SECONDS = 5e-4  # of the Python around a solver for loops

@@ -14,10 +14,11 @@ from pgmtrack.solvers.elimination.buckets import find_order
 from pgmtrack.solvers.elimination.forest import message_steps, span
 from pgmtrack.solvers.elimination.tree import solve_forest
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.relaxation.dual import ascend_and_finish
-from pgmtrack.solvers.rewrites.reductions import pack, slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import pack
 from pgmtrack.solvers.search.branch_and_bound import eliminates_at_once, search
 from pgmtrack.solvers.search.conditioning import condition, has_many_states
+from pgmtrack.solvers.search.dual import ascend_and_finish
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
 _LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph

@@ -13,9 +13,9 @@ from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.answers import Incumbent, answer, infeasible, tolerance
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limit, in_bytes, print_progress
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
-from pgmtrack.solvers.rewrites.costly import has_costly
+from pgmtrack.solvers.relaxation.costly import has_costly
+from pgmtrack.solvers.relaxation.shortlists import solve_shortlists
 from pgmtrack.solvers.rewrites.scaling import prove_magnified
-from pgmtrack.solvers.rewrites.shortlists import solve_shortlists
 
 
 @interruptible

@@ -1,9 +1,8 @@
 import pytest
 
 from pgmtrack.graph import building, restriction
-from pgmtrack.solvers.relaxation import dual
 from pgmtrack.solvers.search import branch_and_bound as search
-from pgmtrack.solvers.search import conditioning
+from pgmtrack.solvers.search import conditioning, dual
 
 
 @pytest.fixture

@@ -65,29 +65,29 @@ def count_cells(sizes: np.ndarray, starts: np.ndarray, variables: np.ndarray) ->
 
 
 @fast_jit
-def with_guests(packed: Packed, guests: np.ndarray, host: int, merged: np.ndarray) -> np.ndarray:
-    """The host's flat table plus those of its guests, whose scopes lie inside its own. A sum goes in `merged`."""
+def with_nested(packed: Packed, nested: np.ndarray, clique: int, merged: np.ndarray) -> np.ndarray:
+    """The clique's flat table plus the tables nested in it. A sum goes in `merged`."""
     sizes, _, starts, variables, offsets, values = packed
     cells = 1
-    for slot in range(starts[host], starts[host + 1]):
+    for slot in range(starts[clique], starts[clique + 1]):
         cells *= sizes[variables[slot]]
-    table, guest = values[offsets[host] : offsets[host] + cells], guests[host]
-    while guest >= 0:
-        arity = starts[host + 1] - starts[host]
-        strides, stride = np.empty(arity, np.int64), 1  # the guest's, along the host's axes
+    table, inner = values[offsets[clique] : offsets[clique] + cells], nested[clique]
+    while inner >= 0:
+        arity = starts[clique + 1] - starts[clique]
+        strides, stride = np.empty(arity, np.int64), 1  # the inner table's, along the clique's axes
         strides[:] = 0
-        for slot in range(starts[guest + 1] - 1, starts[guest] - 1, -1):
+        for slot in range(starts[inner + 1] - 1, starts[inner] - 1, -1):
             for axis in range(arity):
-                strides[axis] += stride * (variables[starts[host] + axis] == variables[slot])
+                strides[axis] += stride * (variables[starts[clique] + axis] == variables[slot])
             stride *= sizes[variables[slot]]
-        columns, step = sizes[variables[starts[host + 1] - 1]], strides[arity - 1]
+        columns, step = sizes[variables[starts[clique + 1] - 1]], strides[arity - 1]
         for row in range(cells // columns):
-            at, rest = offsets[guest], row
+            at, rest = offsets[inner], row
             for axis in range(arity - 2, -1, -1):
-                rest, state = divmod(rest, sizes[variables[starts[host] + axis]])
+                rest, state = divmod(rest, sizes[variables[starts[clique] + axis]])
                 at += state * strides[axis]
             source, added, target = table[row * columns :], values[at:], merged[row * columns :]
             for j in range(columns):
                 target[j] = source[j] + (added[j] if step == 1 else added[j * step])
-        table, guest = merged[:cells], guests[guest]
+        table, inner = merged[:cells], nested[inner]
     return table

@@ -1,8 +1,8 @@
-"""Parts of packed tables: some states only, hosts with their guests, connected components, a spanning forest."""
+"""Parts of packed tables: some states only, cliques with their nested tables, components, a spanning forest."""
 
 import numpy as np
 
-from pgmtrack.graph.kernels.packed import Packed, with_guests
+from pgmtrack.graph.kernels.packed import Packed, with_nested
 from pgmtrack.jit.compiling import jit
 
 
@@ -30,11 +30,11 @@ def gather_states(packed: Packed, tables: np.ndarray, kept: np.ndarray, places: 
 
 
 @jit
-def gather_hosts(packed: Packed, guests: np.ndarray, hosts: np.ndarray, out: np.ndarray) -> None:
-    """Write the hosts one after another, each with its guests added. Every one of them must have a guest."""
+def gather_cliques(packed: Packed, nested: np.ndarray, cliques: np.ndarray, out: np.ndarray) -> None:
+    """Write the cliques one after another, each with its nested tables added. Every one of them must have some."""
     written = 0
-    for host in hosts:
-        written += len(with_guests(packed, guests, host, out[written:]))
+    for clique in cliques:
+        written += len(with_nested(packed, nested, clique, out[written:]))
 
 
 @jit

@@ -28,9 +28,9 @@ def trace_from(messages: TreeMessages, firsts: np.ndarray, choose: Choose = best
     states[0] = firsts
     for root in forest.roots[1:].tolist():
         states[root] = messages.belief(root).argmax()
-    for host, axis in forest.steps.tolist() if len(firsts) else ():
-        factor = messages.unpacked.get(host) or add_up([graph.factor(member) for member in forest.members(host)])
-        incoming = messages.incoming(host, factor.scope)
+    for clique, axis in forest.steps.tolist() if len(firsts) else ():
+        factor = messages.unpacked.get(clique) or add_up([graph.factor(member) for member in forest.members(clique)])
+        incoming = messages.incoming(clique, factor.scope)
         states[list(factor.scope)] = choose(factor, axis, states[factor.scope[axis]], incoming)
     return states.T
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.kernels.packed import add_unaries
+from pgmtrack.graph.scoring import unary_scores
 from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.elimination.kernels import tree_passes
 from pgmtrack.solvers.elimination.kernels.forest import plan_forest, sends_down
@@ -20,25 +20,25 @@ from pgmtrack.solvers.elimination.kernels.forest import plan_forest, sends_down
 class Forest(NamedTuple):
     """A spanning forest of a graph's factors. Finding it takes microseconds, less than looking it up would."""
 
-    steps: np.ndarray  # (hosts, 2): a factor and its parent's axis, roots first
-    guests: np.ndarray  # (factors,): the next factor that is added to the same host, or -1
+    steps: np.ndarray  # (cliques, 2): a factor and its parent's axis, roots first
+    nested: np.ndarray  # (factors,): the next factor that is added to the same clique, or -1
     roots: np.ndarray
-    loops: int  # the hosts left out; none, if the graph has no cycle
+    loops: int  # the cliques left out; none, if the graph has no cycle
 
-    def members(self, host: int) -> Iterator[int]:
-        """A host and its guests."""
-        while host >= 0:
-            yield host
-            host = int(self.guests[host])
+    def members(self, clique: int) -> Iterator[int]:
+        """A clique and the factors nested in it."""
+        while clique >= 0:
+            yield clique
+            clique = int(self.nested[clique])
 
-    def hosts(self, graph: FactorGraph) -> np.ndarray:
-        """Every factor of two or more variables that is no guest, whether in the forest or left out."""
-        is_host = np.diff(graph.scopes[0]) > 1
-        is_host[self.guests[self.guests >= 0]] = False
-        return is_host.nonzero()[0]
+    def cliques(self, graph: FactorGraph) -> np.ndarray:
+        """Every factor of two or more variables that is not nested, whether in the forest or left out."""
+        is_clique = np.diff(graph.scopes[0]) > 1
+        is_clique[self.nested[self.nested >= 0]] = False
+        return is_clique.nonzero()[0]
 
     def left_out(self, graph: FactorGraph) -> np.ndarray:
-        return np.setdiff1d(self.hosts(graph), self.steps[:, 0], assume_unique=True)
+        return np.setdiff1d(self.cliques(graph), self.steps[:, 0], assume_unique=True)
 
 
 def span(graph: FactorGraph) -> Forest:
@@ -48,18 +48,6 @@ def span(graph: FactorGraph) -> Forest:
 def message_steps(graph: FactorGraph) -> float:
     """The work of one message across every factor."""
     return float(graph.cells[: len(graph.tables)].sum()) + sum(factor.cost for factor in graph.factors)
-
-
-def unary_scores(graph: FactorGraph) -> tuple[np.ndarray, float]:
-    """The sum of the factors of one variable, for every state; and the sum of the factors of none."""
-    scores = np.zeros(graph.packed.places[-1], graph.dtype)
-    constant = add_unaries(graph.packed, scores)
-    for factor in graph.factors:
-        if len(factor.scope) == 1:
-            scores[graph.variables.span(factor.scope[0])] += factor.table()
-        elif not factor.scope:
-            constant += float(factor.table())
-    return scores, constant
 
 
 class TreeMessages:
@@ -80,7 +68,7 @@ class TreeMessages:
         if two_way:
             lengths = packed.sizes[graph.scopes[1]]
             self._kept = (np.zeros(lengths.sum(), dtype), lengths.cumsum() - lengths)
-        self.unpacked = self._unpacked_hosts() if graph.factors else {}
+        self.unpacked = self._unpacked_cliques() if graph.factors else {}
         self.shift += self._send(forest.steps[::-1].copy())
         self._summing = summing
 
@@ -93,11 +81,11 @@ class TreeMessages:
         return self.beliefs[self.graph.variables.span(variable)]
 
     def incoming(
-        self, host: int, scope: tuple[int, ...], states: Sequence[np.ndarray] | None = None
+        self, clique: int, scope: tuple[int, ...], states: Sequence[np.ndarray] | None = None
     ) -> list[np.ndarray]:
-        """The beliefs of a host's variables, less what it has told them; at all states, or at some for each axis."""
+        """The beliefs of a clique's variables, less what it has told them; at all states, or at some for each axis."""
         return [
-            self._without(host, axis, variable, slice(None) if states is None else states[axis])
+            self._without(clique, axis, variable, slice(None) if states is None else states[axis])
             for axis, variable in enumerate(scope)
         ]
 
@@ -113,11 +101,11 @@ class TreeMessages:
                 states[:, root] = rng.choice(len(belief), count, p=weights / weights.sum())
         for run, factor in self._runs(self.forest.steps):
             if factor is None:
-                tree_passes.trace(self.graph.packed, self.forest.guests, run, self.beliefs, self._work, states, rng)
+                tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
             else:
-                host, axis = run[0].tolist()
+                clique, axis = run[0].tolist()
                 state = int(states[0, factor.scope[axis]])
-                states[:, factor.scope] = factor.argmax(axis, state, self.incoming(host, factor.scope))
+                states[:, factor.scope] = factor.argmax(axis, state, self.incoming(clique, factor.scope))
         return states
 
     def marginals(self) -> np.ndarray:
@@ -127,40 +115,40 @@ class TreeMessages:
         below = tree_passes.less_totals(self.beliefs, variables.starts, variables.totals(self.beliefs, self._summing))
         return np.exp(below) if self._summing else below
 
-    def _unpacked_hosts(self) -> dict[int, Factor]:
-        """The hosts that compiled code can't take, each with its guests added."""
+    def _unpacked_cliques(self) -> dict[int, Factor]:
+        """The cliques that compiled code can't take, each with its nested factors added."""
         graph, forest = self.graph, self.forest
-        hosts = forest.steps[:, 0]
+        cliques = forest.steps[:, 0]
         unpacked = {}
-        for host in hosts[(hosts >= len(graph.tables)) | (forest.guests[hosts] >= 0)].tolist():
-            members = list(forest.members(host))
+        for clique in cliques[(cliques >= len(graph.tables)) | (forest.nested[cliques] >= 0)].tolist():
+            members = list(forest.members(clique))
             if max(members) >= len(graph.tables):
-                unpacked[host] = add_up([graph.factor(member) for member in members])
+                unpacked[clique] = add_up([graph.factor(member) for member in members])
         return unpacked
 
     def _runs(self, steps: np.ndarray) -> Iterator[tuple[np.ndarray, Factor | None]]:
         """The steps in order: those of packed tables in runs, and the others alone, with their factor."""
         done = 0
-        for index, host in enumerate(steps[:, 0].tolist() if self.unpacked else ()):
-            if host in self.unpacked:
+        for index, clique in enumerate(steps[:, 0].tolist() if self.unpacked else ()):
+            if clique in self.unpacked:
                 if done < index:
                     yield steps[done:index], None
-                yield steps[index : index + 1], self.unpacked[host]
+                yield steps[index : index + 1], self.unpacked[clique]
                 done = index + 1
         if done < len(steps):
             yield steps[done:], None
 
-    def _message(self, host: int, axis: int, states: int) -> np.ndarray:
+    def _message(self, clique: int, axis: int, states: int) -> np.ndarray:
         assert self._kept is not None
         messages, places = self._kept
-        return messages[places[self.graph.scopes[0][host] + axis] :][:states]
+        return messages[places[self.graph.scopes[0][clique] + axis] :][:states]
 
-    def _without(self, host: int, axis: int, variable: int, at: slice | np.ndarray = slice(None)) -> np.ndarray:
+    def _without(self, clique: int, axis: int, variable: int, at: slice | np.ndarray = slice(None)) -> np.ndarray:
         belief = self.belief(variable)
         if self._kept is None:
             return belief[at]
-        sent = self._message(host, axis, len(belief))[at]
-        # A state that the host forbade stays forbidden, with no -inf taken from -inf.
+        sent = self._message(clique, axis, len(belief))[at]
+        # A state that the clique forbade stays forbidden, with no -inf taken from -inf.
         rest = np.maximum(sent, np.finfo(sent.dtype).min)
         return np.subtract(belief[at], rest, out=rest)
 
@@ -169,17 +157,17 @@ class TreeMessages:
         for run, factor in self._runs(sends):
             if factor is None:
                 shift += tree_passes.send(
-                    packed, self.forest.guests, run, self.beliefs, self._work, self._exps, self._kept
+                    packed, self.forest.nested, run, self.beliefs, self._work, self._exps, self._kept
                 )
                 continue
-            host, axis = run[0].tolist()
+            clique, axis = run[0].tolist()
             incoming = [
-                self._without(host, own, variable) if down and own != axis else self.belief(variable)
+                self._without(clique, own, variable) if down and own != axis else self.belief(variable)
                 for own, variable in enumerate(factor.scope)
             ]
             message = factor.message(axis, incoming)
             top = message.max()
             shift += float(top)
-            kept = None if self._kept is None else self._message(host, axis, len(message))
+            kept = None if self._kept is None else self._message(clique, axis, len(message))
             self.belief(factor.scope[axis])[:] += np.subtract(message, top if top > -np.inf else 0, out=kept)
         return shift

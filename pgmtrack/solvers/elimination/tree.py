@@ -6,7 +6,7 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import answer
 from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, span
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.rewrites.reductions import slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
 
 _NAMES_SHOWN = 12
 
@@ -37,9 +37,9 @@ def _cycle(graph: FactorGraph, forest: Forest) -> str:
 
     starts, variables = graph.scopes
     links = nx.Graph(
-        (("factor", host), variable)
-        for host in forest.hosts(graph).tolist()
-        for variable in variables[starts[host] : starts[host + 1]].tolist()
+        (("factor", clique), variable)
+        for clique in forest.cliques(graph).tolist()
+        for variable in variables[starts[clique] : starts[clique + 1]].tolist()
     )
     cycle = [node for node, _ in nx.find_cycle(links) if isinstance(node, int)]
     names = [str(graph.variables.names[variable]) for variable in cycle]

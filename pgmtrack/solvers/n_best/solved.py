@@ -19,7 +19,7 @@ from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.solvers.n_best.boxes import Box
 from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.solvers.relaxation.ascent import Ascent
-from pgmtrack.solvers.rewrites.costly import has_costly
+from pgmtrack.solvers.relaxation.costly import has_costly
 from pgmtrack.solvers.search.conditioning import has_many_states
 from pgmtrack.solvers.solving import solve
 from pgmtrack.solvers.sums.inference import max_marginals

@@ -56,20 +56,20 @@ def trellis_within(messages: TreeMessages, below: np.ndarray, best: float, floor
     counts = starts[1:] - starts[:-1]
     kept = chosen - variables.starts[:-1].repeat(counts)
 
-    hosts, axes = messages.forest.steps.T
-    parents, children = scopes[scope_starts[hosts] + axes], scopes[scope_starts[hosts] + 1 - axes]
-    lengths, pairs, room = counts[parents] * counts[children], {}, MOST_ARCS + len(hosts)
-    for edge, host in enumerate(hosts.tolist() if messages.unpacked else ()):
-        if isinstance(spring := messages.unpacked.get(host), Spring):
+    cliques, axes = messages.forest.steps.T
+    parents, children = scopes[scope_starts[cliques] + axes], scopes[scope_starts[cliques] + 1 - axes]
+    lengths, pairs, room = counts[parents] * counts[children], {}, MOST_ARCS + len(cliques)
+    for edge, clique in enumerate(cliques.tolist() if messages.unpacked else ()):
+        if isinstance(spring := messages.unpacked.get(clique), Spring):
             states = [kept[starts[variable] : starts[variable + 1]] for variable in spring.scope]
-            pairs[edge] = _spring_pairs(messages, host, int(axes[edge]), states, reach, room)
+            pairs[edge] = _spring_pairs(messages, clique, int(axes[edge]), states, reach, room)
             lengths[edge], room = len(pairs[edge]), room - len(pairs[edge])
-    if lengths.sum() > MOST_ARCS + len(hosts):
+    if lengths.sum() > MOST_ARCS + len(cliques):
         return None
 
-    firsts = np.zeros(len(hosts) + 1, np.int64)
+    firsts = np.zeros(len(cliques) + 1, np.int64)
     lengths.cumsum(out=firsts[1:])
-    arcs, edges = np.zeros(firsts[-1], ARC), np.empty((len(hosts), 3), np.int64)
+    arcs, edges = np.zeros(firsts[-1], ARC), np.empty((len(cliques), 3), np.int64)
     ends = 2 * len(kept) + counts[parents].cumsum()  # of each edge's messages in `work`
     edges[:, 0], edges[:, 1], edges[:, 2] = parents, children, ends - starts[parents + 1]
     list_all_pairs(edges, starts, firsts, arcs)
@@ -84,12 +84,12 @@ def trellis_within(messages: TreeMessages, below: np.ndarray, best: float, floor
 
 
 def _spring_pairs(
-    messages: TreeMessages, host: int, axis: int, states: list[np.ndarray], reach: float, most: int
+    messages: TreeMessages, clique: int, axis: int, states: list[np.ndarray], reach: float, most: int
 ) -> np.ndarray:
     """The pairs (parent's, child's) among the states whose max-marginal is within `reach` of the best."""
-    spring = messages.unpacked[host]
+    spring = messages.unpacked[clique]
     assert isinstance(spring, Spring)
-    incoming = [scores.astype(np.float64) for scores in messages.incoming(host, spring.scope, states)]
+    incoming = [scores.astype(np.float64) for scores in messages.incoming(clique, spring.scope, states)]
     anchor = messages.belief(spring.scope[axis])[states[axis]].argmax()
     through_anchor = spring.entries([own[anchor] if i == axis else own for i, own in enumerate(states)])
     top = incoming[axis][anchor] + (through_anchor + incoming[1 - axis]).max()

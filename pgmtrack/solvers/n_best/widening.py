@@ -16,7 +16,7 @@ from pgmtrack.solvers.n_best.boxes import Space
 from pgmtrack.solvers.n_best.solved import SolverSpace
 from pgmtrack.solvers.n_best.trellis import trellis_within
 from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.solvers.rewrites.costly import has_costly
+from pgmtrack.solvers.relaxation.costly import has_costly
 
 SAMPLED_STATES, LISTED_STATES = 2**13, 2**15
 FIRST_STATES = 300  # beyond those of the best assignment, at most

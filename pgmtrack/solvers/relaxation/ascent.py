@@ -11,12 +11,15 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.packed import table_scores
+from pgmtrack.graph.kernels.slicing import gather_cliques
+from pgmtrack.graph.scoring import unary_scores
 from pgmtrack.graph.tables import Tables
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
-from pgmtrack.solvers.elimination.forest import unary_scores
+from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.solvers.relaxation.kernels import sweeps
-from pgmtrack.solvers.rewrites.reductions import require_memory, subgraph
+from pgmtrack.solvers.rewrites.components import subgraph
+from pgmtrack.solvers.rewrites.packing import UNSHARED_CELLS, require_memory
 
 _STEPS_PER_SLOT, _STEPS_PER_PASS = 40, 10_000  # the fixed work of a visit and of a call, in the time of table entries
 _STALL = 0.005  # a pair of passes must gain this share of the gap, or of all gains so far, for another to follow
@@ -148,3 +151,17 @@ class Ascent:
 
     def _margin(self, best: Incumbent) -> float:
         return self.bound - best.score + self._rounding * (1 + abs(best.score))
+
+
+def merge_nested(graph: FactorGraph) -> FactorGraph:
+    """A packed graph with each table added into one whose scope holds its own, which tightens the dual's bound."""
+    forest, tables = span(graph), graph.tables
+    cliques = forest.cliques(graph)
+    cliques = cliques[forest.nested[cliques] >= 0]
+    cells = graph.cells[cliques]
+    if not len(cliques) or cells.sum() > len(tables.values) + UNSHARED_CELLS:
+        return graph
+    merged = replace(tables.take(cliques), offsets=cells.cumsum() - cells, values=np.empty(cells.sum()))
+    gather_cliques(graph.packed, forest.nested, cliques, merged.values)
+    others = np.setdiff1d(np.arange(len(tables)), np.concatenate([cliques, forest.nested]))
+    return replace(graph, tables=Tables.join([tables.take(others), merged], np.float64))

@@ -23,10 +23,10 @@ class Relaxation:
     def __init__(self, graph: FactorGraph, budget: Budget) -> None:
         forest, variables = span(graph), graph.variables
         self._projections = {}
-        for host in forest.left_out(graph).tolist():
-            factor = add_up([graph.factor(member) for member in forest.members(host)])
+        for clique in forest.left_out(graph).tolist():
+            factor = add_up([graph.factor(member) for member in forest.members(clique)])
             zeros = [np.zeros(size, graph.dtype) for size in factor.shape]
-            self._projections[host] = Dense(factor.scope[:1], factor.message(0, zeros))
+            self._projections[clique] = Dense(factor.scope[:1], factor.message(0, zeros))
         self._relaxed = replace(graph, factors=(*graph.factors, *self._projections.values()))
         self._messages = TreeMessages(self._relaxed, forest, two_way=True)
         self.bound = np.float64(self._messages.total())
@@ -34,12 +34,12 @@ class Relaxation:
         self.ceilings = self.bound + self._messages.marginals() if feasible else np.full(variables.starts[-1], -np.inf)
         budget.spend(2 * message_steps(graph))
 
-    def entry_ceilings(self, host: int, states: Sequence[np.ndarray]) -> np.ndarray:
-        """Bounds for a block of the entries of a host without guests. It must hold each variable's highest states."""
-        factor, mesh = self._relaxed.factor(host), np.ix_(*states)
+    def entry_ceilings(self, clique: int, states: Sequence[np.ndarray]) -> np.ndarray:
+        """Bounds for a block of a clique that has nothing nested. The block must hold each variable's best states."""
+        factor, mesh = self._relaxed.factor(clique), np.ix_(*states)
         entries = block(factor, states)
-        if host in self._projections:
+        if clique in self._projections:
             own = [self.ceilings[self._relaxed.variables.span(v)][at] for v, at in zip(factor.scope, mesh, strict=True)]
-            return reduce(np.minimum, own) - self._projections[host].values[mesh[0]] + entries
-        entries += sum(self._messages.incoming(host, factor.scope, mesh))
+            return reduce(np.minimum, own) - self._projections[clique].values[mesh[0]] + entries
+        entries += sum(self._messages.incoming(clique, factor.scope, mesh))
         return entries + (self.bound - entries.max())

@@ -19,7 +19,7 @@ from pgmtrack.solvers.answers import Incumbent, infeasible
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import TreeMessages, span
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.rewrites.reductions import pack
+from pgmtrack.solvers.rewrites.packing import pack
 
 
 @solver(exact=False)
@@ -52,18 +52,18 @@ def _shares(tables: Tables, uses: np.ndarray, count: int) -> Tables:
 def _trees(graph: FactorGraph) -> Iterator[np.ndarray]:
     """For each tree, which of the graph's factors it holds."""
     forest, (starts, variables) = span(graph), graph.scopes
-    hosts, frames = forest.hosts(graph), np.zeros(len(graph.variables), np.int64)
+    cliques, frames = forest.cliques(graph), np.zeros(len(graph.variables), np.int64)
     for series in graph.variables.series.values():
         frames[series] = np.arange(len(series))
-    temporal = frames[variables[starts[hosts]]] != frames[variables[starts[hosts + 1] - 1]]
-    uses = np.zeros(len(hosts), np.int64)
+    temporal = frames[variables[starts[cliques]]] != frames[variables[starts[cliques + 1] - 1]]
+    uses = np.zeros(len(cliques), np.int64)
     while True:
-        first = np.arange(len(hosts)) == (uses.argmin() if len(hosts) else 0)  # so that every tree adds a factor
+        first = np.arange(len(cliques)) == (uses.argmin() if len(cliques) else 0)  # so that every tree adds a factor
         order = np.lexsort((uses, temporal, ~first))
-        taken = greedy_forest(len(frames), starts, variables, hosts[order])
+        taken = greedy_forest(len(frames), starts, variables, cliques[order])
         uses[order[taken]] += 1
         members = np.ones(len(starts) - 1, bool)
-        members[[member for host in hosts[order[~taken]].tolist() for member in forest.members(host)]] = False
+        members[[member for clique in cliques[order[~taken]].tolist() for member in forest.members(clique)]] = False
         yield members
         if uses.all():
             return

@@ -13,7 +13,7 @@ from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.budget import Budget
-from pgmtrack.solvers.rewrites.reductions import require_memory
+from pgmtrack.solvers.rewrites.packing import require_memory
 
 _TINY = 1e-4
 

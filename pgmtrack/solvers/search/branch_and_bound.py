@@ -16,9 +16,10 @@ from pgmtrack.graph.restriction import kept_cells, restrict
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import SLICE_STEPS, Budget
 from pgmtrack.solvers.elimination.buckets import MOST_ORDERS, Elimination, Order, find_order, ordering_steps
+from pgmtrack.solvers.elimination.junction_tree import eliminate_exactly
 from pgmtrack.solvers.elimination.kernels.branching import branch
-from pgmtrack.solvers.relaxation.ascent import Ascent
-from pgmtrack.solvers.rewrites.reductions import absorb_guests, group_by, subgraph
+from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
+from pgmtrack.solvers.rewrites.components import group_by, subgraph
 
 # The first round takes about as long as the Python around it. The dual gets a round's effort, and the other methods
 # these multiples of it. They were set on the public UAI instances.
@@ -30,16 +31,6 @@ _MINI_BUCKET_BYTES = 2**28  # larger tables no longer repay their cache misses
 
 def eliminates_at_once(order: Order, budget: Budget, effort: float = FIRST_EFFORT) -> bool:
     return order.steps <= _EXACT_SHARE * effort and order.memory <= budget.memory
-
-
-def eliminate_exactly(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget) -> None:
-    """Close the search, unless the budget ends first."""
-    elimination = Elimination(graph, order)
-    total = elimination.ascend(budget, best.gap)
-    if total is not None:
-        if total > -inf:
-            best.offer(elimination.trace()[0])
-        best.close()
 
 
 def search(
@@ -58,7 +49,7 @@ def search(
         return best
     # What is eliminated first is branched on last, where its ties can't multiply the search.
     order = replace(order, variables=order.variables[labels[order.variables].argsort(kind="stable")])
-    ascent, attempts = Ascent(absorb_guests(graph)), 1
+    ascent, attempts = Ascent(merge_nested(graph)), 1
     effort = max(effort, 4 * ascent.steps)
     while True:
         ascent.ascend(best, budget, int(effort / (2 * ascent.steps)))

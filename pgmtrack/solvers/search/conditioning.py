@@ -22,7 +22,8 @@ from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, message_st
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.relaxation.ascent import Ascent
 from pgmtrack.solvers.relaxation.forest_bounds import Relaxation
-from pgmtrack.solvers.rewrites.reductions import pack, slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import pack
 from pgmtrack.solvers.search.branch_and_bound import search
 
 # Set on figure-eights and skeletons with left-right edges, of 100 to 2,000 states, with random and geometric tables.
@@ -122,7 +123,7 @@ def _favourites(ascent: Ascent) -> np.ndarray:
 def _busiest(graph: FactorGraph, forest: Forest) -> int:
     """A variable on a cycle with the most factors, and among those the fewest states."""
     degrees = np.bincount(graph.scopes[1])
-    on_cycles = [variable for host in forest.left_out(graph).tolist() for variable in graph.factor(host).scope]
+    on_cycles = [variable for clique in forest.left_out(graph).tolist() for variable in graph.factor(clique).scope]
     return max(on_cycles, key=lambda variable: (degrees[variable], -graph.variables.sizes[variable]))
 
 

@@ -19,7 +19,8 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent, infeasible
 from pgmtrack.solvers.budget import SECONDS_PER_STEP, Budget
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.rewrites.reductions import require_memory, slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import require_memory
 
 _MOST_DECIMALS = 9
 _DIGITS = 16  # of a total cost, well inside toulbar2's 64-bit integers

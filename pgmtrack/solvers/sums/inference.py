@@ -19,7 +19,8 @@ from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, checked_limit
 from pgmtrack.solvers.elimination.buckets import Elimination, best_order
 from pgmtrack.solvers.elimination.forest import TreeMessages, span
 from pgmtrack.solvers.elimination.junction_tree import require_narrow
-from pgmtrack.solvers.rewrites.reductions import pack, slice_evidence
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import pack
 from pgmtrack.solvers.solving import require_room, require_states
 
 _DRAWN_STATES = 2**24  # weighed in one call of a kernel, which takes a fraction of a second

@@ -1,6 +1,7 @@
 """The order in which messages cross a graph without cycles, found in linear time.
 
-A factor whose scope lies inside another's is that one's guest, and closes no cycle. Only hosts send messages.
+A factor whose scope lies inside another's is nested in it, and closes no cycle. The other factors are the cliques, and
+only they send messages.
 """
 
 import numpy as np
@@ -9,12 +10,12 @@ from pgmtrack.jit.compiling import jit
 
 
 @jit
-def _contains(starts: np.ndarray, variables: np.ndarray, host: int, guest: int) -> bool:
+def _contains(starts: np.ndarray, variables: np.ndarray, clique: int, inner: int) -> bool:
     shared = 0
-    for slot in range(starts[guest], starts[guest + 1]):
-        for other in range(starts[host], starts[host + 1]):
+    for slot in range(starts[inner], starts[inner + 1]):
+        for other in range(starts[clique], starts[clique + 1]):
             shared += variables[slot] == variables[other]
-    return shared == starts[guest + 1] - starts[guest]
+    return shared == starts[inner + 1] - starts[inner]
 
 
 @jit
@@ -45,14 +46,14 @@ def plan_forest(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """A spanning forest of the factors of two or more variables, breadth first from the lowest variables.
 
-    Returns the steps (host, its parent's axis), roots first; for each factor the next guest of the same host, or -1;
-    the root variables; and the number of hosts left out because they close a cycle.
+    Returns the steps (clique, its parent's axis), roots first; for each factor the next nested in its clique, or -1;
+    the root variables; and the number of cliques left out because they close a cycle.
     """
     factors = len(starts) - 1
-    guests, owner = np.empty(factors, np.int64), np.empty(len(variables), np.int64)
+    nested, owner = np.empty(factors, np.int64), np.empty(len(variables), np.int64)
     head, degree = np.empty(count, np.int64), np.empty(count, np.int64)
-    link = np.empty(len(variables), np.int64)  # from `head`, the slots that hosts have at one variable
-    head[:], degree[:], guests[:] = -1, 0, -1
+    link = np.empty(len(variables), np.int64)  # from `head`, the slots that cliques have at one variable
+    head[:], degree[:], nested[:] = -1, 0, -1
     twins, widest, left_out = _twins(count, starts, variables), 0, 0
     for factor in range(factors):
         widest = max(widest, starts[factor + 1] - starts[factor])
@@ -67,9 +68,9 @@ def plan_forest(
             slot = candidates[rarest]
             while slot >= 0 and not _contains(starts, variables, owner[slot], factor):
                 slot = link[slot]
-            host = owner[slot] if slot >= 0 else twins[factor]
-            if host >= 0:
-                guests[factor], guests[host] = guests[host], factor
+            clique = owner[slot] if slot >= 0 else twins[factor]
+            if clique >= 0:
+                nested[factor], nested[clique] = nested[clique], factor
                 continue
             left_out += 1
             for slot in range(starts[factor], starts[factor + 1]):
@@ -86,26 +87,26 @@ def plan_forest(
         while front < back:
             slot, front = head[queue[front]], front + 1
             while slot >= 0:
-                host, reached = owner[slot], 0
-                for other in range(starts[host], starts[host + 1]):
+                clique, reached = owner[slot], 0
+                for other in range(starts[clique], starts[clique + 1]):
                     reached += unreached[variables[other]] < 0
                 if reached == 1:
-                    steps[taken, 0], steps[taken, 1], taken = host, slot - starts[host], taken + 1
-                    for other in range(starts[host], starts[host + 1]):
+                    steps[taken, 0], steps[taken, 1], taken = clique, slot - starts[clique], taken + 1
+                    for other in range(starts[clique], starts[clique + 1]):
                         if other != slot:
                             queue[back], unreached[variables[other]], back = variables[other], -1, back + 1
                 slot = link[slot]
-    return steps[:taken], guests, roots[:trees], left_out - taken
+    return steps[:taken], nested, roots[:trees], left_out - taken
 
 
 @jit
 def sends_down(steps: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each (host, axis) that leads away from the roots, in the order of `steps`."""
+    """Each (clique, axis) that leads away from the roots, in the order of `steps`."""
     sends, count = np.empty((starts[-1], 2), np.int64), 0
     for step in range(len(steps)):
-        host = steps[step, 0]
-        for axis in range(starts[host + 1] - starts[host]):
+        clique = steps[step, 0]
+        for axis in range(starts[clique + 1] - starts[clique]):
             if axis != steps[step, 1]:
-                sends[count, 0], sends[count, 1] = host, axis
+                sends[count, 0], sends[count, 1] = clique, axis
                 count += 1
     return sends[:count]

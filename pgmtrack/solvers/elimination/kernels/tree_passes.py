@@ -7,7 +7,7 @@ chain. An argument that is None takes its branch out of the compiled code: a MAP
 import numpy as np
 
 from pgmtrack.graph.kernels.max_plus import choose, largest, max_message, outer_sum
-from pgmtrack.graph.kernels.packed import Packed, with_guests
+from pgmtrack.graph.kernels.packed import Packed, with_nested
 from pgmtrack.graph.kernels.sum_product import exponentiate, sum_message
 from pgmtrack.jit.compiling import fast_jit, jit
 
@@ -17,10 +17,10 @@ _MERGED, _BEFORE, _AFTER, _PARTIAL, _OUT = range(WORK_ROWS)
 
 @fast_jit
 def _sides(
-    packed: Packed, host: int, axis: int, beliefs: np.ndarray, work: np.ndarray
+    packed: Packed, clique: int, axis: int, beliefs: np.ndarray, work: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The joint beliefs of the host's variables before `axis`, and of those after it."""
-    scope = packed.variables[packed.starts[host] : packed.starts[host + 1]]
+    """The joint beliefs of the clique's variables before `axis`, and of those after it."""
+    scope = packed.variables[packed.starts[clique] : packed.starts[clique + 1]]
     places, shape = np.empty(len(scope), np.int64), np.empty(len(scope), np.int64)
     for i in range(len(scope)):
         places[i], shape[i] = packed.places[scope[i]], packed.sizes[scope[i]]
@@ -31,34 +31,34 @@ def _sides(
 @fast_jit
 def send(
     packed: Packed,
-    guests: np.ndarray,
+    nested: np.ndarray,
     sends: np.ndarray,
     beliefs: np.ndarray,
     work: np.ndarray,
     exps: np.ndarray | None,
     kept: tuple[np.ndarray, np.ndarray] | None,
 ) -> float:
-    """Add the message of each (host, axis) in turn to the beliefs at that axis, and return the sum of the shifts.
+    """Add the message of each (clique, axis) in turn to the beliefs at that axis, and return the sum of the shifts.
 
     It sums if there is room for a table's `exps`. `kept` is (messages, where each slot's begins): a factor's earlier
     messages are then taken out of the beliefs that it reads, as the way down needs.
     """
     total, exponentiated, shift = 0.0, -1, 0.0
     for index in range(len(sends)):
-        host, axis = sends[index, 0], sends[index, 1]
-        slot = packed.starts[host] + axis
+        clique, axis = sends[index, 0], sends[index, 1]
+        slot = packed.starts[clique] + axis
         variable = packed.variables[slot]
-        table, out = with_guests(packed, guests, host, work[_MERGED]), work[_OUT][: packed.sizes[variable]]
-        before, after = _sides(packed, host, axis, beliefs, work)
+        table, out = with_nested(packed, nested, clique, work[_MERGED]), work[_OUT][: packed.sizes[variable]]
+        before, after = _sides(packed, clique, axis, beliefs, work)
         if kept is not None:
-            _take_out(packed, packed.starts[host], slot, kept, work[_PARTIAL], before)
-            _take_out(packed, slot + 1, packed.starts[host + 1], kept, work[_PARTIAL], after)
+            _take_out(packed, packed.starts[clique], slot, kept, work[_PARTIAL], before)
+            _take_out(packed, slot + 1, packed.starts[clique + 1], kept, work[_PARTIAL], after)
         if exps is None:
             max_message(table, before, after, work[_PARTIAL], out)
         else:
-            if guests[host] >= 0 or exponentiated != packed.offsets[host]:  # the steps of a chain share one table
+            if nested[clique] >= 0 or exponentiated != packed.offsets[clique]:  # the steps of a chain share one table
                 shift = exponentiate(table, exps)
-                exponentiated = packed.offsets[host] if guests[host] < 0 else -1
+                exponentiated = packed.offsets[clique] if nested[clique] < 0 else -1
             sum_message(table, exps, shift, before, after, out)
         top, target = largest(out), beliefs[packed.places[variable] :]
         total += top
@@ -85,7 +85,7 @@ def _take_out(
 @fast_jit
 def trace(
     packed: Packed,
-    guests: np.ndarray,
+    nested: np.ndarray,
     steps: np.ndarray,
     beliefs: np.ndarray,
     work: np.ndarray,
@@ -94,13 +94,13 @@ def trace(
 ) -> None:
     """Extend each row of `states` from each step's parent to its other variables: the best, or with `rng` a draw."""
     for index in range(len(steps)):
-        host, axis = steps[index, 0], steps[index, 1]
-        parent = packed.variables[packed.starts[host] + axis]
-        table = with_guests(packed, guests, host, work[_MERGED])
-        before, after = _sides(packed, host, axis, beliefs, work)
+        clique, axis = steps[index, 0], steps[index, 1]
+        parent = packed.variables[packed.starts[clique] + axis]
+        table = with_nested(packed, nested, clique, work[_MERGED])
+        before, after = _sides(packed, clique, axis, beliefs, work)
         for row in range(len(states)):
             rest = choose(table, before, after, packed.sizes[parent], states[row, parent], rng)
-            for slot in range(packed.starts[host + 1] - 1, packed.starts[host] - 1, -1):
+            for slot in range(packed.starts[clique + 1] - 1, packed.starts[clique] - 1, -1):
                 variable = packed.variables[slot]
                 if variable != parent:
                     rest, states[row, variable] = divmod(rest, packed.sizes[variable])

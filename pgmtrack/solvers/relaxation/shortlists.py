@@ -14,8 +14,8 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import restrict
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.relaxation.costly import Optimistic
 from pgmtrack.solvers.relaxation.forest_bounds import Relaxation
-from pgmtrack.solvers.rewrites.costly import Optimistic
 
 _FIRST_STATES = 12  # per variable: solving this many takes about as long as the Python around it
 

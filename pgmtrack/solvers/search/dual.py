@@ -15,8 +15,10 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.relaxation.ascent import Ascent
-from pgmtrack.solvers.rewrites.reductions import absorb_guests, group_by, pack, slice_evidence
+from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
+from pgmtrack.solvers.rewrites.components import group_by
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import pack
 from pgmtrack.solvers.search.branch_and_bound import search
 
 _PAIRS_PER_DECODE = 2
@@ -35,7 +37,7 @@ def dual(graph: FactorGraph, budget: Budget | None = None) -> Solution:
 
 
 def ascend_and_finish(graph: FactorGraph, budget: Budget) -> Incumbent:
-    best, ascent = Incumbent(graph), Ascent(absorb_guests(graph))
+    best, ascent = Incumbent(graph), Ascent(merge_nested(graph))
     for _ in range(_MOST_DECODES):
         ascent.ascend(best, budget, _PAIRS_PER_DECODE)
         if best.closed or budget.over:

@@ -5,7 +5,7 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.graph.factor import Factor
-from pgmtrack.solvers.rewrites import shortlists
+from pgmtrack.solvers.relaxation import shortlists
 from pgmtrack.testing import check_solver
 
 ARMS = [(0, 2), (1, 3), (2, 4), (3, 5), (0, 1)]

@@ -13,7 +13,7 @@ from pgmtrack.graph.summed import Summed
 from pgmtrack.solvers.budget import SLICE_STEPS, Budget
 from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.solvers.relaxation.forest_bounds import Relaxation
-from pgmtrack.solvers.rewrites.reductions import require_memory
+from pgmtrack.solvers.rewrites.packing import require_memory
 
 
 def has_costly(graph: FactorGraph) -> bool:
@@ -21,7 +21,7 @@ def has_costly(graph: FactorGraph) -> bool:
 
 
 class Estimate:
-    """A host and its guests, some of them costly, as one table that is never below their sum."""
+    """A clique and its nested factors, some of them costly, as one table that is never below their sum."""
 
     def __init__(self, parts: Sequence[Factor]) -> None:
         self.exact = Summed(parts)
@@ -48,7 +48,7 @@ class Optimistic:
     def __init__(self, graph: FactorGraph, budget: Budget) -> None:
         forest, tables = span(graph), len(graph.tables)
         costly = {tables + index for index, factor in enumerate(graph.factors) if is_costly(factor)}
-        groups = [list(forest.members(host)) for host in forest.hosts(graph).tolist()]
+        groups = [list(forest.members(clique)) for clique in forest.cliques(graph).tolist()]
         groups = [group for group in groups if costly.intersection(group)]
         require_memory(sum(float(graph.cells[group[0]]) for group in groups) * graph.dtype.itemsize / 8, budget)
         self.estimates = [Estimate([graph.factor(member) for member in group]) for group in groups]
@@ -63,9 +63,9 @@ class Optimistic:
     def settle(self, relaxation: Relaxation, keep: np.ndarray, threshold: float, budget: Budget) -> bool:
         """Evaluate the entries among the kept states whose ceilings reach the threshold. Says if there were any."""
         changed = False
-        for host, estimate in enumerate(self.estimates, len(self.graph.tables)):
+        for clique, estimate in enumerate(self.estimates, len(self.graph.tables)):
             states = [keep[self.graph.variables.span(variable)].nonzero()[0] for variable in estimate.table.scope]
-            ceilings = relaxation.entry_ceilings(host, states)
+            ceilings = relaxation.entry_ceilings(clique, states)
             wanted = ((ceilings >= threshold) & (ceilings > -np.inf) & ~estimate.known[np.ix_(*states)]).nonzero()
             estimate.evaluate([kept[at] for kept, at in zip(states, wanted, strict=True)], budget)
             changed |= len(wanted[0]) > 0
