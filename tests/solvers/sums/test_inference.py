@@ -1,3 +1,4 @@
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -64,3 +65,10 @@ def test_a_state_far_below_the_others_still_counts_when_it_is_the_only_way():
     graph = pg.from_tables([2] * 3, [((0, 1), same), ((1, 2), same), ((2,), [0, -2000]), ((0,), [-3000, 0])])
     assert pg.log_z(graph) == pytest.approx(-2000)
     assert pg.marginals(graph)[1] == pytest.approx([0, 1])
+
+
+def test_marginals_and_max_marginals_pickle():
+    graph = pg.from_tables({"a": 2}, [(("a",), np.log([1, 3]))])
+    marginals, best = pickle.loads(pickle.dumps((pg.marginals(graph), pg.max_marginals(graph))))
+    assert marginals["a"] == pytest.approx([0.25, 0.75]) and marginals.log_z == pytest.approx(np.log(4))
+    assert best["a"] == pytest.approx(np.log([1, 3]))
