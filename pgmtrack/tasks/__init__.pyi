@@ -5,6 +5,8 @@ from .detection.template_plot import plot_detector as plot_detector
 from .refinement.refiner import refine as refine
 from .refinement.review import Change as Change
 from .refinement.review import Refinement as Refinement
+from .runner import Runner as Runner
+from .runner import Window as Window
 from .tracking.tracker import Tracked as Tracked
 from .tracking.tracker import Tracker as Tracker
 from .tracking.tracker import load_tracker as load_tracker

@@ -47,7 +47,7 @@ def pinned(graph: FactorGraph | Alternatives, pins: Pins) -> FactorGraph | Alter
     """The graph in which each pinned variable may take only the states nearest to its pins."""
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(pinned(each, pins) for each in graph.graphs))  # type: ignore[misc]
-    places = _places(graph)
+    places = state_positions(graph)
     misses: dict[Hashable, np.ndarray] = {}
     for (joint, frame), point in pins.items():
         if joint in places:
@@ -63,7 +63,7 @@ def best_estimate(solution: Solution) -> Estimate:
     values = outputs(solution)
     joints = _joints({name: np.shape(value)[bound.model.temporal :] for name, value in values.items()})
     xy = np.stack([values[joint] for joint in joints], axis=-2).reshape(-1, len(joints), 2)
-    variance, places, odds = np.zeros(xy.shape[:2]), _places(graph), _conditionals(solution)
+    variance, places, odds = np.zeros(xy.shape[:2]), state_positions(graph), _conditionals(solution)
     for at, joint in enumerate(joints):
         if joint in places:
             own = np.array([odds[index] for index in np.atleast_1d(graph.variables.find(joint))])
@@ -117,7 +117,7 @@ def _joints(shapes: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
     raise ModelError("This model has no joints to track. Give its variables an xy column, or name points in outputs=.")
 
 
-def _places(graph: FactorGraph) -> dict[str, np.ndarray]:
+def state_positions(graph: FactorGraph) -> dict[str, np.ndarray]:
     """The xy (frames or 1, states, 2) of each variable that has one, repeated for each of its types."""
     bound, places = bound_model(graph), {}
     for name, variable in bound.model.variables.items():
