@@ -14,7 +14,11 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """Yield a hidden path beside `path`, with its suffix, which becomes `path` if the block succeeds."""
+    """Yield a hidden path beside `path`, with its suffix, which becomes `path` if the block succeeds.
+
+    An error in writing, such as a full disk, names `path`. It must reach here: a library that only logs its errors,
+    as HDF5 may, is given a buffer in memory, or has its file read back inside the block.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device, so it can't be written as a file. Choose another name.")
@@ -22,7 +26,15 @@ def atomic(path: PathLike) -> Iterator[Path]:
     temporary = target.with_name(f"{_partial_name(target)}-{secrets.token_hex(4)}{target.suffix}")
     try:
         yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # a network disk may only now say that it is full
         temporary.replace(target)
+    except OSError as error:
+        if error.filename and temporary.name not in f"{error.filename} {getattr(error, 'filename2', '')}":
+            raise  # about another file, which the block was reading
+        cause = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+        outcome = "the old file is unchanged" if target.exists() else "it was not written"
+        raise OSError(error.errno, f"{cause}, so {outcome}", os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
 

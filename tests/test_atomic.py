@@ -1,3 +1,5 @@
+import errno
+
 import pytest
 
 import pgmtrack as pg
@@ -36,3 +38,10 @@ def test_an_input_is_not_overwritten_under_another_name(tmp_path):
 def test_two_outputs_may_not_coincide(tmp_path):
     with pytest.raises(pg.InputError, match="both"):
         refuse_overwrite([tmp_path / "a.csv", tmp_path / "x" / ".." / "a.csv"], [])
+
+
+def test_an_error_in_writing_names_the_output_and_one_in_reading_its_own_file(tmp_path):
+    with pytest.raises(OSError, match=r"No space left.*not written.*out\.csv"), atomic(tmp_path / "out.csv"):
+        raise OSError(errno.ENOSPC, "")
+    with pytest.raises(OSError, match=r"absent\.csv"), atomic(tmp_path / "out.csv"):
+        (tmp_path / "absent.csv").read_text()

@@ -14,12 +14,12 @@ def command(
     format: Annotated[str | None, Option(help="One of `pgmtrack list formats`, if OUT's name does not say.")] = None,
 ) -> None:
     """Write a keypoint file in another format."""
-    from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.backups import protected
     from pgmtrack.io.keypoints.registry import output_format
 
-    refuse_overwrite([output], [source, *source.glob("*.json")])
-    name = output_format(output, format=format).name
-    keypoints = pg.read_keypoints(source)
-    pg.write_keypoints(output, keypoints, name)
+    with protected([output], [source, *sorted(source.glob("*.json"))]):
+        name = output_format(output, format=format).name
+        keypoints = pg.read_keypoints(source)
+        pg.write_keypoints(output, keypoints, name)
     frames, individuals, joints = keypoints.likelihood.shape
     print(f"Wrote {output} as {name}. Frames: {frames}, individuals: {individuals}, joints: {joints}.")

@@ -14,22 +14,25 @@ def command(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write into.")] = Path("pgmtrack-demo"),
 ) -> None:
     """Draw a synthetic clip, track it from its first frame, and score the result."""
+    from pgmtrack.backups import protected
+
     video, labels, truth, tracks, overlay = (
         output / f"synthetic.{name}" for name in ("mp4", "labels.csv", "truth.csv", "tracked.csv", "overlay.mp4")
     )
     clip = pg.synthetic_clip()
-    clip.save(video)
-    pg.write_keypoints(labels, clip.labels)
-    pg.write_keypoints(truth, clip.truth)
-    print(f"Drew {video}: {len(clip.pictures)} frames of a synthetic figure, so its true joints are known.")
-    print(f"Tracking its {len(clip.truth.joints)} joints from the first frame's labels.", flush=True)
+    with protected([video, labels, truth, tracks, overlay]):
+        clip.save(video)
+        pg.write_keypoints(labels, clip.labels)
+        pg.write_keypoints(truth, clip.truth)
+        print(f"Drew {video}: {len(clip.pictures)} frames of a synthetic figure, so its true joints are known.")
+        print(f"Tracking its {len(clip.truth.joints)} joints from the first frame's labels.", flush=True)
 
-    start = time.perf_counter()
-    with progress_bar("Tracking") as report:
-        tracked = pg.track(video, labels, progress=report)
-    seconds = time.perf_counter() - start
-    pg.write_keypoints(tracks, tracked)
-    pg.write_overlay(overlay, video, tracked)
+        start = time.perf_counter()
+        with progress_bar("Tracking") as report:
+            tracked = pg.track(video, labels, progress=report)
+        seconds = time.perf_counter() - start
+        pg.write_keypoints(tracks, tracked)
+        pg.write_overlay(overlay, video, tracked)
 
     accuracy = pg.evaluate(clip.truth, tracked, given=clip.labels)
     print(

@@ -31,26 +31,25 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score keypoints by PCK and PCP, or pedestrians' boxes by their miss rate. All are in percent."""
-    from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.backups import protected
     from pgmtrack.io.boxes.mot import is_mot
 
-    refuse_overwrite([plot], [truth, predicted, given, before, skeleton])
     protocol = {"min_height": min_height, "max_height": max_height, "every": every}
     protocol = {name: value for name, value in protocol.items() if value is not None}
-    if is_mot(truth) and is_mot(predicted):
-        if given or before or skeleton or limbs:
-            raise InputError("--given, --before, --skeleton and --limbs are for keypoints, and these files hold boxes.")
-        figures = _score_boxes(truth, predicted, protocol, plot)
-    elif protocol or is_mot(truth) or is_mot(predicted):
-        raise InputError("To score boxes, give both the labels and the detections as MOT text, named .txt.")
-    else:
-        edges = pg.read_skeleton(skeleton) if skeleton else None
-        accuracy = pg.evaluate(truth, predicted, given, edges, limbs)
-        earlier = pg.evaluate(truth, before, given, edges, limbs) if before else None
-        if plot:
-            pg.plot_pck(plot, {"before": earlier, "after": accuracy} if earlier else {predicted.name: accuracy})
-        by_joint = {joint: _rounded(accuracy.pck(0.1, joint)) for joint in dict.fromkeys(accuracy.joints.tolist())}
-        figures = _figures(accuracy, earlier) | {"pck@0.1_by_joint": by_joint}
+    with protected([plot], [truth, predicted, given, before, skeleton]):
+        if is_mot(truth) and is_mot(predicted):
+            if given or before or skeleton or limbs:
+                raise InputError("--given, --before, --skeleton and --limbs are for keypoints, and these hold boxes.")
+            figures = _score_boxes(truth, predicted, protocol, plot)
+        elif protocol or is_mot(truth) or is_mot(predicted):
+            raise InputError("To score boxes, give both the labels and the detections as MOT text, named .txt.")
+        else:
+            edges = pg.read_skeleton(skeleton) if skeleton else None
+            accuracy = pg.evaluate(truth, predicted, given, edges, limbs)
+            earlier = pg.evaluate(truth, before, given, edges, limbs) if before else None
+            if plot:
+                pg.plot_pck(plot, {"before": earlier, "after": accuracy} if earlier else {predicted.name: accuracy})
+            figures = _figures(accuracy, earlier)
     print(json.dumps(figures) if as_json else _table(figures))
 
 
@@ -90,8 +89,11 @@ def _figures(accuracy: "Accuracy", before: "Accuracy | None") -> dict[str, Any]:
     figures |= {"pcp": accuracy.pcp, "median_pixels": accuracy.median_pixels}
     if before:
         figures |= {"repaired": accuracy.repaired(before), "damaged": accuracy.damaged(before)}
-    return {"points": len(accuracy.errors), "missing": int((accuracy.pixels == math.inf).sum())} | {
-        name: _rounded(value) for name, value in figures.items()
+    return {
+        "points": len(accuracy.errors),
+        "missing": int((accuracy.pixels == math.inf).sum()),
+        **{name: _rounded(value) for name, value in figures.items()},
+        "pck@0.1_by_joint": {joint: _rounded(pck) for joint, pck in accuracy.pck_by_joint(0.1).items()},
     }
 
 

@@ -23,6 +23,7 @@ def command(
 ) -> None:
     """Show a model's formula, its factors, and the solver that will take them."""
     from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.backups import protected
     from pgmtrack.dsl.printing import key_text
     from pgmtrack.evaluation.figures import save_figure
     from pgmtrack.tasks.tracking.preview import first_graph
@@ -45,5 +46,6 @@ def command(
     print(f"weights: {'; '.join(shapes) or 'none'}\n")
     print(f"Bound to the start of {video or 'a synthetic clip'}:\n{pg.explain(graph)}")
     if draw:
-        save_figure(draw, model.draw())
+        with protected([draw]):
+            save_figure(draw, model.draw())
         print(f"Drew {draw}.")

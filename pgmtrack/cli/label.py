@@ -29,6 +29,7 @@ def command(
 ) -> None:
     """Click or drag points in a window, for `track --labels` and `refine --pins`."""
     from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.backups import protected
     from pgmtrack.cli.label_window import LabelWindow
     from pgmtrack.cli.labelling import Labelling
     from pgmtrack.data.anatomy import human_limbs
@@ -56,7 +57,8 @@ def command(
 
     window = LabelWindow(_figure(video), clip, session, drawn)
     print(f"Labelling {', '.join(names)}. Every edit is saved to {output}.", flush=True)
-    pyplot.show()
+    with protected([output], [video]):
+        pyplot.show()
     labelled = window.session.labels.seen
     print(f"Points: {labelled.sum()}, in frames: {labelled.any(axis=(1, 2)).sum()}.")
 
@@ -74,7 +76,7 @@ def _earlier(output: Path) -> "pg.Keypoints | None":
     if not output.exists():
         return None
     earlier = pg.read_keypoints(output)
-    if earlier.images or (earlier.likelihood[earlier.seen] != 1).any():
+    if earlier.images or not earlier.by_hand[earlier.seen].all():
         raise InputError(f"{output} was not made by this command. Choose another -o, and pass it as --predictions.")
     return earlier
 

@@ -47,6 +47,7 @@ def command(
 ) -> None:
     """Fit the weights of a tracker or a detector to your labels."""
     from pgmtrack.atomic import refuse_overwrite
+    from pgmtrack.backups import protected
     from pgmtrack.evaluation.figures import check_picture_name
     from pgmtrack.io.pairing import is_video
 
@@ -78,11 +79,13 @@ def command(
             raise InputError(f"Drawing {plot} would replace one of the training pictures. Choose another name.")
         settings["memory"] = memory * 1e9
         fitted = _train_detector(model or "parts", data, negatives, limbs, options, settings, checkpoint)
-    pg.write_weights(output, fitted)
+    with protected([output], data):
+        pg.write_weights(output, fitted)
     checkpoint.unlink(missing_ok=True)
     print(f"Wrote {output}. Use it with --model {model or fitted.about['model']} --weights {output}.")
     if plot:
-        pg.plot_fit(plot, fitted)
+        with protected([plot], data):
+            pg.plot_fit(plot, fitted)
 
 
 def _is_training_picture(path: Path, labels: list[Path], negatives: Path | None) -> bool:

@@ -44,6 +44,10 @@ class Accuracy:
         """The percentage of points within `threshold` body sizes, over all joints or for one."""
         return _percent((self.errors if joint is None else self.errors[self.joints == joint]) <= threshold)
 
+    def pck_by_joint(self, threshold: float = 0.1) -> dict[str, float]:
+        """`pck` of each joint that has a scored point."""
+        return {joint: self.pck(threshold, joint) for joint in dict.fromkeys(self.joints.tolist())}
+
     @property
     def pcp(self) -> float:
         """The percentage of limbs that are right; NaN if there are none."""
