@@ -14,8 +14,9 @@ import numpy as np
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder
+from pgmtrack.data.shot import HISTORY
 from pgmtrack.io.video.images import images_in
-from pgmtrack.io.video.shots import HISTORY, spread
+from pgmtrack.io.video.shots import spread
 from pgmtrack.tasks.detection.detector import GROUND_FRAMES, history_of
 
 SEQUENCES = {"PETS09-S2L1": 10, "TUD-Stadtmitte": 5, "MOT16-11": 10}  # every n-th frame is scored

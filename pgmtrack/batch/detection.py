@@ -9,14 +9,15 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.batch.recipe import Recipe, anchored
 from pgmtrack.batch.tasks import Progress, Step, Task, listed, warn_of_left_out
 from pgmtrack.compiler.weight_files import as_weights, model_of
+from pgmtrack.data.boxes import Detections, Searched
+from pgmtrack.data.shot import Shot
 from pgmtrack.errors import InputError
-from pgmtrack.evaluation.instances import draw_detections
+from pgmtrack.evaluation.overlay import draw_detections
 from pgmtrack.features.ground.plane import GroundPlane, fit_ground
-from pgmtrack.io.boxes.detections import Detections, Searched, write_coco, write_mot
-from pgmtrack.io.boxes.mot import read_mot
+from pgmtrack.io.boxes.coco import write_coco
+from pgmtrack.io.boxes.mot import read_mot, write_mot
 from pgmtrack.io.pairing import is_overlay, videos_in
 from pgmtrack.io.video.images import images_in, is_image, read_image, write_image
-from pgmtrack.io.video.shots import Shot
 from pgmtrack.io.video.streams import open_video, write_video
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tasks.detection.detector import Detector, load_detector

@@ -1,6 +1,10 @@
 from .anatomy import guess_skeleton as guess_skeleton
+from .boxes import Boxes as Boxes
+from .boxes import Detections as Detections
 from .frame import Frame as Frame
 from .keypoints import Keypoints as Keypoints
 from .pose import Pose as Pose
+from .shot import Shot as Shot
+from .shot import shots_of as shots_of
 from .skeleton import Skeleton as Skeleton
 from .subdivision import part_tree as part_tree

@@ -2,9 +2,9 @@ from .accuracy import Accuracy as Accuracy
 from .accuracy import evaluate as evaluate
 from .figures import plot_misses as plot_misses
 from .figures import plot_pck as plot_pck
-from .instances import draw_detections as draw_detections
 from .misses import Misses as Misses
 from .misses import evaluate_boxes as evaluate_boxes
+from .overlay import draw_detections as draw_detections
 from .overlay import draw_pose as draw_pose
 from .overlay import write_overlay as write_overlay
 from .synthetic import synthetic_clip as synthetic_clip

@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pgmtrack.data.boxes import Boxes
 from pgmtrack.errors import InputError
 from pgmtrack.graph.kernels.boxes import covered, iou
-from pgmtrack.io.boxes.mot import Boxes
 
 ASPECT = 0.41  # width over height
 OVERLAP = 0.5

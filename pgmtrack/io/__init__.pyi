@@ -1,13 +1,9 @@
-from .boxes.detections import Detections as Detections
-from .boxes.mot import Boxes as Boxes
 from .boxes.mot import read_mot as read_mot
 from .keypoints.registry import read_keypoints as read_keypoints
 from .keypoints.registry import write_keypoints as write_keypoints
 from .skeleton_file import read_skeleton as read_skeleton
 from .video.images import read_image as read_image
-from .video.shots import Shot as Shot
 from .video.shots import labelled_shots as labelled_shots
-from .video.shots import shots_of as shots_of
 from .video.streams import Video as Video
 from .video.streams import open_video as open_video
 from .video.streams import write_video as write_video

@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 
 from pgmtrack.data.frame import Frame
+from pgmtrack.data.shot import HISTORY
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError, ModelError, unknown
 from pgmtrack.features.channels.cells import as_bytes, luv
 from pgmtrack.features.motion.lucas_kanade import RADIUS, camera_flow, coarse_flow, enlarged, levels, warped
-from pgmtrack.io.video.shots import HISTORY
 
 STEPS, STEP = 2, 4 / 30  # earlier frames, and the seconds between them: the thesis's best, a span of 8 at 30 a second
 CAMERA_NOISE = 0.5  # grey levels; less than the mean difference in most video of a still scene

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.frame import Frame, as_frames
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
@@ -19,7 +19,6 @@ from pgmtrack.features.networks.following import CropMap, Wanted, as_heat_maps, 
 from pgmtrack.features.networks.heatmaps import heat, heat_peaks
 from pgmtrack.features.networks.readouts import REACH, Readout
 from pgmtrack.graph.building import from_tables
-from pgmtrack.io.video.pictures import as_frames
 from pgmtrack.solvers.solving import solve
 
 EVERY = 7  # frames between searches, at most

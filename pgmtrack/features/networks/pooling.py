@@ -9,14 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.frame import Frame, as_frames
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
 from pgmtrack.features.maps.patch_kernels import sample
 from pgmtrack.features.networks.heatmaps import HeatMaps, checked_maps
 from pgmtrack.features.video.subject import read
 from pgmtrack.features.video.view import views_around
-from pgmtrack.io.video.pictures import as_frames
 
 FLOW_PIXELS = 1.8  # along a cell, in the pictures that the flow is measured in
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from pgmtrack.data.anatomy import guess_skeleton
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.frame import Frame, as_frames
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.pose import Pose
 from pgmtrack.data.skeleton import Skeleton
@@ -22,7 +22,6 @@ from pgmtrack.features.maps.patch_kernels import sample
 from pgmtrack.features.video.subject import BLURS, Subject, as_points, read
 from pgmtrack.features.video.view import View
 from pgmtrack.graph.states import States
-from pgmtrack.io.video.pictures import as_frames
 from pgmtrack.io.video.streams import Video
 
 Points = States | np.ndarray  # a variable, or any expression of one that is a point: (frames, states, 2)

@@ -1,54 +1,21 @@
 """Boxes in the frames of one video, read from MOT Challenge text: `frame,id,x,y,width,height,score[,...]`."""
 
 import csv
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 from pathlib import Path
 
 import numpy as np
 
-from pgmtrack.atomic import PathLike
+from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.data.boxes import Boxes, Searched
 from pgmtrack.errors import InputError
-from pgmtrack.io.boxes.detections import Detections
 from pgmtrack.io.delimited import HEADER_LINES, Sheet
 
 LEAST_VISIBLE = 0.65  # as in the Caltech protocol
 PEDESTRIAN, UNSTATED = 1, -1  # classes
 SHORTEST_ROW, ROW_WITH_CLASS = 6, 9  # the rows of 2015 have 10 cells, and end in world coordinates instead
 _LAYOUT = "MOT text has a line for each box: frame,id,x,y,width,height,score."
-
-
-@dataclass(frozen=True, eq=False)
-class Boxes:
-    """Labels or detections, in the order of their frames. Labels that are not `wanted` mark regions to ignore."""
-
-    frames: np.ndarray  # (boxes,), from 0
-    boxes: np.ndarray  # (boxes, 4), pixels from 0: left, top, right, bottom
-    scores: np.ndarray  # (boxes,)
-    wanted: np.ndarray  # (boxes,), bool
-
-    @classmethod
-    def of(cls, found: Mapping[int, Detections]) -> "Boxes":
-        """From each frame's detections."""
-        frames = sorted(found)
-        scores = np.concatenate([np.empty(0), *(found[frame].scores for frame in frames)])
-        boxes = np.concatenate([np.empty((0, 4)), *(found[frame].boxes for frame in frames)])
-        numbers = np.repeat(np.array(frames, int), [len(found[frame]) for frame in frames])
-        return cls(numbers, boxes, scores, np.ones(len(scores), bool))
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> "Boxes":
-        return Boxes(self.frames[rows], self.boxes[rows], self.scores[rows], self.wanted[rows])
-
-    @property
-    def heights(self) -> np.ndarray:
-        return self.boxes[:, 3] - self.boxes[:, 1]
-
-    def at(self, frame: int) -> "Boxes":
-        return self[slice(*np.searchsorted(self.frames, (frame, frame + 1)))]
 
 
 def is_mot(path: Path) -> bool:
@@ -100,3 +67,12 @@ def _boxes_in(text: str) -> int:
 
 def _is_number(cell: str) -> bool:
     return cell.strip().lstrip("+-")[:1].isdigit() and not any(map(str.isspace, cell.strip()))
+
+
+def write_mot(path: PathLike, pictures: Iterable[Searched]) -> None:
+    """MOT Challenge text, in which frames and pixels count from 1. Stills are numbered in their order."""
+    with atomic(path) as temporary, temporary.open("w") as file:
+        for number, picture in enumerate(pictures):
+            frame = 1 + (number if picture.frame is None else picture.frame)
+            for (x, y, width, height), score in zip(picture.found.xywh.round(2), picture.found.scores, strict=True):
+                file.write(f"{frame},-1,{x + 1:.2f},{y + 1:.2f},{width:.2f},{height:.2f},{score:.5f},-1,-1,-1\n")

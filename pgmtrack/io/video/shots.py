@@ -1,48 +1,16 @@
-"""A picture as a detector is given it: with the frames before it, and for training with its labelled boxes."""
+"""Chosen frames of a video as shots, without decoding the long stretches between them."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.boxes import Boxes
+from pgmtrack.data.shot import HISTORY, Shot, shots_of
 from pgmtrack.errors import InputError
-from pgmtrack.io.boxes.mot import Boxes
-from pgmtrack.io.video.streams import USUAL_RATE, Video
+from pgmtrack.io.video.streams import Video
 
-HISTORY = 16  # the most earlier frames that a detector is given
-SUPPLIED = ("video", "earlier", "fps", "ground")  # the inputs that a detector may read
 LONGEST_SKIP = 250  # frames; a seek decodes up to about this many, from the key frame before
-
-
-def _no_boxes() -> np.ndarray:
-    return np.empty((0, 4))
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """`earlier[-k]` is k frames ago; a still has none. Outside `boxes` and `ignore` there is no instance."""
-
-    frame: Frame
-    earlier: Sequence[Frame] = field(default=(), repr=False)
-    fps: float = USUAL_RATE
-    boxes: np.ndarray = field(default_factory=_no_boxes)  # (instances, 4), pixels: left, top, right, bottom
-    ignore: np.ndarray = field(default_factory=_no_boxes)  # regions that are neither instances nor background
-    ground: Any = None  # this camera's ft.GroundPlane, if it is known
-
-    @property
-    def inputs(self) -> dict[str, Any]:
-        return dict(zip(SUPPLIED, ([self.frame], list(self.earlier), self.fps, self.ground), strict=True))
-
-
-def shots_of(frames: Iterable[Frame], fps: float = USUAL_RATE, history: int = HISTORY) -> Iterator[Shot]:
-    """Each of consecutive frames, with up to `history` of those before it."""
-    earlier: deque[Frame] = deque(maxlen=history)
-    for frame in frames:
-        yield Shot(frame, tuple(earlier), fps)
-        earlier.append(frame)
 
 
 def shots_at(video: Video, indices: Iterable[int], history: int = HISTORY) -> Iterator[Shot]:

@@ -21,12 +21,11 @@ from av.sidedata.sidedata import Type as SideDataType
 from av.video.reformatter import VideoReformatter
 
 from pgmtrack.atomic import atomic
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.frame import USUAL_RATE, Frame
 from pgmtrack.errors import InputError
 from pgmtrack.io.video.containers import missing_bytes
 from pgmtrack.jit.threads import thread_count
 
-USUAL_RATE = 30.0  # frames a second, for a file that states none
 MOST_PIXELS = 2**26  # of a frame: twice as many as 8K has
 MOST_DECODERS = 16  # threads
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files

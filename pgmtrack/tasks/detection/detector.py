@@ -13,18 +13,18 @@ from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.compiler.peaks import feasible_graphs, peaks
+from pgmtrack.data.boxes import Boxes, Detections
 from pgmtrack.data.frame import Frame
+from pgmtrack.data.shot import HISTORY, SUPPLIED, Shot, shots_of
 from pgmtrack.data.skeleton import Pair, Skeleton
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, PgmtrackError
 from pgmtrack.features.ground.plane import GroundPlane, fit_ground
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.boxes import iou, suppress
-from pgmtrack.io.boxes.detections import Detections
-from pgmtrack.io.boxes.mot import Boxes
 from pgmtrack.io.video.cuts import takes
 from pgmtrack.io.video.images import read_image
-from pgmtrack.io.video.shots import HISTORY, SUPPLIED, Shot, shots_at, shots_of, spread
+from pgmtrack.io.video.shots import shots_at, spread
 from pgmtrack.io.video.streams import Video
 from pgmtrack.tasks.detection.linking import FAINT, linked
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pgmtrack.data.boxes import Detections
 from pgmtrack.graph.kernels.boxes import covered, suppress
-from pgmtrack.io.boxes.detections import Detections
 
 # These are set from how people walk, and were not searched over. BEYOND was added after a look at two MOT sequences.
 FAINT, FIRM = -1.0, -0.5  # scores: the least that is linked, and the least that begins a track or ends a gap

@@ -17,12 +17,12 @@ from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.peaks import feasible_graphs
 from pgmtrack.compiler.plan import plan
 from pgmtrack.data.frame import Frame
+from pgmtrack.data.shot import Shot
 from pgmtrack.errors import ModelError
 from pgmtrack.evaluation.figures import save_figure
 from pgmtrack.features.maps.hog_kernels import CHANNELS
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.spring import Spring
-from pgmtrack.io.video.shots import Shot
 from pgmtrack.tasks.detection.detector import Detector
 
 BLANK = (512, 512, 3)

@@ -8,10 +8,9 @@ from warnings import warn
 import numpy as np
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.data.frame import Frame
+from pgmtrack.data.frame import Frame, as_frames
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
-from pgmtrack.io.video.pictures import as_frames
 from pgmtrack.io.video.streams import Video, open_video
 from pgmtrack.tasks.tracking.job import Clip, outside, picture_size
 

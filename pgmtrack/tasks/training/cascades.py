@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import solve
 
+from pgmtrack.data.shot import Shot
 from pgmtrack.errors import InputError
 from pgmtrack.features.channels.cells import CELL, as_bytes, channel_pyramid
 from pgmtrack.features.channels.cuts import cut_channels
@@ -17,7 +18,6 @@ from pgmtrack.features.channels.ensembles import Trees, tree_scores
 from pgmtrack.features.channels.framing import person_in
 from pgmtrack.features.channels.search import cascade, nearest_windows
 from pgmtrack.graph.kernels.boxes import suppress
-from pgmtrack.io.video.shots import Shot
 from pgmtrack.learning.boosting import boost
 from pgmtrack.tasks.training.windows import (
     SMALLEST,

@@ -9,12 +9,12 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.data.anatomy import guess_skeleton
+from pgmtrack.data.shot import HISTORY, Shot
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError, ModelError, PgmtrackError
 from pgmtrack.io.boxes.coco import holds_only_boxes
 from pgmtrack.io.boxes.mot import is_mot
 from pgmtrack.io.keypoints.registry import read_keypoints
-from pgmtrack.io.video.shots import HISTORY, Shot
 from pgmtrack.learning.examples import Example, Start, boxed
 from pgmtrack.learning.latent import Settings, fit_latent
 from pgmtrack.tasks.detection.detector import history_of, is_detector

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgmtrack.data.shot import Shot
 from pgmtrack.features.channels.cuts import CLOSE_CELL, close_hog, cut_channels
 from pgmtrack.features.channels.ensembles import Trees, tree_scores
 from pgmtrack.features.channels.framing import person_in
 from pgmtrack.features.motion.relative import relative_motion
 from pgmtrack.features.motion.stabilisation import frames_in, has_history, weakly_stabilised
-from pgmtrack.io.video.shots import Shot
 from pgmtrack.learning.boosting import boost
 from pgmtrack.learning.svm import Svm
 from pgmtrack.tasks.training.cascades import Cascade, instance_count

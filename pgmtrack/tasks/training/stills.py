@@ -10,13 +10,14 @@ import numpy as np
 from pgmtrack.atomic import PathLike
 from pgmtrack.data.frame import Frame
 from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.shot import Shot
 from pgmtrack.errors import InputError
 from pgmtrack.features.ground.plane import fit_ground
 from pgmtrack.io.boxes.coco import read_boxes
 from pgmtrack.io.boxes.mot import is_mot, read_mot
 from pgmtrack.io.pairing import is_video, owner
 from pgmtrack.io.video.images import images_in, read_image
-from pgmtrack.io.video.shots import Shot, labelled_shots, shots_at
+from pgmtrack.io.video.shots import labelled_shots, shots_at
 from pgmtrack.io.video.streams import Video, open_video
 from pgmtrack.learning.examples import Example
 

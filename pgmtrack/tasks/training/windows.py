@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from pgmtrack.data.shot import Shot
 from pgmtrack.features.channels.cells import CELL, as_bytes
 from pgmtrack.features.channels.cuts import cut
 from pgmtrack.features.channels.framing import HEIGHT, WINDOW, person_in, usual_shape, window_around
 from pgmtrack.features.motion.lucas_kanade import warped
 from pgmtrack.graph.kernels.boxes import covered, touched
-from pgmtrack.io.video.shots import Shot
 
 SMALLEST = 0.7 * CELL * HEIGHT  # pixels; a smaller instance is not learnt
 HIDDEN = 0.5  # nor is one that a nearer one covers more of

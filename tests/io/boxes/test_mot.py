@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.io.boxes.detections import Searched, write_mot
+from pgmtrack.data.boxes import Searched
+from pgmtrack.io.boxes.mot import write_mot
 
 CLEAN = "2,1,11,21,30.5,60,1,1,1\n1,2,5,6,20,40,1,1,0.9\n"
 
