@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 from pgmtrack_models.refine.features.cues import measure_cues
-from pgmtrack_models.refine.features.evidence import Predictions
 from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.predictions import Predictions
 from scipy.ndimage import gaussian_filter1d
 
 from pgmtrack.compiler.weight_files import read_weights
@@ -27,7 +27,7 @@ FRAMES_AT_ONCE = 16  # so that the network's layers stay in the processor's cach
 
 def blend(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> np.ndarray:
     """From the smoother's complex points (frames, joints). Pins stay where they are."""
-    share = float(np.interp(predictions.habits.precision, (NOISY, PRECISE), (1, 0)))
+    share = float(np.interp(predictions.norms.precision, (NOISY, PRECISE), (1, 0)))
     if share == 0 or len(estimate) < 2:
         return estimate
     for _ in range(ROUNDS[motion.seen]):

@@ -1,7 +1,7 @@
 """Leading a track into its pins, where the prediction misses by too little to be rejected and no flow leads the way."""
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import Predictions
+from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import cauchy, frames_to
 
 REACH = 12  # frames from a pin at which its correction has faded
@@ -23,5 +23,5 @@ def eased(points: np.ndarray, predictions: Predictions) -> np.ndarray:
         bend, step = points[pin] - 2 * points[first] + points[second], corrections[pin] - corrections[first]
         kink = np.nan_to_num(np.where(np.abs(bend) < np.abs(step) / 2, bend, step))
         fading = np.maximum(1 - lag / np.clip(lag + ahead, 1, REACH), 0) * (lag > 0)
-        shifts += fading * kink * (1 - cauchy(kink, NOTICEABLE * predictions.habits.noise))
+        shifts += fading * kink * (1 - cauchy(kink, NOTICEABLE * predictions.norms.noise))
     return points + shifts

@@ -8,10 +8,10 @@ when one would vanish just as the other turns up in its place.
 from functools import cache
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import frame_step
 from pgmtrack_models.refine.features.norms import body_size
-from pgmtrack_models.refine.features.robust import as_complex
+from pgmtrack_models.refine.features.predictions import frame_step
 
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 
 LEAP = 0.25  # body sizes that a swap must save each animal

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from pgmtrack_models.refine.blending import blend
 from pgmtrack_models.refine.easing import eased
-from pgmtrack_models.refine.features.evidence import REACH, Predictions
 from pgmtrack_models.refine.features.motion import joint_motion
-from pgmtrack_models.refine.features.robust import as_complex, frames_from, frames_to
+from pgmtrack_models.refine.features.predictions import REACH, Predictions
+from pgmtrack_models.refine.features.robust import frames_from, frames_to
 from pgmtrack_models.refine.smoothing import smooth
 
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model, outputs
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError

@@ -6,9 +6,9 @@ by reweighting). The equations are banded, and cost O(frames x joints^3).
 """
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import Predictions
 from pgmtrack_models.refine.features.motion import Motion
-from pgmtrack_models.refine.features.robust import cauchy, packed
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import cauchy, zero_filled
 from pgmtrack_models.refine.features.voting import nearby_votes
 from pgmtrack_models.refine.stiffness import Springs
 from scipy.linalg import solveh_banded
@@ -17,7 +17,7 @@ ROUNDS = 4
 PINNED = 1e6
 LEAST_PULL = 1e-8  # keeps the equations definite
 
-# Fitted together with the weights of the model "refine". A pair is for without and with a video.
+# Tuned with the model's weights (README.md). A pair is for without and with a video.
 POWER = (1.0, 1.1)  # of a confidence, for its pull
 OUTLIER = 0.23  # body sizes at which a sure point's pull is halved
 OUTLIER_POWER = 0.71  # of the pull, by which that comes sooner for an unsure one
@@ -25,7 +25,7 @@ OWN = 0.8  # the pulls of rejected guesses
 FURTHER = 0.3
 MIRROR = 0.058
 NEAR = 0.26  # body sizes within which those count
-REIN = 15.0  # the pull of a limb that is too long, against its less sure end's own
+LONG_LIMB = 15.0  # the pull of a limb that is too long, against its less sure end's own
 
 
 def smooth(points: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> np.ndarray:
@@ -48,29 +48,29 @@ def _pulls(
     estimate: np.ndarray, chosen: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion
 ) -> tuple[np.ndarray, np.ndarray]:
     """How hard each point is pulled, and where to: to the chosen candidate, and a little to rejected ones nearby."""
-    habits, power = predictions.habits, POWER[motion.seen]
+    norms, power = predictions.norms, POWER[motion.seen]
     pull = confidence**power + LEAST_PULL
-    pull = pull * cauchy(estimate - chosen, OUTLIER * habits.size * pull**OUTLIER_POWER) + LEAST_PULL
-    guesses = packed(np.dstack([predictions.guesses, predictions.guesses[:, predictions.mirror, :1]]))
+    pull = pull * cauchy(estimate - chosen, OUTLIER * norms.size * pull**OUTLIER_POWER) + LEAST_PULL
+    guesses = zero_filled(np.dstack([predictions.guesses, predictions.guesses[:, predictions.mirror, :1]]))
     shares = np.dstack([predictions.confidence, predictions.confidence[:, predictions.mirror, :1]]) ** power
     shares[..., 0] *= OWN * (1 - predictions.refuted)
     shares[..., 1:-1] *= FURTHER
     shares[..., -1] *= MIRROR * (predictions.mirror != np.arange(len(predictions.mirror)))
-    shares *= (guesses != chosen[..., None]) * cauchy(guesses - estimate[..., None], NEAR * habits.size) ** 2
-    reins, places = _reins(estimate, confidence, predictions)
-    others = shares.sum(axis=-1) + pull * reins
-    offsets = (shares * (guesses - chosen[..., None])).sum(axis=-1) + pull * (places - reins * chosen)
-    noisy = (1 - habits.precision) ** 3  # in a precise file, the chosen candidate alone counts
+    shares *= (guesses != chosen[..., None]) * cauchy(guesses - estimate[..., None], NEAR * norms.size) ** 2
+    limb_pulls, places = _limb_pulls(estimate, confidence, predictions)
+    others = shares.sum(axis=-1) + pull * limb_pulls
+    offsets = (shares * (guesses - chosen[..., None])).sum(axis=-1) + pull * (places - limb_pulls * chosen)
+    noisy = (1 - norms.precision) ** 3  # in a precise file, the chosen candidate alone counts
     total = pull + noisy * others
     return total, chosen + noisy * offsets / total
 
 
-def _reins(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
+def _limb_pulls(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions) -> tuple[np.ndarray, ...]:
     """A limb that is longer than usual draws its less sure end in. Each point's sums of weights and weighted places."""
     own, other = np.concatenate([predictions.limbs, predictions.limbs[:, ::-1]]).T
     limbs = estimate[:, own] - estimate[:, other]
-    usual = np.outer(predictions.growth, predictions.habits.lengths[own, other])
-    weights = REIN * np.maximum(confidence[:, other] - confidence[:, own], 0) ** 2 * (np.abs(limbs) > usual)
+    usual = np.outer(predictions.growth, predictions.norms.lengths[own, other])
+    weights = LONG_LIMB * np.maximum(confidence[:, other] - confidence[:, own], 0) ** 2 * (np.abs(limbs) > usual)
     places = estimate[:, other] + limbs * usual / (np.abs(limbs) + 1e-9)
     ends = np.eye(estimate.shape[1])[own]
     return weights @ ends, (weights * places) @ ends

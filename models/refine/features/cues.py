@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import Predictions
 from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.proposals import Kind, propose
-from pgmtrack_models.refine.features.robust import frames_from, packed
+from pgmtrack_models.refine.features.robust import frames_from, zero_filled
 from pgmtrack_models.refine.features.vote_kernels import densities
 from pgmtrack_models.refine.features.voting import nearby_votes
 from scipy.ndimage import gaussian_filter1d
@@ -31,8 +31,8 @@ class Cues:
 
 def measure_cues(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> Cues:
     """For smoothed complex points (frames, joints), with the confidence in what was selected."""
-    known, estimate, confidence = ~np.isnan(estimate), packed(estimate), confidence.astype(np.float32)
-    votes, size = nearby_votes(predictions, motion), predictions.habits.size
+    known, estimate, confidence = ~np.isnan(estimate), zero_filled(estimate), confidence.astype(np.float32)
+    votes, size = nearby_votes(predictions, motion), predictions.norms.size
     (parent, child), mirror = predictions.neighbours, predictions.mirror
     proposals = list(propose(estimate, confidence, predictions, motion, votes))
     points = np.empty((*estimate.shape, len(proposals)), np.complex64)
@@ -68,7 +68,7 @@ def measure_cues(estimate: np.ndarray, confidence: np.ndarray, predictions: Pred
     own += [weights, trust, np.log1p(lags) / 3, agreement, support, rivalry]
     own += _looks(points, confidence, predictions, motion) if motion.seen else [np.zeros_like(weights)] * 3
 
-    scores, habits, corrected = predictions.confidence[..., 0], predictions.habits, own[2][..., 1]
+    scores, norms, corrected = predictions.confidence[..., 0], predictions.norms, own[2][..., 1]
     recent, lasting = (
         gaussian_filter1d(np.stack([scores, corrected, far(np.gradient(estimate, axis=0))]), frames, axis=1, truncate=2)
         for frames in (BRIEFLY, LONG)
@@ -77,8 +77,8 @@ def measure_cues(estimate: np.ndarray, confidence: np.ndarray, predictions: Pred
     shared += [*recent, recent[1][:, parent], lasting[0], scores.mean(1)[:, None], lasting[1].mean(1)[:, None]]
     shared += [support[..., 0], support[..., 1], agreement[..., 0], own[0][..., 0], own[1][..., 0]]
     shared += [predictions.refuted, np.exp(-frames_from(~np.isnan(predictions.pins)) / 20), parent == child]
-    shared += [np.array(motion.seen), np.array(habits.precision), far(habits.steps)]
-    shared += [far(habits.stretches[np.arange(len(parent)), parent])]
+    shared += [np.array(motion.seen), np.array(norms.precision), far(norms.steps)]
+    shared += [far(norms.stretches[np.arange(len(parent)), parent])]
     stacked = np.stack(np.broadcast_arrays(*shared), axis=-1, dtype=np.float32)
     return Cues(offsets, exists, kinds, np.moveaxis(np.array(own, np.float32), 0, -1), stacked)
 
@@ -92,7 +92,7 @@ def _agreement(points: np.ndarray, weights: np.ndarray, radius: float) -> np.nda
 
 def _looks(points: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> list[np.ndarray]:
     """Against the estimate's: how unlike the joint's sure frames a point and its limb look, and whether it moves."""
-    size, frames = predictions.habits.size, len(points)
+    size, frames = predictions.norms.size, len(points)
     limbs = (points - points[:, predictions.neighbours[0], :1])[..., None]
     places = points[..., None] + np.concatenate([size * PATCH * limbs / (np.abs(limbs) + 1e-9), -ALONG * limbs], -1)
     colours = motion.colours(places.reshape(frames, -1)).reshape(*places.shape, 3) * COLOUR_UNITS

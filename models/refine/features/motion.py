@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from pgmtrack_models.refine.features import vote_kernels as votes
-from pgmtrack_models.refine.features.evidence import Predictions
-from pgmtrack_models.refine.features.robust import as_complex, as_xy, body_shift, middle, packed
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import body_shift, middle, zero_filled
 
+from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
@@ -36,17 +37,17 @@ class Motion:
 
     def advance(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Complex points (frames, n) one frame on, and the trust in that from 0 to 1."""
-        return votes.advance(self.fields, self.origins, self.cell, self.tolerance, packed(points))
+        return votes.advance(self.fields, self.origins, self.cell, self.tolerance, zero_filled(points))
 
     def spread(self, points: np.ndarray, weights: np.ndarray, fading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points (frames, n) as they arrive from earlier and later frames, and weights: (frames, 2 * lags * n)."""
-        return votes.spread(self.fields, self.origins, self.cell, self.tolerance, packed(points), weights, fading)
+        return votes.spread(self.fields, self.origins, self.cell, self.tolerance, zero_filled(points), weights, fading)
 
     def colours(self, points: np.ndarray) -> np.ndarray:
         """(frames, n, 3), uint8: the Lab colour at complex points (frames, n)."""
         assert self.pictures is not None
         frames, rows, columns, _ = self.pictures.shape
-        cells = (packed(points) - np.append(self.origins, self.origins[-1])[:, None]) / self.cell + (0.5 + 0.5j)
+        cells = (zero_filled(points) - np.append(self.origins, self.origins[-1])[:, None]) / self.cell + (0.5 + 0.5j)
         row, column = cells.imag.clip(0, rows - 1).astype(int), cells.real.clip(0, columns - 1).astype(int)
         return self.pictures.reshape(-1, 3).take((np.arange(frames)[:, None] * rows + row) * columns + column, axis=0)
 
@@ -60,7 +61,7 @@ def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None)
         return _flow(predictions, list(video))
     confidence = predictions.confidence[..., 0]
     shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
-    fields = packed(np.stack([shifts, -shifts], axis=1)[..., None, None])
+    fields = zero_filled(np.stack([shifts, -shifts], axis=1)[..., None, None])
     return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, None)
 
 
@@ -75,7 +76,7 @@ def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:
 
     from pgmtrack.features.video.view import views_around
 
-    size, points = predictions.habits.size, predictions.points
+    size, points = predictions.norms.size, predictions.points
     middles = middle(points, predictions.confidence[..., 0])
     posed = np.flatnonzero(~np.isnan(middles))
     middles = np.interp(np.arange(len(points)), posed, middles[posed])[:, None]

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import as_xy, body_shift, quantile, spread
+from pgmtrack_models.refine.features.robust import body_shift, quantile, spread
 
+from pgmtrack.data.complex_points import as_xy
 from pgmtrack.data.pose import body_sizes
 
 SAMPLED_FRAMES = 600
@@ -23,7 +24,7 @@ STEP_SHARE = 0.8  # the quantile of a joint's moves that counts as brisk
 LEAST_NOISE = 0.002  # body sizes
 LONE_SIZE = 20  # a lone joint has no body, so its size is this many of its own steps
 
-# Fitted together with the weights of the model "refine".
+# Tuned with the model's weights (README.md).
 PRECISE = 0.02  # body sizes of noise at which a file is half precise and half noisy
 LEAST_STEP = 0.01  # each spread is widened by so many body sizes, and by a multiple of the noise
 STEP_NOISE = 0.23
@@ -34,7 +35,7 @@ MISFIT_NOISE = 0.98
 
 
 @dataclass(frozen=True, eq=False)
-class Habits:
+class Norms:
     """All in pixels."""
 
     size: float  # of the body, as PCK measures it
@@ -53,7 +54,7 @@ class Habits:
         return 1 / (1 + (self.noise / (PRECISE * self.size)) ** 2)
 
 
-def measure_habits(points: np.ndarray, confidence: np.ndarray) -> Habits:
+def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
     """From complex points (frames, joints), with NaN for missing ones."""
     padded = np.pad(points, ((0, LAG), (0, 0)), constant_values=np.nan)
     trust = np.pad(confidence, ((0, LAG), (0, 0)))
@@ -75,7 +76,7 @@ def measure_habits(points: np.ndarray, confidence: np.ndarray) -> Habits:
     lengths = quantile(distances, both**2)
     stretches = spread(np.abs(distances - lengths), both**2)
     anchors, ratios, misses = _shape(now, weights, lengths)
-    return Habits(
+    return Norms(
         size=size,
         noise=noise,
         steps=np.nan_to_num(steps, nan=size) + LEAST_STEP * size + STEP_NOISE * noise,
@@ -89,7 +90,7 @@ def measure_habits(points: np.ndarray, confidence: np.ndarray) -> Habits:
 
 
 def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """Frames with a pose, spread evenly. An animal at rest shows little of its habits, so rest counts last."""
+    """Frames with a pose, spread evenly. An animal at rest shows little of its norms, so rest counts last."""
     posed = np.flatnonzero(confidence.any(axis=1))
     count = SAMPLED_FRAMES // max(1, points.shape[1] // 16)
     posed = posed[:: len(posed) // (10 * count) + 1]
@@ -106,7 +107,7 @@ def body_size(poses: np.ndarray) -> float:
 
 
 def _shape(poses: np.ndarray, weights: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The anchors, ratios and misses of `Habits`."""
+    """The anchors, ratios and misses of `Norms`."""
     count = len(lengths)
     nearest = np.argsort(np.nan_to_num(lengths, nan=np.inf) - np.diag(np.full(count, np.finfo(float).max)), axis=1)
     pairs = np.array(list(combinations(range(1, min(NEIGHBOURS + 1, count)), 2)), np.int64).reshape(-1, 2)

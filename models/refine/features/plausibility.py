@@ -1,4 +1,4 @@
-"""How a predicted joint measures up to the habits of its own file.
+"""How a predicted joint measures up to the norms of its own file.
 
 What is rare is not always wrong. A paw that moves fast for several frames, or a wing that opens smoothly, is taken as
 real: an estimator's errors begin and end with a jump, or with a drop in its confidence.
@@ -7,17 +7,18 @@ real: an estimator's errors begin and end with a jump, or with a drop in its con
 from dataclasses import dataclass
 
 import numpy as np
-from pgmtrack_models.refine.features.choices import Source
-from pgmtrack_models.refine.features.evidence import Predictions
+from pgmtrack_models.refine.features.candidates import Source
 from pgmtrack_models.refine.features.motion import Motion
-from pgmtrack_models.refine.features.robust import as_complex, passed_on, running_median
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import best_products, running_median
 
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.graph.states import States
 
 BURST = 5  # frames; a point that is wrong in one frame makes two large steps, which their median ignores
 
-# Fitted together with the weights of the model "refine".
+# Tuned with the model's weights (README.md).
 LOCAL = 1.1  # how much of a burst's speed is added to the usual step
 JUMP = 2.5  # such steps
 MISFIT_CAP = 6.7  # spreads beyond which a point is no more wrong
@@ -41,7 +42,7 @@ def pace(predictions: Predictions, motion: Motion, name: str) -> Pace:
     expected = motion.advance(points[:, None])[0][:-1, 0]
     sure = np.append(np.minimum(confidence[1:], confidence[:-1]), 0)
     moves = np.append(np.nan_to_num(np.abs(points[1:] - expected)), 0) * (sure > 0)
-    step = predictions.habits.steps[index] + LOCAL * running_median(moves * sure**2, BURST)
+    step = predictions.norms.steps[index] + LOCAL * running_median(moves * sure**2, BURST)
     smoothness = 1 / (1 + (moves / (JUMP * step)) ** 4)
     return Pace(*(values.astype(np.float32) for values in (step, smoothness, smoothness * sure)))
 
@@ -50,21 +51,21 @@ def pace(predictions: Predictions, motion: Motion, name: str) -> Pace:
 def limb_length(predictions: Predictions, a: str, b: str) -> np.ndarray:
     """(frames, 2): the usual distance between two predicted joints, and how much it varies, in pixels."""
     pair = predictions.index(a), predictions.index(b)
-    usual = predictions.habits.lengths[pair], predictions.habits.stretches[pair]
+    usual = predictions.norms.lengths[pair], predictions.norms.stretches[pair]
     return np.outer(predictions.growth, usual).astype(np.float32)
 
 
 @feature
 def noisy_or_precise(predictions: Predictions) -> np.ndarray:
     """Two shares that add up to 1: how far a file of predictions counts as noisy, and how far as precise."""
-    return np.array([1 - predictions.habits.precision, predictions.habits.precision], np.float32)
+    return np.array([1 - predictions.norms.precision, predictions.norms.precision], np.float32)
 
 
 @feature
 def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np.ndarray:
     """The cost of each candidate of `repairs` for its distance from where pairs of nearby joints usually put it."""
     index, points, source = predictions.index(name), as_complex(joint.xy), joint.source[0]
-    anchors = predictions.habits.anchors[index]
+    anchors = predictions.norms.anchors[index]
     spreads = _spreads_off(predictions, index, anchors, points)
     # If this joint is swapped, so may its neighbours be.
     swapped = source == Source.MIRROR
@@ -76,15 +77,15 @@ def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np
     confidence = predictions.confidence[:, index, 0]
     fits = (confidence > 0) / (1 + (spreads[:, 0] / FITS) ** 4)
     links = pace.smoothness * np.minimum(2 * confidence, 1)
-    costs[:, 0] *= 1 - np.mean(passed_on(fits, links[:-1]), axis=0) * (1 - fits)
-    # Habits were learned from the predictions, so they say little where a pin refutes those.
+    costs[:, 0] *= 1 - np.mean(best_products(fits, links[:-1]), axis=0) * (1 - fits)
+    # Norms were learned from the predictions, so they say little where a pin refutes those.
     return (costs * (1 - predictions.refuted[:, index, None]) ** 2).astype(np.float32)
 
 
 def _spreads_off(predictions: Predictions, index: int, anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
-    habits = predictions.habits
+    norms = predictions.norms
     first, second = predictions.points[:, anchors[:, 0]], predictions.points[:, anchors[:, 1]]
-    expected = first + habits.ratios[index] * (second - first)  # (frames, pairs)
-    misses = np.abs(points[:, :, None] - expected[:, None]) / habits.misses[index]
+    expected = first + norms.ratios[index] * (second - first)  # (frames, pairs)
+    misses = np.abs(points[:, :, None] - expected[:, None]) / norms.misses[index]
     return np.nan_to_num(np.fmin.reduce(misses, axis=-1, initial=np.nan)) / predictions.growth[:, None]

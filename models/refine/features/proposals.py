@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import Predictions
 from pgmtrack_models.refine.features.motion import Motion
-from pgmtrack_models.refine.features.robust import frames_to, packed
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import frames_to, zero_filled
 from pgmtrack_models.refine.features.voting import Votes
 from scipy.ndimage import gaussian_filter1d
 
@@ -53,8 +53,8 @@ def propose(
     yield Proposal(Kind.PREDICTED, guesses[..., 0], scores[..., 0], standing)
     for rank in range(1, guesses.shape[2]):
         yield Proposal(Kind.FURTHER, guesses[..., rank], scores[..., rank], 1 / rank)
-    modes, turnout = np.stack([each.modes() for each in votes], 1), np.stack([each.weights.sum(1) for each in votes], 1)
-    yield Proposal(Kind.FURTHER, modes, np.tanh(turnout / 8), 1, lag=4)
+    modes, total = np.stack([each.modes() for each in votes], 1), np.stack([each.weights.sum(1) for each in votes], 1)
+    yield Proposal(Kind.FURTHER, modes, np.tanh(total / 8), 1, lag=4)
 
     yield Proposal(Kind.MIRROR, guesses[:, mirror, 0] * mirrored, scores[:, mirror, 0], standing[:, mirror])
     yield Proposal(Kind.MIRROR, estimate[:, mirror] * mirrored, confidence[:, mirror], 0, lag=4)
@@ -110,7 +110,9 @@ def _from_pins(estimate: np.ndarray, pinned: np.ndarray, predictions: Prediction
     pins = np.where(lag < PIN_REACH, predictions.pins[at], np.nan)
     predicted, scores = predictions.guesses[..., 0], predictions.confidence[..., 0]
     # The miss in the frames around the pin, since that in one frame is partly jitter.
-    misses, shown = (gaussian_filter1d(each, 2, axis=0)[at] for each in (packed(estimate - predicted) * scores, scores))
+    misses, shown = (
+        gaussian_filter1d(each, 2, axis=0)[at] for each in (zero_filled(estimate - predicted) * scores, scores)
+    )
     shifted = np.where(np.isnan(pins) | (shown == 0), np.nan, predicted + misses / (shown + 1e-9))
     yield Proposal(Kind.SHIFTED, shifted, scores, shown, lag)
     yield Proposal(Kind.ATTACHED, estimate[:, parent] + pins - estimate[at[0], parent], 2, pinned[at[0], parent], lag)

@@ -4,15 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 
-def as_complex(xy: np.ndarray) -> np.ndarray:
-    return xy[..., 0] + 1j * xy[..., 1]
-
-
-def as_xy(points: np.ndarray) -> np.ndarray:
-    return np.stack([points.real, points.imag], axis=-1)
-
-
-def packed(points: np.ndarray) -> np.ndarray:
+def zero_filled(points: np.ndarray) -> np.ndarray:
     """As the kernels take them."""
     return np.ascontiguousarray(np.where(np.isnan(points), 0, points), np.complex64)
 
@@ -42,7 +34,7 @@ def body_shift(moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where((weights > 0).sum(axis=1) >= 3, middle(moves, weights), 0)
 
 
-def passed_on(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def best_products(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The most that reaches each frame from those before, and from those after, if each step passes on its share.
 
     `values` is (frames, ...) and `shares` (frames - 1, ...), both from 0 to 1. A frame's own value counts too.

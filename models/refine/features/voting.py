@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from pgmtrack_models.refine.features import vote_kernels as kernels
-from pgmtrack_models.refine.features.evidence import Predictions
 from pgmtrack_models.refine.features.motion import Motion
-from pgmtrack_models.refine.features.robust import packed
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import zero_filled
 
 from pgmtrack.dsl.extensions import feature
 
 REACH = (10, 20)  # frames that a vote is carried, without and with a video
 SEEDS = 6  # votes from which a mode is sought
 
-# Fitted together with the weights of the model "refine".
+# Tuned with the model's weights (README.md).
 FADING = (6.2, 30.0)  # frames in which a vote's weight falls to 1/e, without and with a video
 RADIUS = 0.22  # body sizes
 POWER = 1.4  # of a prediction's confidence, for its weight
@@ -37,7 +37,7 @@ class Votes:
 
     def support(self, points: np.ndarray) -> np.ndarray:
         """From 0 to 1: the share of each frame's votes that lies near its complex points (frames, n)."""
-        density = kernels.densities(self.x, self.y, self.weights, packed(points), self.radius)
+        density = kernels.densities(self.x, self.y, self.weights, zero_filled(points), self.radius)
         return density / (self.weights.sum(axis=1, keepdims=True) + np.float32(PRIOR))
 
     def modes(self) -> np.ndarray:
@@ -61,4 +61,4 @@ def _votes(predictions: Predictions, motion: Motion, index: int) -> Votes:
     points[pinned, 0], weights[pinned, 0] = predictions.pins[pinned, index], PIN
     fading = np.exp(-np.arange(REACH[motion.seen]) / FADING[motion.seen])
     votes, strengths = motion.spread(points, weights, fading)
-    return Votes(votes.real.copy(), votes.imag.copy(), strengths, RADIUS * predictions.habits.size)
+    return Votes(votes.real.copy(), votes.imag.copy(), strengths, RADIUS * predictions.norms.size)

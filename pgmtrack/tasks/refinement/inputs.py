@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import as_complex, quantile
+from pgmtrack_models.refine.features.robust import quantile
 from pgmtrack_models.refine.identities import matched
 
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.io.keypoints.registry import FORMATS

@@ -8,8 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import frame_step, measure_predictions
-from pgmtrack_models.refine.features.robust import as_complex, as_xy
+from pgmtrack_models.refine.features.predictions import frame_step, measure_predictions
 from pgmtrack_models.refine.identities import identities
 from pgmtrack_models.refine.repair import Repair, Repairer
 
@@ -17,6 +16,7 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton
+from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.dsl.model import AnyModel
@@ -115,7 +115,7 @@ class _Result:
         at = rows[:, None], individual, self.source.indices(evidence.skeleton.joints)
         raw = as_complex(self.source.xy[at]).astype(np.complex64)
         chosen, confidence, points = repair.chosen[held], repair.confidence[held], repair.points[held]
-        shift = np.abs(points - raw) / evidence.habits.size
+        shift = np.abs(points - raw) / evidence.norms.size
         kinds = {
             Change.KEPT: (np.isnan(raw) & np.isnan(points)) | (~np.isnan(chosen) & (shift < NOTICEABLE)),
             Change.FILLED: np.isnan(raw),

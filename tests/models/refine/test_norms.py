@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pgmtrack_models.refine.features.robust import passed_on, quantile
+from pgmtrack_models.refine.features.robust import best_products, quantile
 
 import pgmtrack as pg
 import pgmtrack.features as ft
@@ -17,12 +17,12 @@ def test_a_weighted_quantile_is_that_of_the_repeated_values_without_nan():
     assert quantile(values, weights, 0.8) == np.nanquantile(np.repeat(values, weights), 0.8, method="inverted_cdf")
 
 
-def test_passed_on_is_the_best_product_along_the_way():
+def test_best_products_is_the_best_product_along_the_way():
     random = np.random.default_rng(0)
     values, shares = random.random(9), random.random(8)
     earlier = [max(values[s] * shares[s:t].prod() for s in range(t + 1)) for t in range(9)]
     later = [max(values[s] * shares[t:s].prod() for s in range(t, 9)) for t in range(9)]
-    np.testing.assert_allclose(passed_on(values, shares), [earlier, later])
+    np.testing.assert_allclose(best_products(values, shares), [earlier, later])
 
 
 def test_a_limbs_length_is_found_among_wrong_points():

@@ -3,14 +3,15 @@
 from enum import IntEnum
 
 import numpy as np
-from pgmtrack_models.refine.features.evidence import Predictions
-from pgmtrack_models.refine.features.robust import as_xy, packed
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import zero_filled
 from pgmtrack_models.refine.features.voting import Votes
 
+from pgmtrack.data.complex_points import as_xy
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.graph.states import States
 
-# Fitted together with the weights of the model "refine".
+# Tuned with the model's weights (README.md).
 CARRIED_CONFIDENCE = 0.2  # if all the votes agree
 MIRROR_SUPPORT = 0.8
 
@@ -54,7 +55,7 @@ def repairs(predictions: Predictions, votes: list[Votes], name: str) -> States:
     swapped = source[0] == Source.MIRROR  # in a long swap, the frames nearby vote for it under the other name
     support[:, swapped] = np.maximum(support[:, swapped], MIRROR_SUPPORT * votes[other].support(points[:, swapped]))
     return States(
-        xy=as_xy(packed(points)),
+        xy=as_xy(zero_filled(points)),
         source=source,
         confidence=confidence * np.where(source == Source.CARRIED, support, 1),
         support=support,

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 from pgmtrack_models.refine.features.excursions import excursions
-from pgmtrack_models.refine.features.norms import Habits, measure_habits
-from pgmtrack_models.refine.features.robust import as_complex, passed_on, quantile, running_median
+from pgmtrack_models.refine.features.norms import Norms, measure_norms
+from pgmtrack_models.refine.features.robust import best_products, quantile, running_median
 
 from pgmtrack.data.anatomy import guess_skeleton
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints, row_blocks
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError, unknown
@@ -29,7 +30,7 @@ class Predictions:
     """Points are complex numbers, x + iy, with NaN for missing. Slice it for a window."""
 
     skeleton: Skeleton
-    habits: Habits  # of the whole file
+    norms: Norms  # of the whole file
     full_score: float  # the file's score for a confidence of 1
     frames: np.ndarray  # (frames,), evenly spaced except where the individual is away for long
     guesses: np.ndarray  # (frames, joints, guesses), the estimator's choice first
@@ -80,12 +81,12 @@ class Predictions:
         if len(self.skeleton.edges) < 3:
             return np.ones(len(self))
         first, second = self.limbs.T
-        ratios = np.abs(self.points[:, first] - self.points[:, second]) / (self.habits.lengths[first, second] + 1e-9)
+        ratios = np.abs(self.points[:, first] - self.points[:, second]) / (self.norms.lengths[first, second] + 1e-9)
         return np.maximum(running_median(np.nan_to_num(quantile(ratios.T, np.ones(1)), nan=1), 2 * REACH + 1), 1)
 
     def usual_lengths(self, others: np.ndarray) -> np.ndarray:
         """(frames, joints): each joint's usual distance from the one that `others` (joints,) names for it."""
-        return np.outer(self.growth, self.habits.lengths[np.arange(len(others)), others]).astype(np.float32)
+        return np.outer(self.growth, self.norms.lengths[np.arange(len(others)), others]).astype(np.float32)
 
     def index(self, joint: str) -> int:
         if joint not in self.skeleton.joints:
@@ -113,12 +114,12 @@ def measure_predictions(
         pinned[at] = as_complex(pins.aligned(layout))[held, individual]
     away = excursions(first, confidence[..., 0]) & np.isnan(pinned).all(axis=1)
     guesses[away], confidence[away] = np.nan, 0
-    habits = measure_habits(first, confidence[..., 0])
+    norms = measure_norms(first, confidence[..., 0])
     refutations = np.zeros((*first.shape, 2), np.float32)
     for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
         for side, source in enumerate((joint, _mirror(skeleton)[joint])):
-            refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], habits, joint)
-    return Predictions(skeleton, habits, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
+            refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], norms, joint)
+    return Predictions(skeleton, norms, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
 
 
 def _gathered(
@@ -164,15 +165,15 @@ def _mirror(skeleton: Skeleton) -> np.ndarray:
     return np.array([skeleton.joints.index(skeleton.mirror(joint)) for joint in skeleton.joints])
 
 
-def _refuted(points: np.ndarray, pins: np.ndarray, habits: Habits, joint: int) -> np.ndarray:
+def _refuted(points: np.ndarray, pins: np.ndarray, norms: Norms, joint: int) -> np.ndarray:
     """A prediction that misses its pin is as wrong in the frames around, until it jumps or time makes it unsure."""
     pinned = ~np.isnan(pins)
-    misses = np.nan_to_num(np.abs(points - pins) / (WRONG * habits.size + WRONG_NOISE * habits.noise)) ** 4
+    misses = np.nan_to_num(np.abs(points - pins) / (WRONG * norms.size + WRONG_NOISE * norms.noise)) ** 4
     wrong = misses / (1 + misses)
-    leaps = np.nan_to_num(np.abs(np.diff(points, axis=0)) / (LEAP * habits.size + 2 * habits.steps[joint]))
+    leaps = np.nan_to_num(np.abs(np.diff(points, axis=0)) / (LEAP * norms.size + 2 * norms.steps[joint]))
     lasts = np.exp(-1 / REFUTED_FRAMES) / (1 + leaps**4)
-    earlier, _ = passed_on(wrong, lasts * ~pinned[1:])
-    _, later = passed_on(wrong, lasts * ~pinned[:-1])
+    earlier, _ = best_products(wrong, lasts * ~pinned[1:])
+    _, later = best_products(wrong, lasts * ~pinned[:-1])
     return np.maximum(earlier, later).astype(np.float32)
 
 
