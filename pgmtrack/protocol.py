@@ -19,6 +19,7 @@ from pgmtrack.errors import ModelError, unknown
 
 if TYPE_CHECKING:
     import pgmtrack as pg
+    from pgmtrack.tasks.refinement.stages import Body, Prepared, Repaired
 
 
 class ModelHooks(Protocol):
@@ -45,10 +46,12 @@ class ModelHooks(Protocol):
     def link_boxes(self, search: Callable[[float], Iterable[pg.Detections]], fps: float) -> Iterator[pg.Detections]:
         """The stage of `detect` that judges boxes by their tracks. `search(threshold)` gives each frame's boxes."""
 
-    def prepare_predictions(self, keypoints: pg.Keypoints, skeleton: pg.Skeleton | None, pins: Any) -> Any:
-        """The stage of `refine` before the model: who is who, and each individual's input "predictions"."""
+    def prepare_predictions(
+        self, members: Sequence[pg.Keypoints], skeleton: pg.Skeleton | None, pins: pg.Keypoints | None
+    ) -> Prepared:
+        """The stage of `refine` before the model: who is who, and each body's input "predictions"."""
 
-    def finish_window(self, solution: pg.Solution, predictions: Any, video: Sequence[pg.Frame] | None) -> Any:
+    def finish_window(self, solution: pg.Solution, predictions: Body, video: Sequence[pg.Frame] | None) -> Repaired:
         """The stage of `refine` after the model: one window's points from its solution."""
 
 
@@ -80,7 +83,7 @@ class DetectInputs(TypedDict):
 class RefineInputs(TypedDict):
     """What `refine` supplies, in windows."""
 
-    predictions: Any  # one individual's ft.Predictions
+    predictions: Body  # a window of it, as ft.measure_predictions makes them
     video: Sequence[pg.Frame] | None
 
 

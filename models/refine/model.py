@@ -6,6 +6,9 @@ skeleton in every frame and a chain for every joint, with about five states a va
 search on MoveNet's output for the J-HMDB training clips, and on animal tracks with added faults (docs/refine.md).
 """
 
+from pgmtrack_models.refine.finishing import finish_window as finish_window
+from pgmtrack_models.refine.preparing import prepare_predictions as prepare_predictions
+
 import pgmtrack as pg
 import pgmtrack.features as ft
 

@@ -1,5 +1,6 @@
 """One individual's predictions, as models get them under the input `predictions`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,6 +30,7 @@ REFUTED_FRAMES = 35.0  # in which the chance that it lasts falls to 1/e
 class Predictions:
     """Points are complex numbers, x + iy, with NaN for missing. Slice it for a window."""
 
+    individual: int  # its place in the file
     skeleton: Skeleton
     norms: Norms  # of the whole file
     full_score: float  # the file's score for a confidence of 1
@@ -45,6 +47,16 @@ class Predictions:
     def __getitem__(self, frames: slice) -> "Predictions":
         arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals")
         return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
+
+    def runs(self) -> Iterator[range]:
+        """The evenly spaced stretches in which poses follow one another. Stills say nothing about each other."""
+        posed = self.confidence[..., 0].any(axis=1) | ~np.isnan(self.pins).all(axis=1)
+        steps = np.diff(self.frames)
+        breaks = (np.flatnonzero(steps > steps[:1]) + 1).tolist()
+        for start, stop in zip([0, *breaks], [*breaks, len(self)], strict=True):
+            own = posed[start:stop]
+            if (own[1:] & own[:-1]).sum() >= max(2, own.sum() / 4):
+                yield range(start, stop)
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -119,7 +131,7 @@ def measure_predictions(
     for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
         for side, source in enumerate((joint, _mirror(skeleton)[joint])):
             refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], norms, joint)
-    return Predictions(skeleton, norms, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
+    return Predictions(individual, skeleton, norms, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
 
 
 def _gathered(

@@ -2,13 +2,9 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import quantile
-from pgmtrack_models.refine.identities import matched
 
-from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.io.keypoints.registry import FORMATS
@@ -20,7 +16,13 @@ SLACK = 0.05  # of the picture's side, by which an estimator may place a joint b
 SOME_OUTSIDE, MOST_OUTSIDE = 0.15, 0.5  # shares of the points, by their likelihood, for a warning and for an error
 
 
-def check_predictions(keypoints: Keypoints) -> None:
+def check_predictions(members: Sequence[Keypoints]) -> None:
+    if not members:
+        raise InputError("The list of predictions is empty, so there is nothing to refine.")
+    keypoints = members[0]
+    for member in members[1:]:
+        if set(member.joints) != set(keypoints.joints) or member.frames[-1:].tolist() != keypoints.frames[-1:].tolist():
+            raise InputError(f"An ensemble's files need the same joints and frames, unlike {keypoints} and {member}.")
     if not len(keypoints.frames):
         raise InputError("The predictions have no frames, so there is nothing to refine.")
     if (joints := len(keypoints.seen_joints)) > MOST_JOINTS:
@@ -97,26 +99,3 @@ def _check_pins(keypoints: Keypoints, pins: Keypoints) -> None:
         raise InputError(f"The pins don't fit. {unknown('joint', extra[0], keypoints.joints)}")
     if extra:
         warnings.warn(f"The predictions have no {', '.join(extra)}, so those pins are not used.", stacklevel=4)
-
-
-def pooled(members: Sequence[Keypoints]) -> Keypoints:
-    """The members' weighted median as the first guess, and each member's point as a further one."""
-    first = members[0]
-    if len(members) == 1:
-        return first
-    for member in members[1:]:
-        if set(member.joints) != set(first.joints) or member.frames[-1:].tolist() != first.frames[-1:].tolist():
-            raise InputError(f"An ensemble's files need the same joints and frames, unlike {first} and {member}.")
-    xy = np.stack([member.aligned(first) for member in members])
-    scores = np.stack([_aligned_scores(member, first) for member in members])
-    for points, own in zip(xy[1:], scores[1:], strict=True):  # estimators may disagree on who is who
-        at = np.arange(len(points))[:, None], matched(as_complex(xy[0]), as_complex(points))
-        points[:], own[:] = points[at], own[at]
-    centre = quantile(xy, np.maximum(scores, 1e-3)[..., None])
-    nearest = np.nan_to_num(np.abs(as_complex(xy - centre)), nan=np.inf).argmin(axis=0)
-    candidates = np.moveaxis(np.concatenate([xy, scores[..., None]], axis=-1), 0, 3)
-    return replace(first, xy=centre, likelihood=np.take_along_axis(scores, nearest[None], 0)[0], candidates=candidates)
-
-
-def _aligned_scores(member: Keypoints, first: Keypoints) -> np.ndarray:
-    return np.nan_to_num(replace(member, xy=member.xy * 0 + member.likelihood[..., None]).aligned(first)[..., 0])

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pgmtrack_models.refine import repair
+from pgmtrack_models.refine import finishing
 
 import pgmtrack as pg
 
@@ -19,7 +19,7 @@ def error(keypoints):
 def test_a_noisy_file_is_better_for_the_blend_and_keeps_its_pins(tmp_path, monkeypatch, seen):
     video, pins = CLIP.save(tmp_path / "clip.mp4") if seen else None, TRUTH.select([20])
     blended = pg.refine(NOISY, video, pins=pins).keypoints
-    monkeypatch.setattr(repair, "blend", lambda estimate, *_: estimate)
+    monkeypatch.setattr(finishing, "blend", lambda estimate, *_: estimate)
     assert error(blended) < error(pg.refine(NOISY, video, pins=pins).keypoints) < 0.7 * error(NOISY)
     np.testing.assert_array_equal(blended.xy[20], pins.xy[0])
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from pgmtrack_models.refine import repair
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack.tasks.refinement import refiner
 
 pytestmark = pytest.mark.filterwarnings("ignore:No individual is seen")
 
@@ -256,8 +256,8 @@ def test_windows_join_without_a_seam(monkeypatch):
     given = predicted()
     given.xy[50:70, 0, at("head")] += 70
     whole = pg.refine(given)
-    monkeypatch.setattr(repair, "WINDOW_POINTS", 0)
-    monkeypatch.setattr(repair, "SHORTEST_WINDOW", 90)
+    monkeypatch.setattr(refiner, "WINDOW_POINTS", 0)
+    monkeypatch.setattr(refiner, "SHORTEST_WINDOW", 90)
     pieces = pg.refine(given)
     assert pieces.windows == 2
     np.testing.assert_allclose(pieces.keypoints.xy, whole.keypoints.xy, atol=0.01)
@@ -359,10 +359,9 @@ def test_frames_are_ranked_by_doubt():
 
 
 def test_a_longer_file_makes_no_larger_graph(monkeypatch):
-    sizes, select = [], repair.Repairer.select
-    monkeypatch.setattr(repair, "WINDOW_POINTS", 600)
-    monkeypatch.setattr(repair.Repairer, "select", lambda *given: sizes.append(len(given[2])) or select(*given))
-    pg.refine(pg.Keypoints.single(TRUTH.joints[:3], np.tile(predicted().xy[:, 0, :3], (20, 1, 1))))
+    monkeypatch.setattr(refiner, "WINDOW_POINTS", 600)
+    long = pg.Keypoints.single(TRUTH.joints[:3], np.tile(predicted().xy[:, 0, :3], (20, 1, 1)))
+    sizes = [len(window.frames) for window in refiner.refine_stages(long)]
     assert max(sizes) <= 200 < 2400 <= sum(sizes)
 
 

@@ -1,0 +1,57 @@
+"""The stage before the model: pool an ensemble, say who is who, and measure each body."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from pgmtrack_models.refine.features.predictions import Predictions, measure_predictions
+from pgmtrack_models.refine.features.robust import quantile
+from pgmtrack_models.refine.identities import identities, matched
+
+from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton
+from pgmtrack.data.complex_points import as_complex
+from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.tasks.refinement.stages import Prepared
+
+
+def prepare_predictions(members: Sequence[Keypoints], skeleton: Skeleton | None, pins: Keypoints | None) -> Prepared:
+    """From one file, or an ensemble's. The bodies are measured one at a time, as they are asked for."""
+    keypoints = _pooled(members) if len(members) > 1 else members[0]
+    order = identities(keypoints, pins)
+    keypoints = keypoints.reordered(order)
+    return Prepared(keypoints, order, _bodies(keypoints, skeleton, pins))
+
+
+def _bodies(keypoints: Keypoints, skeleton: Skeleton | None, pins: Keypoints | None) -> Iterator[Predictions]:
+    for individual in np.flatnonzero(keypoints.seen.any(axis=(0, 2))).tolist():
+        tree = guess_skeleton(_sample(keypoints, individual), skeleton)
+        yield measure_predictions(keypoints, tree, pins, individual)
+
+
+def _sample(keypoints: Keypoints, individual: int) -> Keypoints:
+    """Some of one individual's poses, with every joint that it ever shows."""
+    seen = ~np.isnan(keypoints.xy[:, individual, :, 0])
+    posed = np.flatnonzero(seen.any(axis=1))
+    rows = posed[:: len(posed) // SAMPLED_POSES + 1]
+    rows = np.union1d(rows, seen.argmax(axis=0)[seen.any(axis=0) & ~seen[rows].any(axis=0)])
+    return keypoints.select(keypoints.frames[rows], [keypoints.individuals[individual]])
+
+
+def _pooled(members: Sequence[Keypoints]) -> Keypoints:
+    """The members' weighted median as the first guess, and each member's point as a further one."""
+    first = members[0]
+    points = np.stack([member.aligned(first) for member in members])
+    scores = np.stack([_aligned_scores(member, first) for member in members])
+    for own, own_scores in zip(points[1:], scores[1:], strict=True):  # estimators may disagree on who is who
+        at = np.arange(len(own))[:, None], matched(as_complex(points[0]), as_complex(own))
+        own[:], own_scores[:] = own[at], own_scores[at]
+    centre = quantile(points, np.maximum(scores, 1e-3)[..., None])
+    nearest = np.nan_to_num(np.abs(as_complex(points - centre)), nan=np.inf).argmin(axis=0)
+    candidates = np.moveaxis(np.concatenate([points[..., :2], scores[..., None]], axis=-1), 0, 3)
+    likelihood = np.take_along_axis(scores, nearest[None], 0)[0]
+    return replace(first.with_points(centre), likelihood=likelihood, candidates=candidates)
+
+
+def _aligned_scores(member: Keypoints, first: Keypoints) -> np.ndarray:
+    return np.nan_to_num(replace(member, xy=member.xy * 0 + member.likelihood[..., None]).aligned(first)[..., 0])

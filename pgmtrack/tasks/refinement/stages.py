@@ -1,0 +1,49 @@
+"""What passes between `refine` and a model's stages, `prepare_predictions` and `finish_window` (see `protocol`)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.skeleton import Skeleton
+
+
+class Body(Protocol):
+    """Joints of one individual that are repaired together. A slice of its frames is the input "predictions"."""
+
+    @property
+    def individual(self) -> int: ...
+
+    @property
+    def skeleton(self) -> Skeleton: ...
+
+    @property
+    def frames(self) -> np.ndarray: ...
+
+    def runs(self) -> Iterable[range]:
+        """The stretches of `frames` to repair. Each is evenly spaced."""
+
+    def __getitem__(self, rows: slice) -> Self: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A whole file, ready for its windows."""
+
+    keypoints: Keypoints  # with each pose under its right name, and without those that show nobody
+    order: np.ndarray  # (frames, individuals): where each of those poses stood in the file
+    bodies: Iterable[Body]
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    """One window of one body. Arrays are (frames, joints), and points are complex, with NaN for none."""
+
+    selected: np.ndarray  # the candidate that the model took
+    points: np.ndarray  # after smoothing, and with an estimate for a joint that is hidden briefly
+    confidence: np.ndarray  # in that candidate, from 0 to 1
+    full_score: float  # the file's score for a confidence of 1
+    size: float  # of the body
+    from_others: np.ndarray  # whether the candidate was another individual's
