@@ -22,7 +22,8 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     """The graph with every other state of these variables forbidden. Variables and states keep their indices.
 
     Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
-    in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`.
+    in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an
+    entry of a field `(name, row, column)` or the like.
     """
     if not isinstance(allowed, Mapping):
         raise InputError(f"Clamping takes {{variable: states}}, and not a {type(allowed).__name__}.")
@@ -30,12 +31,13 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
     masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
-    if len(graph.tables.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
+    if len(graph.tables.ungrouped.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
         return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
     indices = np.array([index for index, _ in unaries], np.int64)
     sizes, values = graph.variables.sizes[indices], np.concatenate([np.empty(0), *(scores for _, scores in unaries)])
     added = Tables(np.arange(len(indices) + 1), indices, sizes.cumsum() - sizes, values)
-    return replace(graph, tables=Tables.join([graph.tables, added], graph.dtype))
+    tables = Tables.join([graph.tables.ungrouped, added], graph.dtype)
+    return replace(graph, tables=tables.with_groups(graph.tables.groups))
 
 
 def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.ndarray]:
@@ -45,7 +47,10 @@ def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[in
     except KeyError as error:
         raise InputError(error.args[0]) from None
     if not isinstance(index, int):
-        raise InputError(f"Variable {key!r} has a state in every frame. Clamp one frame of it, as (name, frame).")
+        raise InputError(
+            f"Variable {key!r} has a state in every frame, or entry of a field. "
+            "Clamp one of them, as (name, frame) or (name, row, column)."
+        )
     size, labels = variables.sizes[index], variables.labels.get(index, ())
     listed = list(states) if np.iterable(states) and not isinstance(states, str) else [states]
     try:

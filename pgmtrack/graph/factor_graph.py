@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.kernels.packed import Packed, count_cells
@@ -39,13 +40,22 @@ class FactorGraph:
 
     @property
     def dtype(self) -> np.dtype:
-        return self.tables.values.dtype
+        return self.tables.dtype
 
     @cached_property
     def packed(self) -> Packed:
         """The `tables` as kernels take them."""
-        variables, tables = self.variables, self.tables
+        return self.pack(self.tables)
+
+    def pack(self, tables: Tables) -> Packed:
+        """Any tables on this graph's variables, as kernels take them."""
+        variables = self.variables
         return Packed(variables.sizes, variables.starts, tables.starts, tables.variables, tables.offsets, tables.values)
+
+    @cached_property
+    def constraints(self) -> tuple[Constraint, ...]:
+        """The `factors` that are too wide to be tables."""
+        return tuple(factor for factor in self.factors if isinstance(factor, Constraint))
 
     @cached_property
     def scopes(self) -> tuple[np.ndarray, np.ndarray]:

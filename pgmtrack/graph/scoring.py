@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InputError
+from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.kernels.packed import add_unaries, table_scores
+from pgmtrack.graph.kernels.packed import Packed, add_unaries, table_scores
 
 
 def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
@@ -21,10 +22,19 @@ def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
     if outside.any():
         at = int(outside.argmax())
         raise InputError(f"Variable {graph.variables.names[at]!r} has {sizes[at]} states, so no state {chosen[at]}.")
-    total = float(table_scores(graph.packed, chosen).sum())
+    total = float(table_scores(_ungrouped(graph), chosen).sum())
+    for group in graph.tables.groups:
+        total += group.score(chosen)
     for factor in graph.factors:
-        total += np.asarray(factor.entries([chosen[variable : variable + 1] for variable in factor.scope])).item()
+        if isinstance(factor, Constraint):
+            total += factor.score(chosen)
+        else:
+            total += np.asarray(factor.entries([chosen[variable : variable + 1] for variable in factor.scope])).item()
     return total
+
+
+def _ungrouped(graph: FactorGraph) -> Packed:
+    return graph.pack(graph.tables.ungrouped) if graph.tables.groups else graph.packed
 
 
 def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> np.ndarray:
@@ -39,9 +49,16 @@ def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> n
 
 def unary_scores(graph: FactorGraph) -> tuple[np.ndarray, float]:
     """The sum of the factors of one variable, for every state; and the sum of the factors of none."""
-    scores = np.zeros(graph.packed.places[-1], graph.dtype)
-    constant = add_unaries(graph.packed, scores)
+    scores = np.zeros(graph.variables.starts[-1], graph.dtype)
+    constant = add_unaries(_ungrouped(graph), scores)
+    for group in graph.tables.groups:
+        if len(group.shape) == 1:
+            group.add_to(scores, graph.variables.starts)
+        elif not group.shape:
+            constant += float(group.each_table().sum())
     for factor in graph.factors:
+        if isinstance(factor, Constraint):
+            continue
         if len(factor.scope) == 1:
             scores[graph.variables.span(factor.scope[0])] += factor.table()
         elif not factor.scope:

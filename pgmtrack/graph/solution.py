@@ -24,7 +24,10 @@ class Solution:
     @property
     def assignment(self) -> ByVariable:
         """Each variable's state index."""
-        return ByVariable(self.graph.variables, lambda index: int(self.states[index]))
+        return ByVariable(self.graph.variables, self._states_of)
+
+    def _states_of(self, index: int | np.ndarray) -> int | np.ndarray:
+        return int(self.states[index]) if isinstance(index, int) else self.states[index]
 
     def __getitem__(self, key: Hashable) -> Any:
         """A model variable's chosen columns, as in `solution[wrist].xy`; for bare tables, the state index."""

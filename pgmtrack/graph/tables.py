@@ -3,9 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from pgmtrack.errors import SolverError
+from pgmtrack.graph.groups import FactorGroup
+
+_MOST_WRITTEN_BYTES = 4e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +19,7 @@ class Tables:
     """Table f spans `variables[starts[f]:starts[f + 1]]`, and lies in C order from `values[offsets[f]]`.
 
     Tables of one shape may share an offset. A scope of one variable is a unary score, and an empty one a constant.
+    Tables that were added as `groups` come last, and the flat arrays are then written only when one is first read.
     """
 
     starts: np.ndarray  # (tables + 1,), int64
@@ -20,8 +27,52 @@ class Tables:
     offsets: np.ndarray  # (tables,), int64
     values: np.ndarray  # float32 or float64
 
+    groups: ClassVar[tuple[FactorGroup, ...]] = ()
+
     def __len__(self) -> int:
-        return len(self.offsets)
+        return len(self.ungrouped.offsets) + sum(map(len, self.groups)) if self.groups else len(self.offsets)
+
+    @property
+    def ungrouped(self) -> "Tables":
+        """The tables that are in none of the `groups`."""
+        return vars(self).get("_ungrouped", self)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.ungrouped.values.dtype
+
+    def with_groups(self, groups: Sequence[FactorGroup]) -> "Tables":
+        """These tables and then the groups', without a copy."""
+        if not (groups := [group for group in groups if len(group)]):
+            return self
+        tables = object.__new__(Tables)
+        vars(tables).update(_ungrouped=self.ungrouped, groups=(*self.groups, *groups))
+        return tables
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if self.groups and name in ("starts", "variables", "offsets", "values"):
+                vars(self).update(vars(self._written()))
+            return object.__getattribute__(self, name)
+
+    @property
+    def stored_bytes(self) -> int:
+        """The size of `values`, which is known before they are written."""
+        return self.ungrouped.values.nbytes + self.dtype.itemsize * sum(group.stored_cells for group in self.groups)
+
+    def _written(self) -> "Tables":
+        if self.stored_bytes - self.ungrouped.values.nbytes > _MOST_WRITTEN_BYTES:
+            raise SolverError(
+                f"This needs a table for each factor of the graph's fields, {self.stored_bytes / 1e9:.3g} GB in all. "
+                'Use solver="expansion" or "cut", which need none, or a smaller field.'
+            )
+        parts = [self.ungrouped]
+        for group in (group.unscaled() for group in self.groups):
+            starts = np.arange(len(group) + 1) * len(group.shape)
+            offsets = np.broadcast_to(group.uses * prod(group.shape), len(group))
+            parts.append(Tables(starts, group.scopes.ravel(), offsets, group.tables.ravel()))
+        return Tables.join(parts, self.dtype)
 
     @property
     def arities(self) -> np.ndarray:

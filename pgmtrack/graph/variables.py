@@ -1,7 +1,8 @@
 """A graph's variables: their sizes, and the way from a user's name to an index."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,36 @@ from pgmtrack.errors import unknown
 
 
 @dataclass(frozen=True, eq=False)
+class FieldNames(Sequence[Hashable]):
+    """Some `plain` names, and then `(name, *index)` for each entry of each field, made only when asked for."""
+
+    plain: Sequence[Hashable]
+    fields: Mapping[Hashable, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.plain) + sum(indices.size for indices in self.fields.values())
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        index = range(len(self))[index]
+        for name, indices in self.fields.items():
+            if indices.size and 0 <= (at := index - indices.flat[0]) < indices.size:
+                return (name, *map(int, np.unravel_index(at, indices.shape)))
+        return self.plain[index]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        yield from self.plain
+        for name, indices in self.fields.items():
+            yield from ((name, *index) for index in np.ndindex(indices.shape))
+
+
+@dataclass(frozen=True, eq=False)
 class Variables:
     """Variables 0..n-1 with the names that users know them by.
 
     A model over time has one variable per frame, named `(name, frame)`; the bare name stands for the whole `series`.
+    A field has one per entry, named `(name, row, column)` or the like; the bare name stands for them all.
     """
 
     names: Sequence[Hashable]
@@ -31,6 +58,27 @@ class Variables:
         starts = np.zeros(len(self.sizes) + 1, np.int64)
         self.sizes.cumsum(out=starts[1:])
         return starts
+
+    @property
+    def fields(self) -> Mapping[Hashable, np.ndarray]:
+        """The variables of each field, in its shape. They are numbered in C order, after all others."""
+        return self.names.fields if isinstance(self.names, FieldNames) else {}
+
+    def with_field(self, name: Hashable, sizes: np.ndarray) -> "Variables":
+        """These variables and then an array of new ones, with these numbers of states."""
+        indices = np.arange(len(self), len(self) + sizes.size).reshape(sizes.shape)
+        names = FieldNames(self._plain, {**self.fields, name: indices})
+        return replace(self, names=names, sizes=np.concatenate([self.sizes, sizes.ravel()]))
+
+    @property
+    def _plain(self) -> Sequence[Hashable]:
+        return self.names.plain if isinstance(self.names, FieldNames) else self.names
+
+    def part(self, values: np.ndarray, index: int | np.ndarray) -> np.ndarray:
+        """Of a value for all states, those of one variable, or of an array of like ones: (*index.shape, states)."""
+        if isinstance(index, int):
+            return values[self.span(index)]
+        return values[self.starts[index][..., None] + np.arange(self.sizes[index].max(initial=0))]
 
     def span(self, index: int) -> slice:
         """One variable's part of an array of all states."""
@@ -49,26 +97,33 @@ class Variables:
 
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:
-        return {**{name: index for index, name in enumerate(self.names)}, **self.series}
+        return {**{name: index for index, name in enumerate(self._plain)}, **self.series, **self.fields}
 
     def find(self, key: Hashable) -> int | np.ndarray:
-        """The index of a name or of a DSL variable; for a series, its index in every frame."""
+        """The index of a name or of a DSL variable; for a series or a field, an array of them."""
         name = key if key in self._indices else getattr(key, "name", key)
-        if name not in self._indices:
-            raise KeyError(unknown("variable", name, self.series or self.names))
-        return self._indices[name]
+        if name in self._indices:
+            return self._indices[name]
+        if (
+            isinstance(name, tuple)
+            and name
+            and (indices := self.fields.get(getattr(name[0], "name", name[0]))) is not None
+        ):
+            with suppress(IndexError):
+                found = indices[name[1:]]
+                return found if found.ndim else int(found)
+        raise KeyError(unknown("variable", name, [*(self.series or self._plain), *self.fields]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ByVariable(Mapping[Any, Any]):
-    """A value per variable, looked up by name. A series gives its values stacked, (frames, ...)."""
+    """A value per variable, looked up by name. A series or a field gives an array: (frames, ...), (*shape, ...)."""
 
     variables: Variables
-    value: Callable[[int], Any]
+    value: Callable[[Any], Any]  # of an index, or of an array of them
 
     def __getitem__(self, key: Hashable) -> Any:
-        index = self.variables.find(key)
-        return self.value(index) if isinstance(index, int) else np.array([self.value(i) for i in index])
+        return self.value(self.variables.find(key))
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.variables.names)
@@ -77,4 +132,5 @@ class ByVariable(Mapping[Any, Any]):
         return len(self.variables)
 
     def __repr__(self) -> str:
-        return repr(dict(self))
+        names = [*self.variables._plain, *self.variables.fields]
+        return repr({name: self[name] for name in names})

@@ -6,6 +6,8 @@ import numpy as np
 
 from pgmtrack.jit.compiling import fast_jit, jit
 
+COUNTLESS = 2**48  # entries; a constraint on a hundred variables has more than an integer can hold
+
 
 class Packed(NamedTuple):
     """Table f spans `variables[starts[f]:starts[f + 1]]`, and lies in C order from `values[offsets[f]]`.
@@ -55,12 +57,12 @@ def add_unaries(packed: Packed, scores: np.ndarray) -> float:
 
 @jit
 def count_cells(sizes: np.ndarray, starts: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    """The number of entries of each table."""
+    """The number of entries of each table, or `COUNTLESS` if that is less."""
     cells = np.empty(len(starts) - 1, np.int64)
     for table in range(len(cells)):
         cells[table] = 1
         for slot in range(starts[table], starts[table + 1]):
-            cells[table] *= sizes[variables[slot]]
+            cells[table] = min(float(cells[table]) * sizes[variables[slot]], COUNTLESS)
     return cells
 
 

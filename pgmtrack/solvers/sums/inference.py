@@ -13,7 +13,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import Restriction
 from pgmtrack.graph.solution import Solution
-from pgmtrack.graph.variables import ByVariable, Variables
+from pgmtrack.graph.variables import ByVariable
 from pgmtrack.jit.interrupts import interruptible, interrupts_held
 from pgmtrack.solvers.answers import answer, infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, checked_limit
@@ -39,7 +39,7 @@ def marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> Marg
     """The probability of every state, where an assignment's is in proportion to `exp(score)`."""
     passes, total, sliced = _way_up(graph, memory_limit, summing=True, two_way=True)
     probabilities = _all_states(graph, sliced, passes.marginals(), 0.0)
-    return Marginals(graph.variables, partial(_part, graph.variables, probabilities), total)
+    return Marginals(graph.variables, partial(graph.variables.part, probabilities), total)
 
 
 @interruptible
@@ -53,7 +53,7 @@ def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> 
     """For every state, the score of the best assignment that has it."""
     passes, total, sliced = _way_up(graph, memory_limit, summing=False, two_way=True)
     scores = _all_states(graph, sliced, np.float64(total) + passes.marginals(), -inf)
-    return ByVariable(graph.variables, partial(_part, graph.variables, scores))
+    return ByVariable(graph.variables, partial(graph.variables.part, scores))
 
 
 @interruptible
@@ -71,10 +71,6 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
         with interrupts_held():
             draws[start : start + batch] = passes.trace(min(batch, n - start), rng)
     return [answer(graph, states, total) for states in (sliced.lift(draws) if sliced else draws)]
-
-
-def _part(variables: Variables, values: np.ndarray, index: int) -> np.ndarray:
-    return values[variables.span(index)]
 
 
 def _way_up(
