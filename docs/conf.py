@@ -19,8 +19,18 @@ from pgmtrack import plugins
 
 DOCS = Path(__file__).parent.resolve()
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]+)")
+TASKS = {
+    "Declaring": ("pg", ("dsl", "compiler")),
+    "Solving": ("pg", ("graph", "solvers")),
+    "Learning": ("pg", ("learning",)),
+    "Working on video": ("pg", ("tasks", "batch", "evaluation")),
+    "Values and their files": ("pg", ("data", "io")),
+    "Features": ("ft", ()),
+    "Checking": ("pgmtrack.testing", ("testing",)),
+    "Errors": ("pg", ("errors",)),
+}
 
-_pages = {*DOCS.glob("*.md"), DOCS.parent / "README.md"}
+_pages = {*DOCS.glob("*.md"), *DOCS.parent.glob("models/*/README.md"), DOCS.parent / "README.md"}
 _linked = {(page.parent / target).resolve() for page in _pages for target in LINK.findall(page.read_text())}
 
 project = html_title = "pgmtrack"
@@ -30,6 +40,7 @@ source_suffix = {".md": "markdown", ".py": "markdown"}
 include_patterns = [path.relative_to(DOCS.parent).as_posix() for path in _pages | _linked]
 exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
+myst_enable_extensions = ["deflist"]
 html_theme = "furo"
 html_copy_source = False
 toc_object_entries_show_parents = "hide"
@@ -41,7 +52,7 @@ def complete(app: Sphinx, name: str, source: list[str]) -> None:
         text = f"# `{name}.py`\n\n````python\n{text}````\n"
     if path.parent != DOCS or path.suffix == ".py":
         text = f"---\norphan: true\n---\n{text}"
-    source[0] = "\n".join([text, *{root_doc: menu(text), "docs/api": reference()}.get(name, ())])
+    source[0] = "\n".join([text, *{root_doc: menu(text), "docs/api": reference(text)}.get(name, ())])
 
 
 def menu(index: str) -> Iterator[str]:
@@ -51,18 +62,25 @@ def menu(index: str) -> Iterator[str]:
             yield "\n".join(["```{toctree}", ":hidden:", f":caption: {section.splitlines()[0]}", *pages, "```"])
 
 
-def reference() -> Iterator[str]:
-    homes = {name: package for package in _packages() for name in package.__all__}
-    for package in _packages():
-        prefix = {"features": "ft", "testing": "pgmtrack.testing"}.get(package.__name__.split(".")[1], "pg")
-        yield f"\n## `{package.__name__}`\n\n{inspect.getdoc(package)}\n"
-        for name in sorted(name for name, home in homes.items() if home is package):
-            yield from _entry(name, getattr(package, name), f":module: {prefix}", fence=5)
-
-
-def _packages() -> list[Any]:
+def reference(page: str) -> Iterator[str]:
+    """The names in the page's table, in its order, then the others by task."""
+    first = re.findall(r"`pg\.(\w+)`", page.partition("\n| To |")[2])
+    yield from (line for name in first for line in _entry(name, getattr(pg, name), ":module: pg", fence=5))
     features = [entry.module for entry in plugins.entry_points(group="pgmtrack.features") if entry.dist.name == project]
-    return [import_module(name) for name in (*(f"pgmtrack.{name}" for name in (*pg._LAYERS, "testing")), *features)]
+    for title, (prefix, layers) in TASKS.items():
+        yield f"\n## {title}\n"
+        for package in map(import_module, [f"pgmtrack.{layer}" for layer in layers] or features):
+            yield f"\n**{str(inspect.getdoc(package)).splitlines()[0]}**\n"
+            for name in sorted(set(package.__all__) - set(first if prefix == "pg" else ()), key=str.lower):
+                yield from _entry(name, getattr(package, name), f":module: {prefix}", fence=5)
+
+
+def _markdown(docstring: str) -> str:
+    """NumPy-style sections as lists of definitions. The rest of a docstring is Markdown already."""
+    text, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(docstring), flags=re.MULTILINE)
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        text += f"\n**{title}**\n\n" + re.sub(r"^(\S.*)\n {4}", r"\n`\1`\n:   ", body, flags=re.MULTILINE)
+    return text
 
 
 def _entry(name: str, value: Any, option: str, fence: int) -> Iterator[str]:
@@ -71,7 +89,7 @@ def _entry(name: str, value: Any, option: str, fence: int) -> Iterator[str]:
     if not about or about.startswith(f"{name}("):  # a dataclass without a docstring is given its signature
         getLogger(__name__).warning(f"The public name {name} has no docstring.")
     kind = "class" if is_class else "function" if callable(value) else "attribute"
-    yield f"{'`' * fence}{{py:{kind}}} {name}{_parameters(value)}\n{option}\n\n{inspect.cleandoc(about or '')}\n"
+    yield f"{'`' * fence}{{py:{kind}}} {name}{_parameters(value)}\n{option}\n\n{_markdown(about or '')}\n"
     if is_class:
         if fields := re.findall(r"^    ([a-z]\w*: .*|[A-Z_]+ = .*)", inspect.getsource(value), re.MULTILINE):
             yield "\n".join(["```python", *fields, "```"])

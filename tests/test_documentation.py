@@ -21,6 +21,7 @@ from pgmtrack.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CARDS = sorted(ROOT.glob("models/*/README.md"))
 BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SAVED_AS = re.compile(r"# (\w+\.py)\n")  # as a block's first line: it is a file, which later examples use
 NETWORK = """network lawn {}
@@ -93,7 +94,7 @@ def test_the_examples_of_a_page_run_in_order(page, example_files, tmp_path, monk
                 exec(code, namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES + CARDS, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_the_links_and_names_of_a_page_exist(page):
     text = page.read_text()
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL))
