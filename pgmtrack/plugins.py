@@ -1,4 +1,4 @@
-"""The one door for features, solvers and models: the entry-point groups `pgmtrack.features` and so on.
+"""The one door for features, solvers, models and weight formats: the entry-point groups `pgmtrack.features` and so on.
 
 An entry point names one plugin. One that points at `module:__all__` offers every name that the module exports.
 """
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from pgmtrack.errors import InputError, unknown
 
-Kind = Literal["feature", "solver", "model"]
+Kind = Literal["feature", "solver", "model", "weight_format"]
 
 
 @cache

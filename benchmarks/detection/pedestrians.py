@@ -17,26 +17,26 @@ import numpy as np
 
 import pgmtrack as pg
 import pgmtrack.features as ft
-from benchmarks.detection import sequences as pedestrians
-from benchmarks.measure import print_table
+from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.detection.detector import GROUND_FRAMES
 from pgmtrack.tasks.detection.linking import FAINT, linked
+from pgmtrack.tasks.training.datasets import Street, streets
 
-MODELS = ("pedestrian", "multiresolution", "star")
+MODELS = ("pedestrian", "boosted", "rigid", "multiresolution", "star")
 WARM, TIMED, TIMED_BY_OPENCV = 10, 25, 7  # frames
 WHOLE = "TUD-Stadtmitte"
 
 
-def our_seconds(model: str, name: str) -> float:
+def our_seconds(model: str, street: Street) -> float:
     """With decoding, motion, a ground plane and linking, for the models that use them."""
-    detector, labels = pg.load_detector(model), pedestrians.labels(name)
+    detector, labels = pg.load_detector(model), street.labels
     ground = ft.fit_ground(labels.boxes[labels.wanted])
-    found = (detector(replace(shot, ground=ground), FAINT) for shot in pedestrians.shots(name, every=1))
+    found = (detector(replace(shot, ground=ground), FAINT) for shot in Street(street.video).shots())
     list(islice(found, WARM))
     start = time.perf_counter()
     timed = list(islice(found, TIMED))
     if detector.link:
-        list(linked(timed, pg.open_video(pedestrians.path(name)).fps))
+        list(linked(timed, pg.open_video(street.video).fps))
     return (time.perf_counter() - start) / TIMED
 
 
@@ -50,23 +50,23 @@ def opencv_seconds(pictures: Sequence[np.ndarray]) -> float:
     return float(np.median([float(line) for line in printed.split()]))
 
 
-def command_seconds(name: str) -> float:
+def command_seconds(street: Street) -> float:
     with TemporaryDirectory() as folder:
-        arguments = ["detect", pedestrians.path(name), "--model", "pedestrian", "-o", Path(folder, "found.txt")]
+        arguments = ["detect", street.video, "--model", "pedestrian", "-o", Path(folder, "found.txt")]
         start = time.perf_counter()
         subprocess.run([sys.executable, "-m", "pgmtrack", *arguments], check=True, capture_output=True)
         return time.perf_counter() - start
 
 
 def main() -> None:
-    times = {}
-    for name in pedestrians.SEQUENCES:
-        pictures = [frame.rgb() for frame in pg.open_video(pedestrians.path(name))[:TIMED_BY_OPENCV]]
-        times[name] = [opencv_seconds(pictures), *(our_seconds(model, name) for model in MODELS)]
+    times, sequences = {}, streets(data_folder())
+    for name, street in sequences.items():
+        pictures = [frame.rgb() for frame in pg.open_video(street.video)[:TIMED_BY_OPENCV]]
+        times[name] = [opencv_seconds(pictures), *(our_seconds(model, street) for model in MODELS)]
     times["Mean"] = np.mean(list(times.values()), axis=0).tolist()
     rows = [(name, *(1e3 * own for own in row), row[0] / row[1]) for name, row in times.items()]
     print_table(["ms a frame", "OpenCV HOG", *MODELS, "OpenCV over pedestrian"], rows)
-    frames, whole = len(pg.open_video(pedestrians.path(WHOLE))), command_seconds(WHOLE)
+    frames, whole = len(pg.open_video(sequences[WHOLE].video)), command_seconds(sequences[WHOLE])
     header = [f"`pgmtrack detect`, with start-up and {GROUND_FRAMES} frames for the plane", "s", "OpenCV over it"]
     print_table(header, [(f"{WHOLE}, {frames} frames", whole, times[WHOLE][0] * frames / whole)])
 

@@ -1,5 +1,4 @@
-"""The sweeps of the thesis's figure 3.4, on a fixed pool of windows: `python -m benchmarks.detection.sweep_motion
-FOLDER`.
+"""The sweeps of the thesis's figure 3.4: `python -m benchmarks.detection.sweep_motion FOLDER`.
 
 `boosted`, trained on INRIA Person alone and kept in the folder, proposes the windows of the scored frames. Each has
 two static scores: that of the trees, and that of the HOG template. For each setting and sequence, trees and a linear
@@ -15,14 +14,13 @@ import numpy as np
 
 import pgmtrack as pg
 import pgmtrack.features as ft
-from benchmarks.detection import sequences as pedestrians
-from benchmarks.detection.motion import false_positives
-from benchmarks.detection.train_boosted import cached_weights
-from benchmarks.measure import print_table
+from benchmarks.detection.studies import false_positives, trained
+from benchmarks.measure import data_folder, print_table
 from pgmtrack.features.channels.framing import usual_shape, window_around
 from pgmtrack.features.motion.relative import CELLS
 from pgmtrack.graph.kernels.boxes import suppress, touched
-from pgmtrack.tasks.training.windows import is_background
+from pgmtrack.tasks.training.datasets import STREETS, Street, streets
+from pgmtrack.tasks.training.sampling import is_background
 
 WINDOWS, TRUE, OVERLAP = 60, 0.6, 0.7  # in a frame; a positive's overlap with a label; and that of suppression
 TREES, DEPTH, TREE_WEIGHT = 64, 3, 1.0  # the last is against the static trees' sum
@@ -67,10 +65,10 @@ SETTINGS = {
 }
 
 
-def pool(name: str, weights: pg.Weights) -> dict[str, np.ndarray]:
+def pool(street: Street, weights: pg.Weights) -> dict[str, np.ndarray]:
     """For every window: its frame, box, label (1, 0, or -1 for neither), static scores and each setting's features."""
     first, close, rows = ft.Trees.stored(weights, "cascade"), ft.Trees.stored(weights, "close"), []
-    for shot in pedestrians.shots(name, history=BASE.span):
+    for shot in street.shots(history=BASE.span):
         channels = ft.channel_pyramid(shot.frame)
         found = ft.tightened(ft.cascade(channels, first), channels, weights["sides"])
         boxes = found.box[0, :WINDOWS]
@@ -92,7 +90,7 @@ def pool(name: str, weights: pg.Weights) -> dict[str, np.ndarray]:
 def rescored(pools: dict[str, dict[str, np.ndarray]], name: str, key: str, learner: str) -> np.ndarray:
     """A first frame keeps its static scores."""
     label, frame, static, cells = (
-        np.concatenate([pools[other][column] for other in pedestrians.others(name)])
+        np.concatenate([pools[other][column] for other in pools if other != name])
         for column in ("label", "frame", learner, key)
     )
     used, own = (label >= 0) & (frame > 0), pools[name]
@@ -115,14 +113,14 @@ def misses(name: str, windows: dict[str, np.ndarray], scores: np.ndarray) -> pg.
     for frame in np.unique(windows["frame"]).tolist():
         own = ranked[windows["frame"][order] == frame]
         found[frame] = own[suppress(own.boxes, OVERLAP)]
-    return pedestrians.score(name, found)
+    return streets(data_folder())[name].misses(found)
 
 
-def main() -> None:
+def sweep() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    weights = cached_weights(parser.parse_args().folder / "boosted-inria.npz", [])
-    pools = {name: pool(name, weights) for name in pedestrians.SEQUENCES}
+    weights = trained(parser.parse_args().folder, "boosted", without=",".join(STREETS))
+    pools = {name: pool(street, weights) for name, street in streets(data_folder()).items()}
     results = {}
     for learner in ("trees", "svm"):
         results["No motion", learner] = [misses(name, own, own[learner]) for name, own in pools.items()]
@@ -141,4 +139,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    sweep()

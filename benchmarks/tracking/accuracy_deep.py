@@ -1,13 +1,15 @@
-"""PCK@0.1 / PCK@0.2 of the model "deep": `python -m benchmarks.tracking.accuracy_deep [ROW ...]`. A row takes some
-minutes."""
+"""PCK@0.1 / PCK@0.2 of the model "deep": `python -m benchmarks.tracking.accuracy_deep [ROW ...]`.
+
+A row takes some minutes.
+"""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
+from pgmtrack_models.deep.training import held_out
+
 import pgmtrack as pg
-from benchmarks.detection.train_deep import held_out
-from benchmarks.measure import print_table
+from benchmarks.measure import data_folder, print_table
 from benchmarks.tracking.clips import Case, cases, pck
 
 ROWS = {  # the folder, the model's options, and whether the first frame is given
@@ -29,15 +31,15 @@ def accuracy(tracker: pg.Tracker, case: Case, labelled: bool) -> pg.Accuracy:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", choices=[*ROWS, []], metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--held-out", type=Path, metavar="WEIGHTS", help="from `train_deep --hold-out`")
+    parser.add_argument("--held-out", type=Path, metavar="WEIGHTS", help="from the recipe, with hold_out=true")
     args = parser.parse_args()
-    deep, online, rows = pg.load_tracker("deep", args.held_out), pg.load_tracker(), []
+    online, rows = pg.load_tracker(), []
     for name in args.rows or ROWS:
         folder, options, labelled = ROWS[name]
         clips = cases(folder)
         if args.held_out and folder == "jhmdb/val":
-            clips = [case for case in cases("jhmdb/train") if case.video.stem in held_out()]
-        tracker = replace(deep, options=options, declared={})
+            clips = [case for case in cases("jhmdb/train") if case.video.stem in held_out(data_folder())]
+        tracker = pg.load_tracker("deep", args.held_out, **options)
         rival = pck([accuracy(online, case, True) for case in clips]) if labelled else "-"
         rows.append([name, rival, pck([accuracy(tracker, case, labelled) for case in clips])])
     print_table(["Row", "`online`", "`deep`"], rows)

@@ -12,13 +12,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pgmtrack_models.deep.features.crops import Crop
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table, seconds
 from benchmarks.tracking.clips import Case, cases
-from pgmtrack.features.networks.crops import Crop
-from pgmtrack.features.networks.following import BATCH
+
+BATCH = 3  # crops that the network alone is given together
 
 
 def batches(case: Case) -> list[np.ndarray]:

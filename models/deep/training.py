@@ -1,21 +1,23 @@
-"""Fitting a readout's joint templates to labelled clips, on a backbone that stays as it is. It needs the extra `deep`.
+"""The recipe of the shipped weights: a readout's joint templates, on J-HMDB's training clips and a frozen backbone.
 
 The backbone sees each training crop once, which is most of the work, and the fit then runs on its maps, in bfloat16.
 """
 
+import csv
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
+from pgmtrack_models.deep.features.crops import Crop
+from pgmtrack_models.deep.features.readouts import DILATIONS, PARTS, REACH, Outputs, read_out, shapes
+from pgmtrack_models.deep.model import PERSON, model, unlabelled
 
-from pgmtrack.data.frame import Frame
-from pgmtrack.data.pose import Pose
-from pgmtrack.data.skeleton import Skeleton
-from pgmtrack.features.networks.backbones import Backbone
-from pgmtrack.features.networks.crops import Crop
-from pgmtrack.features.networks.readouts import DILATIONS, PARTS, REACH, Reading, read_out, shapes
-from pgmtrack.tasks.training.clips import LabelledClip
+import pgmtrack as pg
+from pgmtrack.features.networks.backbones import Backbone, load_backbone
+from pgmtrack.tasks.training.clips import LabelledClip, labelled_videos, read_clips
+from pgmtrack.tasks.training.labels import negative_shots
 
 CLOSE_CROPS, WHOLE_CROPS = 22, 5  # of each clip
 TURN, SCALE, SHIFT, TINT = 0.2, 0.16, 0.08, 0.12  # deviations: radians, logarithm, share of the size, logarithm
@@ -34,7 +36,31 @@ class TrainingCrop:
     whole: bool  # whether it shows the whole picture
 
 
-def training_crops(clip: LabelledClip, skeleton: Skeleton, backbone: Backbone, seed: int) -> Iterator[TrainingCrop]:
+def recipe(data: Path, hold_out: bool = False) -> pg.Weights:
+    """With `hold_out`, it leaves out the clips that the design and the terms' weights were chosen on."""
+    backbone, left_out = load_backbone(), held_out(data) if hold_out else []
+    clips = enumerate(read_clips(labelled_videos([data / "jhmdb/train"], None)))
+    used = {seed: clip for seed, clip in clips if Path(clip.name).stem not in left_out}
+    crops = [crop for seed, clip in used.items() for crop in training_crops(clip, PERSON, backbone, seed)]
+    for seed, shot in enumerate(negative_shots(data / "negatives")[::3]):
+        crops.append(empty_crop(shot.frame, backbone, len(PERSON.joints), seed))
+    arrays = {("readout", key): array.astype(np.float16) for key, array in fit_readout(crops, PERSON).items()}
+    declared = model(PERSON).weights | unlabelled(PERSON).weights
+    terms = {key: weight.initial for key, weight in declared.items() if weight.optimised}
+    about = {"model": "deep", "skeleton": asdict(PERSON), "backbone": backbone.name}
+    return pg.Weights(terms | arrays, {**about, "trained": [clip.name for clip in used.values()]})
+
+
+def held_out(data: Path) -> list[str]:
+    """The training clips of every fourth source video. Those of one video show one person, so they stay together."""
+    with (data / "jhmdb/index.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["part"] == "train"]
+    sources = {row["name"]: row["original"].rsplit("_", 7)[0] for row in rows}
+    chosen = list(dict.fromkeys(sources.values()))[1::4]
+    return [name for name, source in sources.items() if source in chosen]
+
+
+def training_crops(clip: LabelledClip, skeleton: pg.Skeleton, backbone: Backbone, seed: int) -> Iterator[TrainingCrop]:
     """Frames from all through a clip, each mirrored or not, turned, scaled, shifted and tinted at random."""
     random, joints = np.random.default_rng(seed), skeleton.joints
     swapped = [joints.index(skeleton.mirror(joint)) for joint in joints]
@@ -43,9 +69,9 @@ def training_crops(clip: LabelledClip, skeleton: Skeleton, backbone: Backbone, s
         for at, row in enumerate(np.linspace(0, len(truth.frames) - 1, count).round().astype(int)):
             frame, xy = frames[truth.frames[row]], truth.xy[row, 0]
             if (at + seed) % 2:
-                frame = Frame.of(np.ascontiguousarray(frame.rgb()[:, ::-1]))
+                frame = pg.Frame.of(np.ascontiguousarray(frame.rgb()[:, ::-1]))
                 xy = xy[swapped] * (-1, 1) + (frame.width - 1, 0)
-            size, shift = Pose(frame, joints, xy).size, SHIFT * complex(*random.normal(size=2))
+            size, shift = pg.Pose(frame, joints, xy).size, SHIFT * complex(*random.normal(size=2))
             if whole:
                 crop = Crop.whole(frame, backbone.cell)
                 step = crop.step * np.exp(0.15 + 1.5 * SCALE * random.normal())
@@ -60,7 +86,7 @@ def training_crops(clip: LabelledClip, skeleton: Skeleton, backbone: Backbone, s
             yield TrainingCrop(cells.astype(np.float16), (crop.inside(xy) - backbone.origin) / backbone.cell, whole)
 
 
-def empty_crop(frame: Frame, backbone: Backbone, joints: int, seed: int) -> TrainingCrop:
+def empty_crop(frame: pg.Frame, backbone: Backbone, joints: int, seed: int) -> TrainingCrop:
     """Of a picture with nobody in it: the whole, or for every other seed an upright part."""
     crop = Crop.whole(frame, backbone.cell)
     if seed % 2:
@@ -68,7 +94,7 @@ def empty_crop(frame: Frame, backbone: Backbone, joints: int, seed: int) -> Trai
     return TrainingCrop(backbone([crop.rgb(frame)])[0].astype(np.float16), np.full((joints, 2), np.nan), not seed % 2)
 
 
-def fit_readout(crops: Sequence[TrainingCrop], skeleton: Skeleton, rounds: int = ROUNDS) -> dict[str, np.ndarray]:
+def fit_readout(crops: Sequence[TrainingCrop], skeleton: pg.Skeleton, rounds: int = ROUNDS) -> dict[str, np.ndarray]:
     """The arrays of `ft.readout`, after so many passes over crops whose joints are in the skeleton's order."""
     random = np.random.default_rng(0)
     torch.manual_seed(0)
@@ -96,8 +122,8 @@ def fit_readout(crops: Sequence[TrainingCrop], skeleton: Skeleton, rounds: int =
         channels = (torch.rand(len(batch), 1, 1, len(mean)) > DROPPED).bfloat16() / (1 - DROPPED)
         visible = (torch.rand(*cells.shape[:3], 1) > COVERED).bfloat16()
         cells = cells.sub_(mean.bfloat16()).mul_(channels).mul_(visible).add_(mean.bfloat16())
-        reading = read_out(cells, [array.bfloat16() for array in arrays()], len(skeleton.joints))
-        (_loss(reading, batch, skeleton) / BATCH).backward()
+        outputs = read_out(cells, [array.bfloat16() for array in arrays()], len(skeleton.joints))
+        (_loss(outputs, batch, skeleton) / BATCH).backward()
         for optimiser, rate in zip(optimisers, (RATE, 3 * RATE), strict=True):
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 30, 1 - step / len(batches))
             optimiser.step()
@@ -123,23 +149,23 @@ def _batches(crops: Sequence[TrainingCrop], random: np.random.Generator) -> list
     return batches
 
 
-def _loss(reading: Reading, batch: Sequence[TrainingCrop], skeleton: Skeleton) -> torch.Tensor:
+def _loss(outputs: Outputs, batch: Sequence[TrainingCrop], skeleton: pg.Skeleton) -> torch.Tensor:
     """Cross-entropies with a blob at each joint and at the box's centre, and the offsets' errors near those."""
     xy = torch.from_numpy(np.stack([crop.xy for crop in batch])).float().nan_to_num(-1e3)  # (crops, joints, 2)
-    rows, columns = reading.subject.shape[1:]
+    rows, columns = outputs.subject.shape[1:]
     places = torch.stack(torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy"), dim=-1)
     whole = torch.tensor([crop.whole for crop in batch])
 
-    joints = _cross_entropy(reading.joints, _blobs(xy, rows, columns, PARTS, BLUR)).mean(dim=1)
+    joints = _cross_entropy(outputs.joints, _blobs(xy, rows, columns, PARTS, BLUR)).mean(dim=1)
     ends = torch.tensor([[skeleton.joints.index(joint) for joint in edge] for edge in skeleton.edges])
-    misses = (reading.limbs + places[:, :, None, None] - xy[:, None, None, ends]).abs().sum(dim=-1)
+    misses = (outputs.limbs + places[:, :, None, None] - xy[:, None, None, ends]).abs().sum(dim=-1)
     limbs = (misses * _blobs(xy, rows, columns, 1, 0.8)[..., ends.flip(1)]).sum(dim=(1, 2)).mean(dim=(1, 2))
 
     low, high = xy.amin(dim=1, keepdim=True), xy.amax(dim=1, keepdim=True)
     middle = _blobs((low + high) / 2, rows, columns, 1, 1.0)
-    centres = (REACH * reading.box[..., :2] + places - (low + high)[:, None] / 2).abs().sum(dim=-1) / REACH
-    sides = (reading.box[..., 2:] - (high - low).clamp(min=1).log()[:, None]).abs().sum(dim=-1)
-    box = _cross_entropy(reading.subject[..., None], middle)[:, 0]
+    centres = (REACH * outputs.box[..., :2] + places - (low + high)[:, None] / 2).abs().sum(dim=-1) / REACH
+    sides = (outputs.box[..., 2:] - (high - low).clamp(min=1).log()[:, None]).abs().sum(dim=-1)
+    box = _cross_entropy(outputs.subject[..., None], middle)[:, 0]
     box = box + ((centres + 2 * sides) * middle[..., 0]).sum(dim=(1, 2))
     return (torch.where(whole, 0.5, 1) * (joints + LIMB_WEIGHT * limbs) + torch.where(whole, 0.6, 0.15) * box).sum()
 

@@ -4,14 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from pgmtrack_models.parts.model import BIAS_UNIT
+from scipy.io import loadmat
 
+import pgmtrack as pg
 from pgmtrack.atomic import PathLike
-from pgmtrack.data.skeleton import Skeleton
-from pgmtrack.data.subdivision import part_tree
-from pgmtrack.errors import InputError
 
 PARENTS = (0, 1, 2, 3, 4, 5, 6, 3, 8, 9, 10, 11, 12, 13, 2, 15, 16, 17, 18, 15, 20, 21, 22, 23, 24, 25)  # from 1
-BIAS_UNIT = 10  # as in the model
 
 
 def _limbs() -> list[tuple[str, str, int]]:
@@ -26,23 +25,20 @@ def _limbs() -> list[tuple[str, str, int]]:
     return limbs
 
 
-def read_yang_ramanan(path: PathLike) -> tuple[dict[Any, np.ndarray], dict[str, Any]]:
-    """The weights, and what a weights file says about them."""
-    from scipy.io import loadmat
-
+def read_yang_ramanan(path: PathLike) -> pg.Weights:
     limbs = _limbs()
-    skeleton = Skeleton.from_edges([limb[:2] for limb in limbs])
+    skeleton = pg.Skeleton.from_edges([limb[:2] for limb in limbs])
     between = [limb[2] for limb in limbs]
     try:
         model = loadmat(path, simplify_cells=True, variable_names=["model"])["model"]
         fits = np.array_equal(model["pa"], PARENTS) and model["sbin"] == 4
-        arrays = _arrays(model, part_tree(skeleton, between).parts) if fits else {}
+        arrays = _arrays(model, pg.part_tree(skeleton, between).parts) if fits else {}
     except Exception as error:  # SciPy raises almost anything on a damaged file
-        raise InputError(f"{path} is damaged, or is not Yang and Ramanan's PARSE_model.mat ({error!r}).") from None
+        raise pg.InputError(f"{path} is damaged, or is not Yang and Ramanan's PARSE_model.mat ({error!r}).") from None
     if not fits:
-        raise InputError(f"{path} is not the 26-part model PARSE_model.mat, the only one of its kind that can be read.")
+        raise pg.InputError(f"{path} is not the 26-part PARSE_model.mat, the only one of its kind that can be read.")
     options = {"types": len(arrays["look", "head"]), "between": between, "zoom": 1.0}
-    return arrays, {"model": "parts", "skeleton": asdict(skeleton), "options": options}
+    return pg.Weights(arrays, {"model": "parts", "skeleton": asdict(skeleton), "options": options})
 
 
 def _arrays(model: dict[str, Any], names: tuple[str, ...]) -> dict[Any, np.ndarray]:

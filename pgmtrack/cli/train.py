@@ -43,6 +43,9 @@ def command(
     cost: Annotated[float | None, Option(help="The SVM's C: higher trusts the examples more.")] = None,
     memory: Annotated[float, Option(min=0.001, help="GB for a detector's cache of hard examples.")] = 2.0,
     option: ModelOptions = None,
+    recipe: Annotated[
+        bool, Option("--recipe", help="Make the model's shipped weights again. DATA is the folder of data sets.")
+    ] = False,
     plot: Annotated[Path | None, Option(help="Draw the progress of the fit into this picture.")] = None,
 ) -> None:
     """Fit the weights of a tracker or a detector to your labels."""
@@ -62,7 +65,11 @@ def command(
         name: value for name, value in (("rounds", rounds), ("cost", cost)) if value is not None
     }
     checkpoint = output.with_suffix(".unfinished.npz")
-    if any(source.is_dir() or is_video(source) for source in data):
+    if recipe:
+        if not model or len(data) != 1 or settings or any([labels, negatives, skeleton, weights, method, plot]):
+            raise InputError("A recipe takes one folder of data sets, --model and --option. It sets the rest itself.")
+        fitted = _follow_recipe(model, data[0], options)
+    elif any(source.is_dir() or is_video(source) for source in data):
         if negatives:
             raise InputError("--negatives trains a detector, whose DATA are the label files, not videos or folders.")
         settings |= {"weights": weights, "method": method and method.value, "options": options}
@@ -88,6 +95,17 @@ def command(
             pg.plot_fit(plot, fitted)
 
 
+def _follow_recipe(model: str, data: Path, options: dict[str, Any]) -> "pg.Weights":
+    file = pg.load_model(model)
+    if not file.defines("recipe"):
+        raise InputError(f'The model "{file.name}" has no recipe(data) in a training.py. Train it without --recipe.')
+    if not data.is_dir():
+        raise InputError(f"A recipe reads a folder of data sets, as docs/data.md describes, and {data} is no folder.")
+    print(f'Training "{model}" by its recipe.', flush=True)
+    fitted = file.call("recipe", pg.Weights, (data,), options)
+    return pg.Weights(fitted.arrays, {**fitted.about, "model": file.name})
+
+
 def _is_training_picture(path: Path, labels: list[Path], negatives: Path | None) -> bool:
     """Whether the file is among the negatives, or a label file mentions it."""
     if not path.exists():
@@ -109,9 +127,6 @@ def _train_detector(
     settings: dict[str, Any],
     checkpoint: Path,
 ) -> "pg.Weights":
-    from pgmtrack.learning.latent import Settings
-    from pgmtrack.tasks.training.detectors import train_detector
-
     history: dict[float, float] = {}
     resumes = f" If this is stopped, the same command goes on from {checkpoint}."
     print(f'Training "{model}".{"" if pg.load_model(model).defines("fit") else resumes}', flush=True)
@@ -121,6 +136,7 @@ def _train_detector(
             history[round(share, 2)] = objective
             bar(round(1000 * share), 1000)
 
-        fitted = train_detector(model, data, negatives, skeleton, options, Settings(**settings), checkpoint, report)
+        learner = pg.Settings(**settings)
+        fitted = pg.train_detector(model, data, negatives, skeleton, options, learner, checkpoint, report)
     steps = [{"objective": objective} for objective in history.values() if objective]
     return pg.Weights(fitted.arrays, {**fitted.about, "history": steps})

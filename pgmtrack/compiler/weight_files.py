@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.parts.yang_ramanan import read_yang_ramanan
 
 from pgmtrack import plugins
 from pgmtrack.atomic import PathLike, atomic
@@ -45,11 +44,15 @@ def write_weights(path: PathLike, weights: Mapping[Any, Any]) -> None:
 
 
 def read_weights(path: PathLike) -> Weights:
-    """Load what `write_weights` or `pgmtrack train` saved, or Yang and Ramanan's `PARSE_model.mat`."""
+    """Load what `write_weights` or `pgmtrack train` saved.
+
+    A model may add a reader of another file ending to the entry points `pgmtrack.weight_formats`, as `parts` does for
+    Yang and Ramanan's `PARSE_model.mat`.
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no weights file {path}. Check the path, or make one with `pgmtrack train`.")
-    if Path(path).suffix.lower() == ".mat":
-        return Weights(*read_yang_ramanan(path))
+    if (suffix := Path(path).suffix[1:].lower()) != "npz" and suffix in plugins.names("weight_format"):
+        return plugins.load("weight_format", suffix)(path)
     try:
         with zipfile.ZipFile(path) as listing:
             if sum(member.file_size for member in listing.infolist()) > MOST_BYTES:

@@ -6,6 +6,7 @@ from pgmtrack import plugins
 from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
+    from pgmtrack_models.deep.features import *  # noqa: F403
     from pgmtrack_models.refine.features import *  # noqa: F403
     from pgmtrack_models.synthesis.features import *  # noqa: F403
 

@@ -1,4 +1,4 @@
-"""Fitting the weights of any model to labels."""
+"""Objectives and optimisers, which fit the weights of any model to examples."""
 
 import lazy_loader
 

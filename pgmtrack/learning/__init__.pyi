@@ -1,10 +1,8 @@
+from .agreement import complete as complete
 from .boosting import boost as boost
 from .examples import Example as Example
 from .examples import Start as Start
-from .examples import augment as augment
-from .examples import boxed as boxed
-from .fit_plot import plot_fit as plot_fit
 from .fitting import fit as fit
 from .latent import Settings as Settings
 from .latent import fit_latent as fit_latent
-from .targets import complete as complete
+from .svm import fit_template as fit_template

@@ -5,20 +5,50 @@ channel. An example's weight is that of the logistic loss, which bounds the pull
 renormalised for every tree, so that the margin keeps growing once the examples are told apart.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
 
 from pgmtrack.errors import InputError
-from pgmtrack.features.channels.ensembles import ALONE, Trees
 
+ALONE = -1  # in place of a node's second entry, where it tests the first alone
 POOL, TRIED = (400, 2000), 160  # the least and the most tests in the pool, and those that each tree may choose from
 SINGLE_SHARE = 0.3  # of the pool
 REACH = 3.0  # cells: the standard deviation of the step between the two cells of a difference
 RATE = 0.4  # the most that one tree can add to a score
 BINS = 31  # thresholds tried for each test
 LIGHTEST_LEAF = 0.002  # as a share of the examples' weight
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Complete binary trees, whose node n has the children 2n + 1 and 2n + 2.
+
+    A node compares one entry of a flattened window, less a second one unless that is -1, with its threshold, and leads
+    to its second child if that is exceeded. In a cascade, a window is dropped when its sum falls under a tree's floor.
+    """
+
+    entries: np.ndarray  # (trees, nodes, 2)
+    thresholds: np.ndarray  # (trees, nodes)
+    leaves: np.ndarray  # (trees, nodes + 1)
+    floors: np.ndarray  # (trees,)
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    def __add__(self, later: "Trees") -> "Trees":
+        return Trees(*(np.concatenate([getattr(self, f.name), getattr(later, f.name)]) for f in fields(self)))
+
+    def weights(self, key: str) -> dict[Any, np.ndarray]:
+        """The values of `ft.boosted_trees(key, ...)`."""
+        return {(key, f.name): getattr(self, f.name).astype(np.float32) for f in fields(self)}
+
+    @classmethod
+    def stored(cls, weights: Mapping[Any, np.ndarray], key: str) -> "Trees":
+        return cls(*(weights[key, f.name] for f in fields(cls)))
 
 
 def boost(

@@ -1,4 +1,4 @@
-"""Latent SVM with hard-negative mining (Felzenszwalb et al. 2010), for any model of one picture.
+"""Latent SVM with hard-negative mining (Felzenszwalb et al. 2010), for any model of one frame.
 
 A positive's best assignment among those that agree with its truth should score over 1, and beat every other by a margin
 that grows with the other's error. Everything in a negative should score under -1. Each round visits the examples,
@@ -20,15 +20,15 @@ from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.learning.agreement import FIRST_PULL, agreements, best_true, mistakes, outside
 from pgmtrack.learning.checkpoint import Checkpoint
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
 from pgmtrack.learning.svm import Svm
-from pgmtrack.learning.targets import FIRST_PULL, best_true, judged, mistakes, outside
 
 POSITIVE_COST = 2  # times that of a negative, as in the paper
 FIRST_POSITIVES = 300  # enough for the first round, which only gives the templates a start
-NEGATIVES_PER_PICTURE = 16
+PEAKS_PER_NEGATIVE = 16
 LATER_PULL = 0.1  # towards the truth, in choosing an assignment once the templates have been trained
 LOOSE, TIGHT = 0.1, 0.01  # relative duality gaps: within a round, and at its end
 NEARLY_ACTIVE = -0.05  # a constraint with more room than this is forgotten at the end of a round
@@ -36,7 +36,7 @@ NEARLY_ACTIVE = -0.05  # a constraint with more room than this is forgotten at t
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults were chosen on held-out training pictures of Image Parse and INRIA Person."""
+    """Of `fit_latent`. The defaults were chosen on held-out parts of Image Parse's and INRIA Person's training sets."""
 
     cost: float = 0.002  # the SVM's C; less regularises more
     margin: float = 0.1  # that an assignment must lose by, for each variable that it has wrong
@@ -104,15 +104,15 @@ class _Learner:
         return self.start | self.layout.unflatten(self.svm.weights)
 
     def visit(self, index: int, example: Example, first: bool) -> None:
-        guessing = first and example.truth is not None
-        weights = self.start if guessing else self.current()
+        initial = first and example.truth is not None
+        weights = self.start if initial else self.current()
         graphs = feasible_graphs(bind(self.model, weights, **example.inputs))
         vector = self.layout.flatten(weights).astype(np.float32)
         if example.truth is None:
             self._add_negative(index, [outside(graph, example.ignore) for graph in graphs], vector)
         else:
-            self._add_positive(index, example, graphs, vector, guessing)
-        if not guessing and self.pending > LOOSE * self.objective:
+            self._add_positive(index, example, graphs, vector, initial)
+        if not initial and self.pending > LOOSE * self.objective:
             self.objective, self.pending = self.svm.optimise(LOOSE), 0.0
 
     def end_round(self) -> None:
@@ -142,20 +142,20 @@ class _Learner:
 
     def _add_negative(self, index: int, graphs: list[FactorGraph], vector: np.ndarray) -> None:
         for alternative, graph in enumerate(graphs):
-            scores, states = peaks(graph, -1).best(-(-NEGATIVES_PER_PICTURE // len(graphs)))
+            scores, states = peaks(graph, -1).best(-(-PEAKS_PER_NEGATIVE // len(graphs)))
             for row, value, root in zip(self._rows(graph, states), scores, states[:, 0], strict=True):
                 place = hash((index, alternative, int(root))) % 2**62  # a peak that is found again shares its slack
                 self._add(-row, vector, 1 + value, place, self.settings.cost)
 
     def _add_positive(
-        self, index: int, example: Example, graphs: list[FactorGraph], vector: np.ndarray, guessing: bool
+        self, index: int, example: Example, graphs: list[FactorGraph], vector: np.ndarray, initial: bool
     ) -> None:
         margin, cost = self.settings.margin, POSITIVE_COST * self.settings.cost
-        agreeing = judged(graphs, example)
-        true = best_true(agreeing, example, FIRST_PULL if guessing else LATER_PULL)
+        agreeing = agreements(graphs, example)
+        true = best_true(agreeing, example, FIRST_PULL if initial else LATER_PULL)
         if true is None:
             return
-        found = {} if guessing or not margin else {g: mistakes(g, agreeing[g], margin, true.score) for g in graphs}
+        found = {} if initial or not margin else {g: mistakes(g, agreeing[g], margin, true.score) for g in graphs}
         # Statistics cost more per call than per assignment, so the true one joins the mistakes of its own graph.
         scores, states = found.pop(true.graph, (np.empty(0), true.states[None][:0]))
         true_row, *rows = self._rows(true.graph, np.vstack([true.states, states]))
@@ -165,7 +165,7 @@ class _Learner:
         self.svm.add(true_row, 1 - true.score + _product(true_row, vector), -2 * index - 1, cost, pinned=True)
         for row, value in wrong:
             self._add(true_row - row, vector, value - true.score, -2 * index - 2, cost)
-        if guessing:
+        if initial:
             self.pending += cost
 
 

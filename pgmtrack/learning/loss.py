@@ -11,7 +11,6 @@ import numpy as np
 
 from pgmtrack.compiler.binding import Problem, prepare
 from pgmtrack.compiler.gradient import statistics
-from pgmtrack.data.pose import body_sizes
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.functions import distance, minimum, per_frame, where
 from pgmtrack.dsl.model import AnyModel, Model, one_of
@@ -24,7 +23,7 @@ from pgmtrack.learning.examples import Example
 from pgmtrack.solvers.solving import solve
 
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
-REACH = 0.2  # body sizes of the true points: the threshold of PCK@0.2
+REACH = 0.12  # of the diagonal of the box around the true points: the threshold of PCK@0.2
 _REACH = "the reach"  # the name of its input
 TIE_BREAK = 1e-6
 STEP_LIMIT = 2e9  # a hard loopy example gives its best answer after about two seconds
@@ -61,7 +60,7 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: float | None) ->
     reaches = [reach or usual_reach(truth) for truth in truths]
     sized = [own for own in reaches if reach or own > 1]
     if not sized and any(_labels(model.alternatives[0], name) is None for name in widths):
-        raise InputError("No example has a pose whose size says how far off is wrong. Give that distance as reach=.")
+        raise InputError("No example has points whose spread says how far off is wrong. Give that distance as reach=.")
     found = []
     for example, truth, own in zip(examples, truths, reaches, strict=True):
         inputs = {_input(name): truth.get(name, np.full((1, width), np.nan)) for name, width in widths.items()}
@@ -113,12 +112,12 @@ def _error(model: Model, names: Sequence[str]) -> Expr:
 
 
 def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
-    """In proportion to the size of a true pose, and at least a pixel."""
+    """In proportion to the spread of the true points, and at least 1."""
     corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] in (2, 4)]
     if not corners:
         return 1.0
     frames = max(map(len, corners))
     points = np.concatenate([np.broadcast_to(own, (frames, *own.shape[1:])) for own in corners], axis=1)
-    sizes = body_sizes(points)
+    sizes = np.linalg.norm(np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1), axis=-1)
     sizes = sizes[sizes > 0]
     return max(REACH * float(np.median(sizes)), 1.0) if sizes.size else 1.0

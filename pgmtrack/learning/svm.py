@@ -17,6 +17,7 @@ BLOCK = 32  # zeros are left out of a row in blocks of this many
 MOST_PASSES = 200
 PASSES_PER_FULL_PASS = 8  # the others skip the rows that were satisfied and inactive
 KEPT_SHARE = 0.7  # of the cache, when it is full
+BIAS_UNIT, TEMPLATE_GAP = 3.0, 0.05  # in `fit_template`: the bias's feature, and the relative duality gap it stops at
 _NUMBERS = ("margin", "cost", "norm", "dual", "violation")
 _PER_ROW = np.dtype([("group", int), ("pinned", bool), *((name, float) for name in _NUMBERS)])
 
@@ -123,3 +124,14 @@ class Svm:
         kept = np.zeros(len(table), bool)
         kept[order[sizes[order].cumsum() <= pinned + KEPT_SHARE * (room - pinned)]] = True
         self.keep(kept)
+
+
+def fit_template(windows: np.ndarray, wanted: np.ndarray, cost: float = 0.01) -> tuple[np.ndarray, float]:
+    """A linear SVM: the template and the bias that score the `wanted` windows (n, ...) over 1 and the rest under -1."""
+    mean, free = windows.mean(axis=0), np.full(windows[0].size + 1, np.inf)
+    svm = Svm(np.zeros(len(free)), -free, free, memory=4 * len(free) * (len(windows) + 1))
+    for group, (window, sign) in enumerate(zip(windows, np.where(wanted, 1, -1), strict=True)):
+        svm.add((sign * np.append(window - mean, BIAS_UNIT)).astype(np.float32), 1, group, cost)
+    svm.optimise(TEMPLATE_GAP)
+    template = svm.weights[:-1].reshape(mean.shape)
+    return template.astype(np.float32), float(BIAS_UNIT * svm.weights[-1] - (template * mean).sum())

@@ -11,9 +11,12 @@ from .tracking.tracker import Tracked as Tracked
 from .tracking.tracker import Tracker as Tracker
 from .tracking.tracker import load_tracker as load_tracker
 from .tracking.tracker import track as track
+from .training.augmentation import augment as augment
+from .training.augmentation import boxed as boxed
 from .training.cascades import fit_cascade as fit_cascade
 from .training.detectors import fit_detector as fit_detector
 from .training.detectors import train_detector as train_detector
+from .training.fit_plot import plot_fit as plot_fit
 from .training.initialising import cluster_types as cluster_types
 from .training.initialising import facing_direction as facing_direction
 from .training.initialising import place_parts as place_parts
@@ -21,5 +24,4 @@ from .training.initialising import pose_sizes as pose_sizes
 from .training.initialising import type_affinity as type_affinity
 from .training.rescoring import fit_close_ups as fit_close_ups
 from .training.rescoring import fit_motion_trees as fit_motion_trees
-from .training.rescoring import fit_template as fit_template
 from .training.trackers import train_tracker as train_tracker

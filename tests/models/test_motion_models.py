@@ -6,7 +6,7 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.graph.kernels.boxes import iou
-from pgmtrack.tasks.training.stills import box_examples
+from pgmtrack.tasks.training.labels import box_examples
 
 FPS = 7  # at which a step is one frame
 

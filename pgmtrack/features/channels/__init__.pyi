@@ -1,11 +1,11 @@
 from .boxes import tightened as tightened
 from .boxes import voted as voted
 from .cells import channel_pyramid as channel_pyramid
-from .cuts import close_channels as close_channels
-from .cuts import close_hog as close_hog
-from .cuts import close_ups as close_ups
-from .ensembles import Trees as Trees
-from .ensembles import boosted_trees as boosted_trees
-from .ensembles import tree_scores as tree_scores
+from .crops import close_channels as close_channels
+from .crops import close_hog as close_hog
+from .crops import close_ups as close_ups
 from .search import cascade as cascade
 from .search import nearest_windows as nearest_windows
+from .trees import Trees as Trees
+from .trees import boosted_trees as boosted_trees
+from .trees import tree_scores as tree_scores

@@ -10,7 +10,7 @@ from pgmtrack.graph.kernels.boxes import iou, suppress
 from pgmtrack.graph.states import States
 
 DISTINCT, SAME = 0.7, 0.5  # intersections over union: of candidates at most, and of boxes that vote together at least
-MOST_CANDIDATES = 500  # in a picture, which bounds the time of the second look
+MOST_CANDIDATES = 500  # in a picture, which bounds the time of rescoring
 MOST_SHIFT = 0.45  # of a window's height; the sides of a person in it are 0.11 in from its own
 
 

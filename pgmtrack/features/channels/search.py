@@ -6,9 +6,9 @@ import numpy as np
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
-from pgmtrack.features.channels.ensembles import Trees
 from pgmtrack.features.channels.framing import WINDOW
 from pgmtrack.features.channels.tree_kernels import sum_trees
+from pgmtrack.features.channels.trees import Trees, node_tests
 from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.states import States
 from pgmtrack.jit.threads import in_chunks
@@ -36,7 +36,8 @@ def _survivors(grid: Grid, level: int, trees: Trees, stride: int) -> tuple[np.nd
     _, width, channels = cells.shape
     rows, columns = (np.arange(0, places, stride) for places in grid.shapes[level])
     starts = ((rows[:, None] * width + columns) * channels).ravel()
-    tests = *trees.tests((*grid.size, channels), (width * channels, channels, 1)), trees.floors.astype(np.float32)
+    strides = width * channels, channels, 1
+    tests = *node_tests(trees, (*grid.size, channels), strides), trees.floors.astype(np.float32)
     parts = in_chunks(
         lambda a, b: sum_trees(cells.ravel(), starts[a:b], *tests), len(starts), CELLS_PER_WINDOW * len(starts)
     )

@@ -13,23 +13,23 @@ from scipy.linalg import solve
 from pgmtrack.data.shot import Shot
 from pgmtrack.errors import InputError
 from pgmtrack.features.channels.cells import CELL, as_bytes, channel_pyramid
-from pgmtrack.features.channels.cuts import cut_channels
-from pgmtrack.features.channels.ensembles import Trees, tree_scores
+from pgmtrack.features.channels.crops import crop_channels
 from pgmtrack.features.channels.framing import person_in
 from pgmtrack.features.channels.search import cascade, nearest_windows
+from pgmtrack.features.channels.trees import Trees, tree_scores
 from pgmtrack.graph.kernels.boxes import suppress
 from pgmtrack.learning.boosting import boost
-from pgmtrack.tasks.training.windows import (
+from pgmtrack.tasks.training.sampling import (
     SMALLEST,
     Windows,
-    anywhere,
+    augmented_crops,
+    body_parts,
+    hue_jitter,
     instances,
     is_background,
-    learnt,
-    pieces,
-    repainted,
+    learnable,
+    random_background,
     searchable,
-    varied,
 )
 
 FLOOR = -1.5  # under which a window is dropped
@@ -52,7 +52,7 @@ class Cascade:
 
 def instance_count(shots: Sequence[Shot]) -> int:
     """How many windows of instances to learn from at a time."""
-    count = sum(len(learnt(shot)) for shot in shots)
+    count = sum(len(learnable(shot)) for shot in shots)
     if not count:
         raise InputError(f"No labelled box is {SMALLEST:.0f} pixels tall or more. Enlarge the pictures.")
     return min(COPIES * count, MOST_INSTANCES)
@@ -67,16 +67,16 @@ def fit_cascade(shots: Sequence[Shot], rounds: Sequence[int], depth: int) -> Cas
         )
 
     def features(found: Sequence[Windows]) -> np.ndarray:
-        return cut_channels(varied(found, CELL, rng)[0], CELL)
+        return crop_channels(augmented_crops(found, CELL, rng)[0], CELL)
 
     trees: Trees | None = None
     hard: list[Windows] = []
-    background = [features([*anywhere(shots, count, rng)])]
+    background = [features([*random_background(shots, count, rng)])]
     for added in rounds:
         for found, windows in _mined(shots, trees, rng) if trees else ():
             hard.append(found)
             background.append(windows)
-        background.append(features([*pieces(shots, count // 4, rng)]))
+        background.append(features([*body_parts(shots, count // 4, rng)]))
         examples = np.concatenate([features(instances(shots, count, rng)), *background])
         wanted = np.arange(len(examples)) < len(examples) - sum(map(len, background))
         scores = tree_scores(examples[None], trees)[0] if trees else np.zeros(len(examples))
@@ -92,7 +92,7 @@ def _mined(shots: Sequence[Shot], trees: Trees, rng: np.random.Generator) -> Ite
     """The best distinct windows of background and their features, in picture after picture until there are enough."""
     count = pixels = 0
     for shot in searchable(shots, rng):
-        picture, mirrored = repainted(as_bytes(shot.frame.rgb()), rng), rng.random() < 0.5
+        picture, mirrored = hue_jitter(as_bytes(shot.frame.rgb()), rng), rng.random() < 0.5
         pyramid = channel_pyramid(picture[:, ::-1] if mirrored else picture, 3, zoom=2 ** rng.uniform(-0.3, 0.1))
         seen = cascade(pyramid, trees).box[0]
         true = seen[:, MIRROR[0]] * MIRROR[1] + (shot.frame.width - 1) * (MIRROR[1] < 0) if mirrored else seen
@@ -108,10 +108,10 @@ def _mined(shots: Sequence[Shot], trees: Trees, rng: np.random.Generator) -> Ite
 
 def _regression(found: Sequence[Windows], rng: np.random.Generator) -> np.ndarray:
     """Ridge regression of each side's error, on every other row and column of cells, since neighbours overlap."""
-    cuts, mirrored = varied(found, CELL, rng)
+    crops, mirrored = augmented_crops(found, CELL, rng)
     errors = np.concatenate([(boxes - windows) / (windows[:, 3:] - windows[:, 1:2]) for _, windows, boxes in found])
     errors[mirrored] = errors[mirrored][:, MIRROR[0]] * MIRROR[1]
-    examples = cut_channels(cuts, CELL)
+    examples = crop_channels(crops, CELL)
     used = np.arange(examples[0].size).reshape(examples.shape[1:])[::2, ::2].ravel()
     table = examples.reshape(len(examples), -1)[:, used]
     mean, spread = table.mean(axis=0), table.std(axis=0) + 1e-3

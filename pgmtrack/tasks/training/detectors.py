@@ -15,10 +15,11 @@ from pgmtrack.errors import InputError, ModelError, PgmtrackError
 from pgmtrack.io.boxes.coco import holds_only_boxes
 from pgmtrack.io.boxes.mot import is_mot
 from pgmtrack.io.keypoints.registry import read_keypoints
-from pgmtrack.learning.examples import Example, Start, boxed
+from pgmtrack.learning.examples import Example, Start
 from pgmtrack.learning.latent import Settings, fit_latent
 from pgmtrack.tasks.detection.detector import history_of, is_detector
-from pgmtrack.tasks.training.stills import box_examples, box_shots, negative_shots, pose_examples
+from pgmtrack.tasks.training.augmentation import boxed
+from pgmtrack.tasks.training.labels import box_examples, box_shots, negative_shots, pose_examples
 
 Progress = Callable[[float, float], None]
 
@@ -96,3 +97,8 @@ def fit_detector(
     trained = {"positives": len(examples) - negatives, "negatives": negatives, **asdict(settings)}
     about = {"model": file.name, "skeleton": asdict(skeleton), "options": dict(start.options), "trained": trained}
     return Weights({key: values.astype("float32") for key, values in arrays.items()}, about)
+
+
+def with_options(weights: Weights, **options: Any) -> Weights:
+    """The same weights, with other options for detection than they were trained with."""
+    return Weights(weights.arrays, {**weights.about, "options": weights.about["options"] | options})

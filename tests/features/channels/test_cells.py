@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import pgmtrack.features as ft
-from pgmtrack.features.channels.cuts import cut, cut_channels
+from pgmtrack.features.channels.crops import crop, crop_channels
 
 
 @pytest.mark.parametrize("degrees", [0, 15, 30, 80, 90, 130, 165])
@@ -26,4 +26,4 @@ def test_a_window_cut_for_training_has_the_features_that_the_search_sees():
     picture = np.random.default_rng(0).integers(256, size=(120, 100, 3), dtype=np.uint8)
     window = np.array([20, 24, 52, 88]) - 0.5
     searched = ft.nearest_windows(ft.channel_pyramid(picture), window[None, None])
-    np.testing.assert_allclose(cut_channels([cut(picture, window, 2)] * 2, 2)[1], searched[0, 0], atol=0.02)
+    np.testing.assert_allclose(crop_channels([crop(picture, window, 2)] * 2, 2)[1], searched[0, 0], atol=0.02)

@@ -1,8 +1,6 @@
 """These run the real facebook/dinov2-small, which is downloaded on first use."""
 
-import gc
 import shutil
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,8 +8,7 @@ import pytest
 
 import pgmtrack as pg
 import pgmtrack.features as ft
-from pgmtrack.features.networks import backbones, following
-from pgmtrack.features.networks.crops import Crop
+from pgmtrack.features.networks import backbones
 
 torch = pytest.importorskip("torch", reason="needs the extra [deep]")
 transformers = pytest.importorskip("transformers", reason="needs the extra [deep]")
@@ -44,18 +41,6 @@ def test_a_convolutional_networks_cell_is_centred_where_its_receptive_field_is(s
     assert backbone([noise]).shape == (1, 8, 16, backbone.channels)
 
 
-@pytest.mark.parametrize("step", [0.4, 1.7 * np.exp(0.6j), 3.2])
-def test_a_crop_shows_a_dot_where_its_transform_says(step):
-    x, y = np.meshgrid(np.arange(400), np.arange(300))
-    dot = 255 * np.exp(-((x - 211.3) ** 2 + (y - 140.6) ** 2) / 2 / (3 * abs(step) + 1) ** 2)
-    crop = Crop.centred(208 + 143j, step, 84, 70, 14)
-    shown = crop.rgb(pg.Frame.of(np.dstack([dot] * 3).round().astype(np.uint8)))[..., 0]
-    moments = cv2.moments(shown)
-    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-    transform = crop.transform(ft.load_backbone(), parts=14)  # as many parts as pixels
-    np.testing.assert_allclose(transform @ (*centre, 1), (211.3, 140.6), atol=0.05 * max(abs(step), 1))
-
-
 @pytest.mark.parametrize("feature", ["hog", "network"])
 def test_hog_and_a_network_take_the_same_template_and_learner(feature):
     random = np.random.default_rng(0)
@@ -77,24 +62,6 @@ def test_hog_and_a_network_take_the_same_template_and_learner(feature):
     for new in (example(True) for _ in range(3)):
         found = pg.solve(pg.bind(model, weights, **new.inputs))[cross].xy
         np.testing.assert_allclose(found, new.truth["cross"], atol=12)
-
-
-def test_maps_are_batched_reused_and_bounded(small_resnet, monkeypatch):
-    clip, batches, layers = pg.synthetic_clip(frames=following.KEPT + 8), [], backbones.Backbone.layers
-    ft.load_backbone(small_resnet)
-    monkeypatch.setattr(
-        backbones.Backbone, "layers", lambda own, crops: batches.append(len(crops)) or layers(own, crops)
-    )
-    frames = [pg.Frame.of(picture, at) for at, picture in enumerate(clip.pictures)]
-    scene = ft.scene(frames, clip.labels, near=clip.truth)
-    maps = ft.network_maps(scene, small_resnet)
-    assert len(batches) < sum(batches) == len(frames)
-    assert len(following._kept) == following.KEPT
-    again = ft.network_maps(replace(scene), small_resnet)
-    assert sum(new is old for new, old in zip(again, maps, strict=True)) == following.KEPT
-    del frames, scene
-    gc.collect()
-    assert not following._kept
 
 
 def test_without_the_extra_the_message_names_it(monkeypatch):

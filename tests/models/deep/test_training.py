@@ -5,9 +5,8 @@ import pgmtrack as pg
 
 torch = pytest.importorskip("torch", reason="needs the extra [deep]")
 
+from pgmtrack_models.deep.features.readouts import PARTS, read_out  # noqa: E402
 from pgmtrack_models.deep.training import TrainingCrop, fit_readout  # noqa: E402
-
-from pgmtrack.features.networks.readouts import PARTS, read_out  # noqa: E402
 
 SKELETON = pg.Skeleton.from_edges([("a", "b")])
 

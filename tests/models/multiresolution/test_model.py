@@ -4,7 +4,7 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.graph.kernels.boxes import iou
-from pgmtrack.learning.targets import TRUE
+from pgmtrack.learning.agreement import TRUE
 
 MODEL = "multiresolution"
 OPTIONS = {"cells": 25, "parts": 2, "zoom": 1}

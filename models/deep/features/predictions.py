@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps
+from pgmtrack_models.deep.features.readouts import Readout
 
 from pgmtrack.dsl.extensions import feature
-from pgmtrack.features.networks.following import CropMap, as_heat_maps
 from pgmtrack.features.networks.heatmaps import HeatMaps, heat
-from pgmtrack.features.networks.readouts import Readout
 from pgmtrack.graph.states import States
 
 # Means over the joints, either of which shows that somebody is there. Chosen on training clips and pictures of nobody.
@@ -19,7 +19,7 @@ PEAK = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Predictions:
     joints: HeatMaps  # probabilities
     seen: np.ndarray  # (frames, joints): the probability that each is in the crop at all
     somebody: np.ndarray  # (frames,), bool
@@ -28,7 +28,7 @@ class Answers:
 
 
 @feature
-def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
+def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Predictions:
     """It has `joints`, heat maps of probabilities, and by frame their sums `seen`, `somebody` and a body `size`."""
     skeleton, odds, ways = readout.skeleton, [], []
     for own in maps:
@@ -41,11 +41,11 @@ def joint_answers(maps: Sequence[CropMap], readout: Readout) -> Answers:
     seen, size = np.array([own.sum(axis=(1, 2)) for own in odds]), np.array([own.crop.size for own in maps], np.float32)
     sure = [[cv2.boxFilter(plane, -1, (PEAK, PEAK), normalize=False).max() for plane in own] for own in odds]
     somebody = (seen.mean(axis=1) > ALL_SEEN) | (np.mean(sure, axis=1) > ENOUGH_SURE)
-    return Answers(as_heat_maps(odds, skeleton.joints, maps), seen, somebody, size, (across, down))
+    return Predictions(as_heat_maps(odds, skeleton.joints, maps), seen, somebody, size, (across, down))
 
 
 @feature
-def limb_end(answers: Answers, points: States | np.ndarray, joint: str, other: str) -> np.ndarray:
+def limb_end(answers: Predictions, points: States | np.ndarray, joint: str, other: str) -> np.ndarray:
     """(frames, states, 2): where the readout expects the `other` end of a limb, if this joint is at each point."""
     xy = points["xy"] if isinstance(points, States) else points
     return xy + np.dstack([heat(axis, xy, (joint, other)) for axis in answers.limbs])

@@ -1,4 +1,4 @@
-"""Joint templates on a backbone's map, fitted to labelled frames by `pgmtrack_models.deep.training`.
+"""Joint templates on a backbone's map, fitted to labelled frames by the model's training.py.
 
 Each cell is projected to a few channels, and mixed with its neighbours and with the whole crop's mean. Linear templates
 then say which of the cell's 3 x 3 parts holds each joint, where the other end of each limb lies (as in Papandreou et
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from pgmtrack_models.deep.features.crop_maps import CropMap
 
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.weights import fitted
 from pgmtrack.errors import ModelError
-from pgmtrack.features.networks.following import CropMap
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,7 +27,7 @@ PARTS = 3  # along a cell's side
 REACH = 4  # cells: the unit of an offset, which keeps the templates' outputs near 1
 
 
-class Reading(NamedTuple):
+class Outputs(NamedTuple):
     """What the templates say of some crops. Lengths are in cells."""
 
     joints: "Tensor"  # (crops, PARTS * rows, PARTS * columns, joints): log-probabilities
@@ -46,9 +46,9 @@ class Readout:
     @property
     def key(self) -> bytes:
         """Tells these templates from others, in what is kept on frames."""
-        return self.arrays[-1][:, -1].tobytes()
+        return self.arrays[-1].tobytes()
 
-    def __call__(self, seen: CropMap) -> Reading:
+    def __call__(self, seen: CropMap) -> Outputs:
         import torch
 
         if not self.arrays[0].any() or self.arrays[0].shape[1] != seen.backbone.channels + 1:
@@ -81,7 +81,7 @@ def shapes(skeleton: Skeleton, channels: int) -> dict[str, tuple[int, ...]]:
     }
 
 
-def read_out(cells: "Tensor", arrays: Sequence["Tensor"], joints: int) -> Reading:
+def read_out(cells: "Tensor", arrays: Sequence["Tensor"], joints: int) -> Outputs:
     """Apply the arrays that `shapes` lists to a backbone's maps (crops, rows, columns, channels)."""
     from torch.nn import functional as nn
 
@@ -98,7 +98,7 @@ def read_out(cells: "Tensor", arrays: Sequence["Tensor"], joints: int) -> Readin
     outputs = affine(nn.gelu(nn.layer_norm(hidden, (WIDTH,))), templates).float()
     parts, limbs, subject, box = outputs.tensor_split([PARTS**2 * joints, -5, -4], dim=-1)
     parts = parts.unflatten(-1, (PARTS, PARTS, joints)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
-    return Reading(_somewhere(parts), REACH * limbs.unflatten(-1, (-1, 2, 2)), _somewhere(subject)[..., 0], box)
+    return Outputs(_somewhere(parts), REACH * limbs.unflatten(-1, (-1, 2, 2)), _somewhere(subject)[..., 0], box)
 
 
 def _somewhere(scores: "Tensor") -> "Tensor":

@@ -26,7 +26,7 @@ Agreements = dict[str, np.ndarray]  # per variable, (types or 1, places)
 
 TRUE = 0.65  # the least agreement of a true state: between the 0.6 of Yang and Ramanan and the 0.7 of Felzenszwalb
 RIGHT, WRONG = 0.5, 0.1  # the agreements between which a variable's error rises from 0 to 1
-REACH = 0.14  # of a pose's extent; a point this far off agrees as little as a part's window that just misses its own
+REACH = 0.14  # of the true points' extent; a point this far off agrees as little as a window that just misses
 FIRST_PULL = 1.0  # the score per unit of agreement, in choosing an assignment before any template is trained
 MISTAKES_PER_GRAPH = 2
 NEAR, INSIDE = 0.3, 0.5  # a box is no background if it has this IoU with an instance, or this share of itself in one
@@ -35,13 +35,13 @@ NEAR, INSIDE = 0.3, 0.5  # a box is no background if it has this IoU with an ins
 def complete(model: AnyModel, example: Example, weights: Mapping[Any, Any] | None = None) -> Solution | None:
     """The best solution that agrees with a positive example, or None if none does."""
     bound = bind(model, weights, **example.inputs)
-    solution = best_true(judged(feasible_graphs(bound), example), example, FIRST_PULL)
+    solution = best_true(agreements(feasible_graphs(bound), example), example, FIRST_PULL)
     if solution and isinstance(bound, Alternatives):
         return replace(solution, alternative=bound.graphs.index(solution.graph))
     return solution
 
 
-def judged(graphs: Sequence[FactorGraph], example: Example) -> dict[FactorGraph, Agreements]:
+def agreements(graphs: Sequence[FactorGraph], example: Example) -> dict[FactorGraph, Agreements]:
     return {graph: _agreements(bound_model(graph), example) for graph in graphs}
 
 

@@ -1,4 +1,4 @@
-"""A second look at each candidate: its window cut from the picture at 128 x 64 pixels, and the features of that."""
+"""Each candidate's window cut from the picture at 128 x 64 pixels, and the features of that."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ BATCH = 16  # windows whose features are computed as one tall picture, which sti
 HOG_SHAPE = (WINDOW[0] // 2, WINDOW[1] // 2, 32)
 
 
-def cut(picture: np.ndarray, window: np.ndarray, cell: int) -> np.ndarray:
+def crop(picture: np.ndarray, window: np.ndarray, cell: int) -> np.ndarray:
     """A window (left, top, right, bottom) and its margin, at `cell` pixels a cell. The picture's edge is repeated."""
     size, step = cell * np.array(WINDOW[::-1]) + 2 * MARGIN, (window[3] - window[1]) / (cell * WINDOW[0])
     samples = int(np.clip(np.ceil(step - 0.2), 1, MOST_SAMPLES))
@@ -29,11 +29,11 @@ def cut(picture: np.ndarray, window: np.ndarray, cell: int) -> np.ndarray:
     return cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
-def cut_channels(cuts: Sequence[np.ndarray] | np.ndarray, cell: int) -> np.ndarray:
-    """The channels (n, 32, 16, 10) of what `cut` gave."""
-    out, rim = np.empty((len(cuts), *WINDOW, CHANNELS), np.float32), MARGIN // cell
-    for first in range(0, len(cuts), BATCH):
-        cells = channel_cells(_planes(luv(np.concatenate(cuts[first : first + BATCH]))))
+def crop_channels(crops: Sequence[np.ndarray] | np.ndarray, cell: int) -> np.ndarray:
+    """The channels (n, 32, 16, 10) of what `crop` gave."""
+    out, rim = np.empty((len(crops), *WINDOW, CHANNELS), np.float32), MARGIN // cell
+    for first in range(0, len(crops), BATCH):
+        cells = channel_cells(_planes(luv(np.concatenate(crops[first : first + BATCH]))))
         if cell > CELL:
             cells = cv2.resize(cv2.blur(cells, (3, 3)), None, fx=CELL / cell, fy=CELL / cell)
         out[first : first + BATCH] = cells.reshape(-1, WINDOW[0] + 2 * rim, *cells.shape[1:])[:, rim:-rim, rim:-rim]
@@ -44,14 +44,14 @@ def cut_channels(cuts: Sequence[np.ndarray] | np.ndarray, cell: int) -> np.ndarr
 def close_ups(video: Pictures, boxes: np.ndarray) -> np.ndarray:
     """RGB pictures (1, states, 144, 80, 3) in which each of the boxes (1, states, 4) is centred and 100 pixels tall."""
     picture = as_bytes(rgb_pictures(video)[0])
-    cuts = [cut(picture, window, CLOSE_CELL) for window in window_around(boxes[0])]
-    return np.array(cuts, np.uint8).reshape(1, len(cuts), *(CLOSE_CELL * np.array(WINDOW) + 2 * MARGIN), 3)
+    crops = [crop(picture, window, CLOSE_CELL) for window in window_around(boxes[0])]
+    return np.array(crops, np.uint8).reshape(1, len(crops), *(CLOSE_CELL * np.array(WINDOW) + 2 * MARGIN), 3)
 
 
 @feature
 def close_channels(pictures: np.ndarray) -> np.ndarray:
     """The ten channels of `ft.close_ups`, in cells of 4 pixels: (1, states, 32, 16, 10)."""
-    return cut_channels(pictures[0], CLOSE_CELL)[None]
+    return crop_channels(pictures[0], CLOSE_CELL)[None]
 
 
 @feature

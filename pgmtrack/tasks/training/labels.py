@@ -49,7 +49,7 @@ def box_examples(shots: Sequence[Shot]) -> list[Example]:
     examples: list[Example] = []
     for shot in shots:
         examples += cut_out(shot, ({"box": box} for box in shot.boxes)) if len(shot.boxes) else ()
-        if not (shot.ignore == _whole(shot.frame)).all(axis=1).any():
+        if not (shot.ignore == whole_picture(shot.frame)).all(axis=1).any():
             examples.append(Example(shot.inputs, ignore=np.concatenate([shot.boxes, shot.ignore])))
     return examples
 
@@ -61,7 +61,7 @@ def box_shots(labels: Path, history: int) -> list[Shot]:
     """
     if not is_mot(labels):
         frames = ((_on_demand(_picture_path(labels, name)), boxes) for name, boxes in read_boxes(labels).items())
-        return [Shot(frame, boxes=np.array(boxes), ignore=_whole(frame)) for frame, boxes in frames]
+        return [Shot(frame, boxes=np.array(boxes), ignore=whole_picture(frame)) for frame, boxes in frames]
     truth = read_mot(labels)
     ground = fit_ground(truth.boxes[truth.wanted])
     shots = labelled_shots(_video_beside(labels), truth, MOST_FRAMES, history)
@@ -85,7 +85,7 @@ def negative_shots(folder: PathLike) -> list[Shot]:
     return [Shot(_on_demand(path)) for path in images_in(folder)]
 
 
-def _whole(frame: Frame) -> np.ndarray:
+def whole_picture(frame: Frame) -> np.ndarray:
     return np.array([[0.0, 0, frame.width, frame.height]])
 
 

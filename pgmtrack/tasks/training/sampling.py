@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmtrack.data.shot import Shot
 from pgmtrack.features.channels.cells import CELL, as_bytes
-from pgmtrack.features.channels.cuts import cut
+from pgmtrack.features.channels.crops import crop
 from pgmtrack.features.channels.framing import HEIGHT, WINDOW, person_in, usual_shape, window_around
 from pgmtrack.features.motion.lucas_kanade import warped
 from pgmtrack.graph.kernels.boxes import covered, touched
@@ -19,7 +19,7 @@ MISPLACED, EXCUSED = 0.35, 0.5  # background overlaps no instance by more, and l
 SHIFT, GROWTH = 1 / 32, 1 / 14  # of a window's height, and in octaves: half a stride of the search, and half a level
 BLUR = 0.35  # of a cell, at most; a pyramid's levels differ about this much
 GAIN, CAST, SATURATION = 0.25, 0.06, 0.3  # standard deviations, in logs
-GAUDIEST, REPAINTED = 3.0, 0.6  # the most saturation that background gains, and the share of it that gets other hues
+MOST_SATURATION, OTHER_HUES = 3.0, 0.6  # the factor that background may gain, and the share of it that changes hue
 SHAKE, PATCH = 1.2, 32  # pixels: the largest usual error of a flow, and how far apart its errors are unrelated
 FLICKER = 0.02  # the usual change of exposure
 
@@ -32,7 +32,7 @@ class Windows(NamedTuple):
     boxes: np.ndarray | None = None
 
 
-def learnt(shot: Shot) -> np.ndarray:
+def learnable(shot: Shot) -> np.ndarray:
     """The instances that are large enough, and not mostly behind one that stands lower in the picture."""
     hidden = [covered(box, shot.boxes[shot.boxes[:, 3] > box[3]]).max(initial=0) > HIDDEN for box in shot.boxes]
     return shot.boxes[~np.array(hidden, bool) & (shot.boxes[:, 3] - shot.boxes[:, 1] >= SMALLEST)]
@@ -48,7 +48,7 @@ def _is_misplaced(windows: np.ndarray, shot: Shot) -> np.ndarray:
 
 def instances(shots: Sequence[Shot], count: int, rng: np.random.Generator, slack: float = 1) -> list[Windows]:
     """About `count` windows, as many for each instance, that are `slack` times as far off as those of a search."""
-    own = [(shot, learnt(shot)) for shot in shots]
+    own = [(shot, learnable(shot)) for shot in shots]
     times, found = count / max(1, sum(len(boxes) for _, boxes in own)), []
     for shot, boxes in own:
         if len(copies := boxes.repeat((times + rng.random(len(boxes))).astype(int), axis=0)):
@@ -59,7 +59,7 @@ def instances(shots: Sequence[Shot], count: int, rng: np.random.Generator, slack
     return found
 
 
-def pieces(shots: Sequence[Shot], count: int, rng: np.random.Generator) -> Iterator[Windows]:
+def body_parts(shots: Sequence[Shot], count: int, rng: np.random.Generator) -> Iterator[Windows]:
     """Up to `count` heads, trunks and legs, which a search would otherwise take for smaller instances."""
     for shot, windows, _ in instances(shots, count, rng):
         near, far = np.hsplit(person_in(windows), 2)
@@ -77,7 +77,7 @@ def searchable(shots: Sequence[Shot], rng: np.random.Generator) -> list[Shot]:
     return [usable[index] for index in rng.permutation(len(usable))]
 
 
-def anywhere(shots: Sequence[Shot], count: int, rng: np.random.Generator) -> Iterator[Windows]:
+def random_background(shots: Sequence[Shot], count: int, rng: np.random.Generator) -> Iterator[Windows]:
     """Up to `count` windows of background, at random places and sizes."""
     chosen = searchable(shots, rng)[:count]
     for shot in chosen:
@@ -87,31 +87,33 @@ def anywhere(shots: Sequence[Shot], count: int, rng: np.random.Generator) -> Ite
         yield Windows(shot, windows[is_background(windows, shot)])
 
 
-def varied(found: Sequence[Windows], cell: int, rng: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
+def augmented_crops(
+    found: Sequence[Windows], cell: int, rng: np.random.Generator
+) -> tuple[list[np.ndarray], np.ndarray]:
     """The windows at `cell` pixels a cell, each with a random blur and colour, and which of them are mirrored."""
-    cuts = []
+    crops = []
     for shot, windows, boxes in (own for own in found if len(own.windows)):
-        picture, paint = as_bytes(shot.frame.rgb()), repainted if boxes is None else recoloured
+        picture, paint = as_bytes(shot.frame.rgb()), hue_jitter if boxes is None else colour_jitter
         for window, blur in zip(windows, cell * BLUR * rng.random(len(windows)) ** 2 + 0.1, strict=True):
-            cuts.append(paint(cv2.GaussianBlur(cut(picture, window, cell), (5, 5), blur), rng))
-    mirrored = rng.random(len(cuts)) < 0.5
-    return [own[:, ::-1] if flip else own for own, flip in zip(cuts, mirrored, strict=True)], mirrored
+            crops.append(paint(cv2.GaussianBlur(crop(picture, window, cell), (5, 5), blur), rng))
+    mirrored = rng.random(len(crops)) < 0.5
+    return [own[:, ::-1] if flip else own for own, flip in zip(crops, mirrored, strict=True)], mirrored
 
 
-def recoloured(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def colour_jitter(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An RGB picture under a random exposure, white balance and saturation."""
     gains = np.exp(rng.normal(0, GAIN) + rng.normal(0, CAST, (3, 1)))
     return cv2.transform(picture, gains * _saturating(np.exp(rng.normal(0, SATURATION))))
 
 
-def repainted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def hue_jitter(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Background, often gaudy and in other hues. Otherwise trees learn that whatever has a rare colour is dressed."""
-    if rng.random() < REPAINTED:
-        picture = cv2.transform(picture, _saturating(GAUDIEST ** rng.random())[rng.permutation(3)])
-    return recoloured(picture, rng)
+    if rng.random() < OTHER_HUES:
+        picture = cv2.transform(picture, _saturating(MOST_SATURATION ** rng.random())[rng.permutation(3)])
+    return colour_jitter(picture, rng)
 
 
-def shaken(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def camera_shake(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Stabilised grey frames as a moving camera leaves them: the earlier ones a little astray, blurred and relit."""
     out, (height, width), astray = frames.copy(), frames.shape[1:3], rng.uniform(0, SHAKE)
     for steps in range(1, len(frames)):

@@ -1,21 +1,22 @@
 """Likeness to the labelled frame in a backbone's map: for any animal, with nothing fitted beforehand.
 
-Ridge regression on the labelled frame's cells gives each joint and limb a template that answers there and nowhere
+Ridge regression on the labelled frame's cells gives each joint and limb a template that responds there and nowhere
 else, which tells neighbouring joints apart better than plain cosine similarity. It costs one small solve per label.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, labelled_joints, labelled_map, subject_map
 
 from pgmtrack.data.pose import Pose
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import ModelError
 from pgmtrack.features.networks.backbones import Backbone
-from pgmtrack.features.networks.following import CropMap, as_heat_maps, earlier_map, labelled_map
 from pgmtrack.features.networks.heatmaps import HeatMaps
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import as_complex
@@ -23,9 +24,9 @@ from pgmtrack.jit.threads import one_blas_thread
 
 # Chosen on the J-HMDB training clips.
 RIDGE = 1.5  # against cells of length 1
-BLUR = 0.65  # cells: how far around a joint its template should answer
-FLOOR = 0.1  # of the answer at the label
-FINER = 3  # answers are interpolated to this many places along a cell
+BLUR = 0.65  # cells: how far around a joint its template should respond
+FLOOR = 0.1  # of the response at the label
+FINER = 3  # responses are interpolated to this many places along a cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class _Whitening:
         return _standard(seen.cells.reshape(-1, len(self.mean)), self.mean, self.scale)
 
     def templates(self, seen: CropMap, targets: np.ndarray) -> np.ndarray:
-        """(n, channels), for the answers (n, cells) that are wanted in a map. Each peaks at 1 there."""
+        """(n, channels), for the responses (n, cells) that are wanted in a map. Each peaks at 1 there."""
         cells = self.standard(seen)
         sums = targets @ cells
         templates = sums - sums @ self.cells.T @ self.inverse @ self.cells  # Woodbury's identity
@@ -63,9 +64,9 @@ def likeness(scene: Scene, maps: Sequence[CropMap]) -> HeatMaps:
     There is one for each joint, and one for the middle of each limb, named (parent, child).
     """
     subject = scene.subject
-    templates = _templates(scene, subject.labels, maps[0].backbone, subject.limbs)
+    templates = _templates(scene, subject.labels, None, maps[0].backbone, subject.limbs)
     limbs = [(subject.labels.joints[parent], subject.labels.joints[child]) for parent, child in subject.limbs]
-    return as_heat_maps([_answers(scene, own, templates) for own in maps], [*subject.labels.joints, *limbs], maps)
+    return as_heat_maps([_responses(scene, own, templates) for own in maps], [*subject.labels.joints, *limbs], maps)
 
 
 @feature
@@ -74,8 +75,11 @@ def recent_likeness(scene: Scene, maps: Sequence[CropMap]) -> HeatMaps:
     if scene.previous is None:
         raise ModelError('ft.recent_likeness needs a scene with near=pg.Input("previous").')
     poses, no_limbs = (*scene.previous.earlier, scene.previous), scene.subject.limbs[:0]
-    templates = np.mean([_templates(scene, pose, maps[0].backbone, no_limbs) for pose in poses], axis=0)
-    return as_heat_maps([_answers(scene, own, templates) for own in maps], scene.subject.labels.joints, maps)
+    steps: list[tuple[Pose | None, Pose]] = list(pairwise(poses))
+    if not steps or _is_labelled(scene, poses[0]):  # otherwise the first only says where the second's crop was
+        steps.insert(0, (None, poses[0]))
+    templates = np.mean([_templates(scene, pose, before, maps[0].backbone, no_limbs) for before, pose in steps], axis=0)
+    return as_heat_maps([_responses(scene, own, templates) for own in maps], scene.subject.labels.joints, maps)
 
 
 def _whitening(scene: Scene, backbone: Backbone) -> _Whitening:
@@ -83,21 +87,29 @@ def _whitening(scene: Scene, backbone: Backbone) -> _Whitening:
     return frame.derived((_Whitening, backbone), lambda: _Whitening.of(labelled_map(scene, backbone)))
 
 
-def _templates(scene: Scene, pose: Pose, backbone: Backbone, limbs: np.ndarray) -> np.ndarray:
+def _is_labelled(scene: Scene, pose: Pose) -> bool:
+    return pose.frame.index == scene.subject.labels.frame.index
+
+
+def _templates(scene: Scene, pose: Pose, before: Pose | None, backbone: Backbone, limbs: np.ndarray) -> np.ndarray:
+    """Of a pose's joints and `limbs`, in the map that it was tracked in."""
+
     @one_blas_thread()
     def compute() -> np.ndarray:
-        seen, xy = earlier_map(scene, pose, backbone), pose.xy[list(map(pose.place, scene.subject.labels.joints))]
+        xy, labelled = labelled_joints(scene, pose), _is_labelled(scene, pose)
+        seen = labelled_map(scene, backbone) if labelled else subject_map(scene, pose.frame, xy, before, backbone)
         joints = as_complex((seen.crop.inside(xy) - backbone.origin) / backbone.cell)
         rows, columns = np.indices(seen.cells.shape[:2]).reshape(2, -1)
         distances = np.abs(columns + 1j * rows - np.concatenate([joints, joints[limbs].mean(axis=1)])[:, None])
         targets = np.exp(-np.square(distances / BLUR).clip(max=50) / 2, dtype=np.float32)
         return _whitening(scene, backbone).templates(seen, targets)
 
-    return pose.frame.derived((_templates, scene.subject.key, backbone, len(limbs), pose.xy.tobytes()), compute)
+    points = pose.xy.tobytes(), before and before.xy.tobytes()
+    return pose.frame.derived((_templates, scene.subject.key, backbone, len(limbs), *points), compute)
 
 
 @one_blas_thread()
-def _answers(scene: Scene, seen: CropMap, templates: np.ndarray) -> np.ndarray:
+def _responses(scene: Scene, seen: CropMap, templates: np.ndarray) -> np.ndarray:
     planes = (templates @ _whitening(scene, seen.backbone).standard(seen).T).reshape(-1, *seen.cells.shape[:2])
     finer = [cv2.resize(plane, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_CUBIC) for plane in planes]
     return np.log(np.maximum(finer, 0) + np.float32(FLOOR))

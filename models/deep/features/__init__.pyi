@@ -1,0 +1,9 @@
+from .crop_maps import network_maps as network_maps
+from .likenesses import likeness as likeness
+from .likenesses import recent_likeness as recent_likeness
+from .predictions import joint_answers as joint_answers
+from .predictions import limb_end as limb_end
+from .readouts import readout as readout
+from .search import found_maps as found_maps
+from .templates import template_maps as template_maps
+from .templates import templated as templated
