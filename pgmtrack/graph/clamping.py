@@ -21,9 +21,19 @@ def clamp(graph: Alternatives, allowed: Mapping[Any, Any]) -> Alternatives: ...
 def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> FactorGraph | Alternatives:
     """The graph with every other state of these variables forbidden. Variables and states keep their indices.
 
-    Each value is a state index, a collection of them, or a mask of the variable's states. Where states have names, as
-    in a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an
-    entry of a field `(name, row, column)` or the like.
+    Parameters
+    ----------
+    graph
+        From `bind`, `from_tables` or `read_graph`. It is left as it is.
+    allowed
+        For each variable, a state index, a collection of them, or a mask of its states. Where states have names, as in
+        a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an entry of a
+        field `(name, row, column)` or the like.
+
+    Returns
+    -------
+    FactorGraph or Alternatives
+        Whichever was given.
     """
     if not isinstance(allowed, Mapping):
         raise InputError(f"Clamping takes {{variable: states}}, and not a {type(allowed).__name__}.")

@@ -15,7 +15,7 @@ from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
 
-class Source(Protocol):
+class Origin(Protocol):
     """The model and inputs behind a graph, as far as a solution needs them."""
 
     def columns(self, key: Hashable, states: np.ndarray) -> Any:
@@ -36,7 +36,7 @@ class FactorGraph:
     variables: Variables
     tables: Tables
     factors: tuple[Factor, ...] = ()
-    source: Source | None = None
+    source: Origin | None = None
 
     @property
     def dtype(self) -> np.dtype:

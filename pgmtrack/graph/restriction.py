@@ -31,6 +31,12 @@ class Restriction:
         """Assignments of the restricted graph, (..., variables), as assignments of the original."""
         return self.kept[self.graph.variables.starts[:-1] + states]
 
+    def lower(self, states: np.ndarray) -> np.ndarray | None:
+        """An assignment of the original as one of the restricted graph, or None if that lacks one of its states."""
+        variables = self.graph.variables
+        (found,) = (self.kept == states.repeat(variables.sizes)).nonzero()
+        return found - variables.starts[:-1] if len(found) == len(states) else None
+
 
 def restrict(graph: FactorGraph, keep: np.ndarray) -> Restriction:
     """The graph on the states where `keep`, a mask of all states, is true. Every variable must keep at least one."""

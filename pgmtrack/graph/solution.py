@@ -12,14 +12,30 @@ from pgmtrack.graph.variables import ByVariable
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """An assignment with its `score`, and a `bound` that none beats. `optimal` says that they provably meet."""
+    """An assignment, and how good it is. `solution[variable]` gives a model variable's chosen columns.
+
+    Attributes
+    ----------
+    graph
+        The graph that was solved; of a `one_of`, the one that won.
+    states
+        Each variable's state index, in the graph's order. `assignment` has the same by name.
+    score
+        The assignment's score, summed afresh in float64.
+    bound
+        A score that no assignment beats.
+    optimal
+        Whether the two provably meet, to within `1e-9 + 1e-12 * abs(score)`.
+    alternative
+        The index of the model of a `one_of` that won.
+    """
 
     graph: FactorGraph = field(repr=False)
     states: np.ndarray  # (variables,), int64
     score: float
     bound: float
     optimal: bool
-    alternative: int = 0  # which model of a `one_of` won
+    alternative: int = 0
 
     @property
     def assignment(self) -> ByVariable:

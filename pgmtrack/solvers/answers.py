@@ -1,6 +1,7 @@
 """How solvers wrap up: the score comes from the assignment, and `optimal` from a bound that meets it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.restriction import Restriction
 from pgmtrack.graph.scoring import in_order, score
 from pgmtrack.graph.solution import Solution
 
@@ -29,9 +31,21 @@ def infeasible() -> InfeasibleError:
 
 
 def answer(graph: FactorGraph, states: ArrayLike | Mapping[Any, int], bound: float | None = inf) -> Solution:
-    """The solution with these states. `bound` is a score that nothing beats, or None if the states are proved optimal.
+    """The solution with these states, as a solver returns it.
 
-    Raises `InfeasibleError` if that shows that every assignment is forbidden.
+    Parameters
+    ----------
+    graph
+        The graph that the solver was given.
+    states
+        One state index per variable: in the graph's order, or by name.
+    bound
+        A score that no assignment beats, or None if the states are proved optimal.
+
+    Raises
+    ------
+    InfeasibleError
+        If the bound shows that every assignment is forbidden.
     """
     states = in_order(graph, states)
     value = score(graph, states)
@@ -49,11 +63,19 @@ class Incumbent:
     score: float = -inf
     bound: float = inf  # on the assignments that beat `score`
     states: np.ndarray | None = None
+    unit: float = 1.0  # the size of the graph's scores, if they are tiny
+
+    @classmethod
+    def starting(cls, graph: FactorGraph, start: np.ndarray | None) -> "Incumbent":
+        best = cls(graph)
+        if start is not None:
+            best.offer(start)
+        return best
 
     @property
     def floor(self) -> float:
         """What a bound has to exceed, for anything under it to be worth a look."""
-        return self.score + tolerance(self.score)
+        return self.score + self.unit * tolerance(self.score / self.unit)
 
     @property
     def closed(self) -> bool:
@@ -75,12 +97,19 @@ class Incumbent:
         """Record a proof that nothing is better."""
         self.bound = -inf
 
-    def adopt(self, inner: "Incumbent", lift: Callable[[np.ndarray], np.ndarray], rest: float = -inf) -> None:
-        """Take over the result of a search of part of the assignments. `rest` bounds the other assignments."""
+    @contextmanager
+    def within(self, part: Restriction, rest: float = -inf) -> Iterator["Incumbent"]:
+        """The same problem on some of the states. Its result is taken over, where `rest` bounds the other states."""
+        inner = Incumbent(part.graph, self.score, self.bound, None if self.states is None else part.lower(self.states))
+        yield inner
         if inner.states is not None:
-            self.offer(lift(inner.states))
+            self.offer(part.lift(inner.states))
         self.tighten(rest if inner.closed else max(rest, inner.bound))
 
     def solution(self) -> Solution:
-        states = np.zeros(len(self.graph.variables), np.int64) if self.states is None else self.states
-        return answer(self.graph, states, None if self.closed else self.bound)
+        """Raises `InfeasibleError` if the search has shown that every assignment is forbidden."""
+        if self.states is None:
+            return answer(
+                self.graph, np.zeros(len(self.graph.variables), np.int64), None if self.closed else self.bound
+            )
+        return Solution(self.graph, self.states, self.score, self.score if self.closed else self.bound, self.closed)

@@ -5,7 +5,8 @@ Searches work in short slices and settle up here in between, which is also where
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 from numbers import Real
@@ -70,6 +71,13 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self.seconds - (_clock() - self._start)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Time that is the caller's, and not the solver's."""
+        before = _clock()
+        yield
+        self._start += _clock() - before
 
     def spend(self, steps: float) -> None:
         self.steps -= steps

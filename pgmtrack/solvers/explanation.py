@@ -10,21 +10,35 @@ from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, checked_limit, in_bytes
 from pgmtrack.solvers.elimination.forest import span
-from pgmtrack.solvers.planner import choose
-from pgmtrack.solvers.rewrites.evidence import slice_evidence
-from pgmtrack.solvers.solving import require_states
+from pgmtrack.solvers.planner import REWRITES, choose
+from pgmtrack.solvers.rewrites.rewrite import preview
+from pgmtrack.solvers.solving import FIRST_REWRITES, require_states
 
 _SET_UP_SECONDS = 5e-4  # of the Python around a solver for loops
 
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """The solver that "auto" chooses, and why. Print it for the whole account."""
+    """The solver that "auto" chooses, and why. Print it for the whole account.
+
+    Attributes
+    ----------
+    solver
+        Its name.
+    reason
+        What about the graph decided.
+    seconds
+        The predicted time; for a search, if its bounds are tight.
+    memory
+        The predicted bytes, beyond the graph itself.
+    text
+        The whole account: the factors by kind, the chain of rewrites, and all of the above.
+    """
 
     solver: str
     reason: str
-    seconds: float  # predicted; for a search, if its bounds are tight
-    memory: float  # bytes
+    seconds: float
+    memory: float
     text: str
 
     def __repr__(self) -> str:
@@ -33,7 +47,20 @@ class Plan:
 
 @interruptible
 def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_LIMIT) -> Plan:
-    """The graph's factors by kind, the solver that "auto" would use and why, and the predicted time and memory."""
+    """What `solve` would do with a graph, without doing it.
+
+    Parameters
+    ----------
+    graph
+        From `bind`, `from_tables` or `read_graph`.
+    memory_limit
+        The bytes that `solve` would be allowed, which can change its choice.
+
+    Returns
+    -------
+    Plan
+        Printed, it lists the factors by kind, the rewrites in order, the solver and why, and the time and memory.
+    """
     if isinstance(graph, Alternatives):
         plans = [explain(member, memory_limit=memory_limit) for member in graph.graphs]
         slowest = max(plans, key=lambda plan: plan.seconds)
@@ -42,20 +69,18 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
         return Plan(slowest.solver, slowest.reason, seconds, memory, text)
     try:
         require_states(graph)
-        fixed = slice_evidence(graph).graph if span(graph).loops else graph
+        rewrites, fixed = preview([*FIRST_REWRITES, *(REWRITES if span(graph).loops else ())], graph)
     except InfeasibleError as error:
         return Plan("none", str(error), 0.0, 0.0, "\n".join([*_contents(graph), f"Solver: none. {error}"]))
     choice, lines = choose(fixed, Budget(memory=checked_limit("memory_limit", memory_limit))), _contents(graph)
-    if count := int((fixed.variables.sizes == 1).sum()) * (fixed is not graph):
-        lines.append(f"Evidence: {count:,} variables have one possible state, and are sliced out.")
+    rewrites += preview(choice.chain.rewrites, fixed)[0]
+    if rewrites:
+        lines += ["Rewrites, in order:", *(f"  {number}. {line}" for number, line in enumerate(rewrites, 1))]
     steps, memory = choice.steps, choice.memory
     costly = [factor for factor in fixed.factors if is_costly(factor)]
     full = sum(factor.cost for factor in costly) * SECONDS_PER_STEP
     if costly:
-        lines.append(
-            f"Costly factors: {len(costly)}, which would take {_in_seconds(full)} in full. "
-            "They are evaluated only for the entries that their bounds can't rule out."
-        )
+        lines.append(f"Costly factors: {len(costly)}, which would take {_in_seconds(full)} in full.")
         steps = 2 * fixed.cells.sum(dtype=float)
         memory = (fixed.dtype.itemsize + 1) * sum(float(prod(factor.shape)) for factor in costly)
     seconds = steps * SECONDS_PER_STEP + (_SET_UP_SECONDS if choice.solver != "tree" or costly else 0)

@@ -1,7 +1,12 @@
-"""`auto`: the choice of a solver by predicted cost, after evidence has been sliced out."""
+"""`auto`: rewrites that help every solver, and then the first method that accepts what is left.
+
+To add a method, write a function from a `Survey` to a `Choice`, or to None for a graph that it does not suit, and put
+it in `METHODS` ahead of those that it beats. To add a rewrite, put it in `REWRITES` or in its method's chain.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from math import inf, log2
 
 import numpy as np
@@ -10,19 +15,52 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
-from pgmtrack.solvers.elimination.buckets import find_order
-from pgmtrack.solvers.elimination.forest import message_steps, span
+from pgmtrack.solvers.elimination.buckets import Order, find_order
+from pgmtrack.solvers.elimination.forest import Forest, message_steps, span
 from pgmtrack.solvers.elimination.tree import solve_forest
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.rewrites.evidence import slice_evidence
-from pgmtrack.solvers.rewrites.packing import pack
+from pgmtrack.solvers.rewrites.evidence import Evidence
+from pgmtrack.solvers.rewrites.packing import Packing
+from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite
 from pgmtrack.solvers.search.branch_and_bound import eliminates_at_once, search
 from pgmtrack.solvers.search.conditioning import condition, has_many_states
-from pgmtrack.solvers.search.dual import ascend_and_finish
+from pgmtrack.solvers.search.dual import BY_DUAL
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
 _LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph
 _TYPICAL_PASSES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What methods ask about a graph, each worked out once and only on demand."""
+
+    graph: FactorGraph
+    budget: Budget
+
+    @cached_property
+    def forest(self) -> Forest:
+        return span(self.graph)
+
+    @cached_property
+    def order(self) -> Order:
+        return find_order(self.graph)
+
+    @cached_property
+    def pass_steps(self) -> float:
+        return message_steps(self.graph)
+
+    @property
+    def belief_bytes(self) -> float:
+        return 8.0 * self.graph.variables.starts[-1]
+
+    @property
+    def table_bytes(self) -> float:
+        return 8 * self.graph.cells.sum(dtype=float)
+
+    @property
+    def width(self) -> str:
+        return f"its junction tree has a clique of 2^{log2(self.order.cliques.max()):.0f} cells"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,54 +69,70 @@ class Choice:
 
     solver: str
     reason: str
+    chain: Chain
     steps: float
     most_steps: float
     memory: float  # bytes
-    run: Callable[[], Incumbent]
 
 
 @solver
-def auto(graph: FactorGraph, budget: Budget | None = None) -> Solution:
+def auto(graph: FactorGraph, budget: Budget | None = None, start: np.ndarray | None = None) -> Solution:
     """Whichever solver is predicted to be quickest."""
     forest = span(graph)
     if not forest.loops:
         return solve_forest(graph, forest)
-    best, sliced = Incumbent(graph), slice_evidence(graph)
-    best.adopt(choose(sliced.graph, budget or Budget()).run(), sliced.lift)
-    return best.solution()
+    return Chain(REWRITES, _run_choice).solve(graph, budget, start)
 
 
 def choose(graph: FactorGraph, budget: Budget) -> Choice:
-    """The choice for a graph whose evidence has been sliced out."""
-    forest, count, one_pass = span(graph), len(graph.variables), message_steps(graph)
-    beliefs, tables = 8.0 * graph.variables.starts[-1], 8 * graph.cells.sum(dtype=float)
-    if not forest.loops:
-        return Choice("tree", "there is no cycle", one_pass, one_pass, beliefs, lambda: condition(graph, budget))
-    if has_many_states(graph, forest):
-        reason = f"cycles are few ({forest.loops}) and states many, so bounds should rule most states out"
-        return Choice(
-            "conditioning", reason, 4 * one_pass, inf, min(tables / 4, budget.memory), lambda: condition(graph, budget)
-        )
+    """The choice for a graph that has been through the `REWRITES`."""
+    survey = Survey(graph, budget)
+    return next(choice for method in METHODS if (choice := method(survey)))
 
-    def dual(reason: str) -> Choice:
-        steps, memory = _TYPICAL_PASSES * one_pass, 8 * beliefs + (tables if graph.factors else 0)
-        return Choice("dual", reason, steps, inf, memory, lambda: ascend_and_finish(pack(graph, budget), budget))
 
+def _run_choice(best: Incumbent, budget: Budget) -> None:
+    choose(best.graph, budget).chain(best, budget)
+
+
+def _tree(survey: Survey) -> Choice | None:
+    if survey.forest.loops:
+        return None
+    steps = survey.pass_steps
+    return Choice("tree", "there is no cycle", Chain([], condition), steps, steps, survey.belief_bytes)
+
+
+def _few_cycles(survey: Survey) -> Choice | None:
+    if not has_many_states(survey.graph, survey.forest):
+        return None
+    reason = f"cycles are few ({survey.forest.loops}) and states many, so bounds should rule most states out"
+    memory = min(survey.table_bytes / 4, survey.budget.memory)
+    return Choice("conditioning", reason, Chain([], condition), 4 * survey.pass_steps, inf, memory)
+
+
+def _dual(survey: Survey) -> Choice | None:
+    graph, count = survey.graph, len(survey.graph.variables)
     if count > _MANY_VARIABLES:
-        return dual(f"with {count:,} variables, only a method that is linear in them is quick")
-    order = find_order(graph)
-    width = f"its junction tree has a clique of 2^{log2(order.cliques.max()):.0f} cells"
-    narrow, pairwise = eliminates_at_once(order, budget), np.diff(graph.scopes[0]).max() == 2
-    if count >= _LOCAL_VARIABLES and not narrow and (pairwise or order.hopeless):  # higher orders bound more loosely
-        return dual(f"{width}, but the graph is large enough for the hard parts to be local")
+        reason = f"with {count:,} variables, only a method that is linear in them is quick"
+    elif count < _LOCAL_VARIABLES or eliminates_at_once(survey.order, survey.budget):
+        return None
+    elif np.diff(graph.scopes[0]).max() == 2 or survey.order.hopeless:  # higher orders bound more loosely
+        reason = f"{survey.width}, but the graph is large enough for the hard parts to be local"
+    else:
+        return None
+    memory = 8 * survey.belief_bytes + survey.table_bytes * bool(graph.factors)
+    return Choice("dual", reason, BY_DUAL, _TYPICAL_PASSES * survey.pass_steps, inf, memory)
 
-    def run() -> Incumbent:
-        return search(pack(graph, budget), budget, order=order)
 
-    if narrow:
-        return Choice(
-            "junction_tree", f"the graph is narrow: {width} at most", order.steps, order.steps, order.memory, run
-        )
-    reason = f"{width}, so a bounded search goes first, and elimination follows only if it turns out cheaper"
-    most = 2 * order.steps if order.memory <= budget.memory else inf
-    return Choice("conditioning", reason, min(_TYPICAL_PASSES * one_pass, most), most, 3 * tables, run)
+def _search(survey: Survey) -> Choice:
+    order, chain = survey.order, Chain([Packing], partial(search, order=survey.order))
+    if eliminates_at_once(order, survey.budget):
+        reason = f"the graph is narrow: {survey.width} at most"
+        return Choice("junction_tree", reason, chain, order.steps, order.steps, order.memory)
+    reason = f"{survey.width}, so a bounded search goes first, and elimination follows only if it turns out cheaper"
+    most = 2 * order.steps if order.memory <= survey.budget.memory else inf
+    steps = min(_TYPICAL_PASSES * survey.pass_steps, most)
+    return Choice("conditioning", reason, chain, steps, most, 3 * survey.table_bytes)
+
+
+REWRITES: list[type[Rewrite]] = [Evidence]
+METHODS: list[Callable[[Survey], Choice | None]] = [_tree, _few_cycles, _dual, _search]

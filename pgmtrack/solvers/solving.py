@@ -1,21 +1,29 @@
 """`solve`: the one way in to every solver."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from math import inf
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.scoring import in_order, score
 from pgmtrack.graph.solution import Solution
 from pgmtrack.jit.interrupts import interruptible
-from pgmtrack.solvers.answers import Incumbent, answer, infeasible, tolerance
+from pgmtrack.solvers.answers import Incumbent, answer, infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limit, in_bytes, print_progress
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
-from pgmtrack.solvers.relaxation.costly import has_costly
-from pgmtrack.solvers.relaxation.shortlists import solve_shortlists
-from pgmtrack.solvers.rewrites.scaling import prove_magnified
+from pgmtrack.solvers.relaxation.shortlists import Shortlists
+from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite
+from pgmtrack.solvers.rewrites.scaling import Scaling
+
+FIRST_REWRITES: list[type[Rewrite]] = [Shortlists, Scaling]  # in front of every exact solver
+
+Start = Solution | ArrayLike | Mapping[Any, int] | None
 
 
 @interruptible
@@ -27,19 +35,47 @@ def solve(
     step_limit: float | None = None,
     memory_limit: float = MEMORY_LIMIT,
     progress: Progress | None = None,
+    start: Start = None,
     **options: Any,
 ) -> Solution:
     """The best assignment of a graph, with its score and a bound.
 
-    At `time_limit` (seconds) or `step_limit` (about 1e9 steps a second, and the same answer on every run), a search
-    returns its best assignment so far, with `optimal=False`. Without either, a long one prints its gap, or passes it to
-    `progress`. `memory_limit` is in bytes. Other options go to the solver, such as `cutset=` to "conditioning".
-    Raises `InfeasibleError` if every assignment is forbidden.
+    Parameters
+    ----------
+    graph
+        From `bind`, `from_tables` or `read_graph`.
+    solver
+        One of `solver_names()`, or a function from a graph to a solution. "auto" chooses, as `explain` shows.
+    time_limit
+        Seconds, not counting the compiling of kernels, after which a search returns the best that it has found.
+    step_limit
+        The same in steps of work, about 1e9 a second, so that every run gives the same answer.
+    memory_limit
+        The bytes that messages and copies of tables may take.
+    progress
+        A function of (seconds, gap, variables being searched), called every two seconds. Without it or a limit, a
+        long search prints its gap to stderr.
+    start
+        A first answer: a solution, or one state index per variable, in order or by name. The result is no worse.
+    **options
+        The solver's own, such as `cutset` for "conditioning".
+
+    Returns
+    -------
+    Solution
+        Its `optimal` is false if a limit ended the search, or the solver is approximate and found no proof.
+
+    Raises
+    ------
+    InfeasibleError
+        If every assignment is forbidden.
+    SolverError
+        If the solver can't take this graph, or stopped before it found a feasible assignment.
     """
     chosen = find_solver(solver)
     for name in options:
         if name not in chosen.options or name == "budget":
-            known = [option for option in chosen.options if option != "budget"]
+            known = [option for option in chosen.options if option not in ("budget", "start")]
             raise InputError(f'solver "{chosen.name}": {unknown("option", name, known)}')
     if progress is None and time_limit is None and step_limit is None:
         progress = print_progress
@@ -48,9 +84,9 @@ def solve(
     seconds, steps = checked_limit("time_limit", time_limit), checked_limit("step_limit", step_limit)
     budget = Budget(seconds, steps, checked_limit("memory_limit", memory_limit), progress)
     if isinstance(graph, Alternatives):
-        solution = _best_alternative(graph, chosen, budget, options)
+        solution = _best_alternative(graph, chosen, budget, start, options)
     else:
-        solution = _run(graph, chosen, budget, options)
+        solution = solve_within(graph, chosen, budget, start, options)
     if solution.score == -inf:
         raise SolverError(
             f'solver "{chosen.name}" stopped before it found a feasible assignment, or proved that there is none. '
@@ -80,36 +116,51 @@ def require_room(graph: FactorGraph, budget: Budget) -> None:
         )
 
 
-def _run(graph: FactorGraph, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:
+def solve_within(graph: FactorGraph, solver: Solver, budget: Budget, start: Start, options: dict[str, Any]) -> Solution:
+    """`solve` for one graph, from a budget that may serve several. If that ends early, the score may be -inf."""
     require_states(graph)
     require_room(graph, budget)
     if "budget" in solver.options:
         options = options | {"budget": budget}
     if not len(graph.variables):
         return answer(graph, [], bound=None)
-    if not (solver.exact and solver.lazy and has_costly(graph)):
-        return prove_magnified(solver(graph, **options), partial(solver, **options), budget)
+    rewrites = FIRST_REWRITES if solver.exact and solver.lazy else [Scaling]
+    if start is None and not any(kind.accept(graph) for kind in rewrites):
+        return solver(graph, **options)
 
-    def solve_shortlist(shortlist: FactorGraph, floor: float) -> Incumbent:
-        best = Incumbent(shortlist, floor)
+    def run_solver(best: Incumbent, budget: Budget) -> None:
+        first = {"start": best.states} if "start" in solver.options and best.states is not None else {}
         try:
-            solution = solver(shortlist, **options)
+            solution = solver(best.graph, **options, **first)
         except InfeasibleError:
             best.close()
         else:
             best.offer(solution.states)
-            best.tighten(solution.bound)
-        return best
+            best.tighten(-inf if solution.optimal else solution.bound)
 
-    return solve_shortlists(graph, solve_shortlist, budget).solution()
+    return Chain(rewrites, run_solver).solve(graph, budget, None if start is None else _first_states(graph, start))
 
 
-def _best_alternative(graphs: Alternatives, solver: Solver, budget: Budget, options: dict[str, Any]) -> Solution:
+def _first_states(graph: FactorGraph, start: Solution | ArrayLike | Mapping[Any, int]) -> np.ndarray:
+    try:
+        states = in_order(graph, start.states if isinstance(start, Solution) else start)
+        score(graph, states)
+    except (InputError, ValueError) as error:
+        raise InputError(f"start: {error}") from None
+    return states.astype(np.int64)
+
+
+def _best_alternative(
+    graphs: Alternatives, solver: Solver, budget: Budget, start: Start, options: dict[str, Any]
+) -> Solution:
+    if not (start is None or (isinstance(start, Solution) and start.alternative < len(graphs.graphs))):
+        raise InputError("A one_of binds to several graphs, so start must be a solution, which says whose it is.")
     solutions = []
     for index, graph in enumerate(graphs.graphs):
+        own = start if start is not None and start.alternative == index else None
         with suppress(InfeasibleError):
-            solutions.append(replace(_run(graph, solver, budget, options), alternative=index))
+            solutions.append(replace(solve_within(graph, solver, budget, own, options), alternative=index))
     if not solutions:
         raise infeasible()
     best, bound = max(solutions, key=lambda s: s.score), max(s.bound for s in solutions)
-    return replace(best, bound=bound, optimal=bound <= best.score + tolerance(best.score))
+    return replace(best, bound=bound, optimal=all(s.optimal or s.bound <= best.score for s in solutions))

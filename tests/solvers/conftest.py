@@ -1,8 +1,9 @@
 import pytest
 
 from pgmtrack.graph import building, restriction
+from pgmtrack.solvers.relaxation import reparametrising
 from pgmtrack.solvers.search import branch_and_bound as search
-from pgmtrack.solvers.search import conditioning, dual
+from pgmtrack.solvers.search import conditioning
 
 
 @pytest.fixture
@@ -17,8 +18,8 @@ def no_shortcuts(monkeypatch):
     """Small graphs take the ways that large ones do: no exact elimination, and a dual that stops early."""
     monkeypatch.setattr(search, "eliminates_at_once", lambda *_: False)
     monkeypatch.setattr(search, "FIRST_EFFORT", 10)
-    monkeypatch.setattr(dual, "_MOST_DECODES", 1)
-    monkeypatch.setattr(dual, "_PAIRS_PER_DECODE", 1)
+    monkeypatch.setattr(reparametrising, "_MOST_DECODES", 1)
+    monkeypatch.setattr(reparametrising, "_PAIRS_PER_DECODE", 1)
 
 
 @pytest.fixture

@@ -43,6 +43,8 @@ def test_a_registered_solver_is_found_by_name_and_given_its_options(monkeypatch)
         ({"solver": "conditioning", "cutset": "elbow"}, 'no variable "elbow"'),
         ({"time_limit": -1}, "time_limit"),
         ({"time_limit": "5"}, "time_limit must be a number"),
+        ({"start": [0, 2, 0]}, "start: Variable 1 has 2 states"),
+        ({"start": {0: 1}}, "start: .* no state for variable 1"),
         ({"progress": True}, "progress must be a function"),
     ],
 )
@@ -93,3 +95,20 @@ assert not {"networkx", "sympy", "hypothesis"} & set(sys.modules)
 assert not (ordering.min_fill.signatures or sweeps.sweep.signatures or sum_product.sum_message.signatures)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("solver", ["auto", "dual", "conditioning", "junction_tree", "tree_ensemble"])
+def test_the_answer_is_no_worse_than_the_start(solver):
+    rng = np.random.default_rng(0)
+    graph = pg.from_tables([2] * 21, [((a, b), rng.normal(size=(2, 2))) for a in range(21) for b in range(a)])
+    best = pg.solve(graph, "junction_tree")
+    assert pg.solve(graph, solver, step_limit=0).score <= best.score
+    for start in best, best.states.tolist(), dict(best.assignment):
+        assert pg.solve(graph, solver, step_limit=0, start=start).score == best.score
+
+
+def test_explain_lists_the_rewrites_in_order():
+    graph = pg.from_tables([2] * 3, [(factor.scope, np.float32(1e-6 * factor.table())) for factor in RING])
+    graph = pg.clamp(pg.from_tables([2] * 4, [(f.scope, f.table()) for f in graph]), {3: 0})
+    lines = [line.split(":")[0].strip() for line in str(pg.explain(graph)).splitlines()]
+    assert lines[lines.index("Rewrites, in order") + 1 :][:3] == ["1. Scaling", "2. Evidence", "3. Packing"]

@@ -5,6 +5,8 @@ Time and memory are exponential in the tree's width, and both are predicted befo
 
 from math import inf
 
+import numpy as np
+
 from pgmtrack.errors import SolverError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
@@ -12,24 +14,26 @@ from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget, in_bytes
 from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order
 from pgmtrack.solvers.registry import solver
-from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import pack
+from pgmtrack.solvers.rewrites.rewrite import Chain
 
 
 @solver
-def junction_tree(graph: FactorGraph, budget: Budget | None = None) -> Solution:
+def junction_tree(graph: FactorGraph, budget: Budget | None = None, start: np.ndarray | None = None) -> Solution:
     """Variable elimination, for narrow graphs."""
-    budget, best, sliced = budget or Budget(), Incumbent(graph), slice_evidence(graph)
-    order = best_order(sliced.graph)
+    return Chain([Evidence], _eliminate).solve(graph, budget, start)
+
+
+def _eliminate(best: Incumbent, budget: Budget) -> None:
+    order = best_order(best.graph)
     require_narrow(order, budget, 'solver "junction_tree"', 'Use solver="conditioning" or "auto", which need far less.')
-    inner = Incumbent(pack(sliced.graph, budget))
-    eliminate_exactly(inner, inner.graph, order, budget)
-    if not inner.closed:  # half an elimination says nothing, so the smallest mini-buckets give an answer and a bound
-        buckets = Elimination(inner.graph, order, limit=1)
-        inner.tighten(buckets.ascend(Budget()) or 0.0)
-        inner.offer(buckets.trace()[0])
-    best.adopt(inner, sliced.lift)
-    return best.solution()
+    packed = pack(best.graph, budget)
+    eliminate_exactly(best, packed, order, budget)
+    if not best.closed:  # half an elimination says nothing, so the smallest mini-buckets give an answer and a bound
+        buckets = Elimination(packed, order, limit=1)
+        best.tighten(buckets.ascend(Budget()) or 0.0)
+        best.offer(buckets.trace()[0])
 
 
 def eliminate_exactly(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget) -> None:

@@ -17,6 +17,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.spring import Spring
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
+from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.backtracking import best_states, first_scores, trace_from
 from pgmtrack.solvers.elimination.forest import TreeMessages
 from pgmtrack.solvers.n_best.kernels.spring_pairs import pairs_above
@@ -25,6 +26,7 @@ from pgmtrack.solvers.n_best.regions import Regions, Taken
 from pgmtrack.solvers.n_best.rules import Rules
 from pgmtrack.solvers.n_best.splits import exact
 from pgmtrack.solvers.n_best.widening import spaces
+from pgmtrack.solvers.planner import auto
 
 UNLIKELY = 14  # temperatures below the best: a state so far down is drawn less than once in a million times
 
@@ -45,7 +47,7 @@ def root_nms(messages: TreeMessages, batch: int, rules: Rules) -> Iterator[np.nd
     columns = {variable: name for variable, name in rules.columns.items() if variable == 0}
     listed = {variable: rule for variable, rule in rules.listed.items() if variable == 0}
     own = replace(rules, graph=root, kinds=rules.kinds[:1], limits=rules.limits[:1], columns=columns, listed=listed)
-    found = candidates([(own, spaces(root, "auto", -inf, batch, ()))], exact)
+    found = candidates([(own, spaces(root, auto, Budget(), -inf, batch, ()))], exact)
     roots = (candidate.states[0] for candidate in found if candidate.is_taken)
     while chosen := list(islice(roots, batch)):
         yield trace_from(messages, np.array(chosen))

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgmtrack.solvers.answers import tolerance
 from pgmtrack.solvers.n_best.boxes import Box, Space
 from pgmtrack.solvers.n_best.regions import Regions, Taken
 from pgmtrack.solvers.n_best.rules import Rules
 from pgmtrack.solvers.n_best.splits import Children, Split
+
+_TIE = 1e-13  # a box this near to its bound, as a share of its score, differs from it by rounding alone
 
 
 class Candidate(NamedTuple):
@@ -73,7 +74,7 @@ def candidates(graphs: Sequence[tuple[Rules, Iterator[Space]]], split: Split) ->
             wait(search, siblings)
         if box is None:
             continue
-        if heap and box.score + tolerance(box.score) < -heap[0][0]:
+        if heap and box.score + _TIE * abs(box.score) < -heap[0][0]:
             heappush(heap, (-box.score, next(ticks), search, box, None))
             continue
         regions, search.seen = search.regions, search.seen + 1

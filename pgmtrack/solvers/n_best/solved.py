@@ -4,6 +4,7 @@ A pose has up to one child per variable. Bounds on the states keep most children
 if the graph is narrow, and otherwise those that the dual gives for the whole graph.
 """
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -12,27 +13,35 @@ from pgmtrack.errors import InfeasibleError, SolverError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import restrict
 from pgmtrack.graph.scoring import score
+from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.buckets import find_order
 from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.solvers.n_best.boxes import Box
-from pgmtrack.solvers.registry import SolverFunction
+from pgmtrack.solvers.registry import Solver
 from pgmtrack.solvers.relaxation.ascent import Ascent
-from pgmtrack.solvers.relaxation.costly import has_costly
+from pgmtrack.solvers.relaxation.optimistic import has_costly
 from pgmtrack.solvers.search.conditioning import has_many_states
-from pgmtrack.solvers.solving import solve
+from pgmtrack.solvers.solving import solve_within
 from pgmtrack.solvers.sums.inference import max_marginals
 
 NARROW_STEPS = 2**18  # per variable: max-marginals then cost less than the children that they save
 DUAL_PASSES = 30
 
 
+class Unproved(Exception):
+    """The time ran out in the solve of a box."""
+
+    def __init__(self, solution: Solution | None) -> None:
+        self.solution = solution  # the best so far, if the box held every assignment
+
+
 class SolverSpace:
     """A `Space` of all the graph's states."""
 
-    def __init__(self, graph: FactorGraph, solver: str | SolverFunction, floor: float) -> None:
-        self.graph, self.solver, self.floor = graph, solver, floor
+    def __init__(self, graph: FactorGraph, solver: Solver, floor: float, budget: Budget) -> None:
+        self.graph, self.solver, self.floor, self.budget = graph, solver, floor, budget
         variables, forest = graph.variables, span(graph)
         self.starts = variables.starts
         self.kept = np.arange(self.starts[-1]) - self.starts[:-1].repeat(variables.sizes)
@@ -52,12 +61,15 @@ class SolverSpace:
             return None
         part = restrict(self.graph, mask)
         try:
-            solution = solve(part.graph, self.solver)
+            solution = solve_within(part.graph, self.solver, self.budget, None, {})
         except InfeasibleError:
             return None
+        chosen = part.lift(solution.states)
+        if not solution.optimal and self.budget.over:
+            is_first = box.score == inf and solution.score >= self.floor and solution.score > -inf
+            raise Unproved(replace(solution, graph=self.graph, states=chosen) if is_first else None)
         if not solution.optimal:
             raise SolverError('N-best needs a solver that proves its answers, and this one did not. Use solver="auto".')
-        chosen = part.lift(solution.states)
         value, best = score(self.graph, chosen), (chosen + self.starts[:-1]).astype(np.uint32)
         if value < self.floor:
             return None
@@ -77,6 +89,6 @@ def _dual_bounds(graph: FactorGraph) -> np.ndarray:
     degrees = np.bincount(ascent.graph.scopes[1], minlength=len(variables))
     if ascent.bound == -inf or not ascent.spread(budget):
         return np.full(variables.starts[-1], -inf)
-    # A variable has kept one share of its preferences, and lent one to each of its factors.
-    behind = ascent.loans.kept - variables.totals(ascent.loans.kept).repeat(variables.sizes)
+    # A variable has kept one share of its preferences, and given one to each of its factors.
+    behind = ascent.multipliers.kept - variables.totals(ascent.multipliers.kept).repeat(variables.sizes)
     return ascent.bound + behind * (1 + degrees).repeat(variables.sizes)

@@ -11,12 +11,13 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.solvers.answers import rounding
+from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import TreeMessages, span
 from pgmtrack.solvers.n_best.boxes import Space
 from pgmtrack.solvers.n_best.solved import SolverSpace
 from pgmtrack.solvers.n_best.trellis import trellis_within
-from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.solvers.relaxation.costly import has_costly
+from pgmtrack.solvers.registry import Solver
+from pgmtrack.solvers.relaxation.optimistic import has_costly
 
 SAMPLED_STATES, LISTED_STATES = 2**13, 2**15
 FIRST_STATES = 300  # beyond those of the best assignment, at most
@@ -32,14 +33,14 @@ FARTHEST, NEXT_TO_LAST = (
 
 
 def spaces(
-    graph: FactorGraph, solver: str | SolverFunction, threshold: float, wanted: int | None, found: Sequence[float]
+    graph: FactorGraph, solver: Solver, budget: Budget, threshold: float, wanted: int | None, found: Sequence[float]
 ) -> Iterator[Space]:
     """Spaces with falling floors, down to `threshold`. The caller adds the score of each taken pose to `found`."""
     if not graph.variables.sizes.all():
         return
     forest = span(graph)
     is_pairwise = (graph.scopes[0][1:] - graph.scopes[0][:-1]).max(initial=0) <= 2
-    if solver == "auto" and is_pairwise and len(graph.variables) and not forest.loops and not has_costly(graph):
+    if solver.name == "auto" and is_pairwise and len(graph.variables) and not forest.loops and not has_costly(graph):
         messages = TreeMessages(graph, forest, two_way=True)
         best, noise = messages.total(), rounding(graph)
         if best == -inf or best + noise * (1 + abs(best)) < threshold:
@@ -52,7 +53,7 @@ def spaces(
             yield space
             if space.floor == threshold:
                 return
-    yield SolverSpace(graph, solver, threshold)
+    yield SolverSpace(graph, solver, threshold, budget)
 
 
 def _gaps(below: np.ndarray, noise: float, wanted: int | None, found: Sequence[float]) -> Iterator[float]:

@@ -26,7 +26,7 @@ _STALL = 0.005  # a pair of passes must gain this share of the gap, or of all ga
 
 
 class Ascent:
-    """The loans between a graph's variables and its factors of two or more variables.
+    """The multipliers between a graph's variables and its factors of two or more variables.
 
     `lower` works on every kind of factor, without a copy. All else needs a packed graph in float64.
     """
@@ -43,7 +43,7 @@ class Ascent:
         self._degrees = np.bincount(variables, minlength=count)
         firsts, slots = np.concatenate([[0], self._degrees.cumsum()]), variables.argsort(kind="stable")
         vectors = np.zeros(shapes.sum()), unary, unary.copy(), unary.copy()
-        self.loans = sweeps.Loans(firsts, slots, owners, shapes, shapes.cumsum() - shapes, *vectors)
+        self.multipliers = sweeps.Multipliers(firsts, slots, owners, shapes, shapes.cumsum() - shapes, *vectors)
         costs = np.append(graph.cells[: len(tables)], [factor.cost for factor in graph.factors])
         self.steps = float(costs @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS)
         self.bound, self._highest, self.stalled = np.inf, -np.inf, False
@@ -59,7 +59,7 @@ class Ascent:
     @property
     def alive(self) -> np.ndarray:
         """The mask of the states that have not been ruled out."""
-        return self.loans.unary > -np.inf
+        return self.multipliers.unary > -np.inf
 
     def lower(self, best: Incumbent, budget: Budget, pairs: int = 1) -> None:
         """Pass forward and back, `pairs` times or until the bound stalls or the budget ends."""
@@ -80,26 +80,27 @@ class Ascent:
         """`lower`, and then offer an assignment, which is kept as `decoded`."""
         self.lower(best, budget, pairs)
         if not best.closed:
-            self.decoded = sweeps.decode(self.graph.packed, self.loans, self._passes[0][0], self._work)
+            self.decoded = sweeps.decode(self.graph.packed, self.multipliers, self._passes[0][0], self._work)
             best.offer(self.decoded)
 
     def sweep(self, order: np.ndarray, takes: np.ndarray, shares: np.ndarray, margin: float = np.inf) -> float:
-        packed, loans = self.graph.packed, self.loans
+        packed, multipliers = self.graph.packed, self.multipliers
         if not self.graph.factors:
-            return sweeps.sweep(packed, loans, order, takes, shares, margin, self._work)
-        bound, compiled = 0.0, takes & (loans.owners < len(self.graph.tables))
+            return sweeps.sweep(packed, multipliers, order, takes, shares, margin, self._work)
+        bound, compiled = 0.0, takes & (multipliers.owners < len(self.graph.tables))
         for variable in order[:, None]:
-            for slot in loans.slots[loans.firsts[variable[0]] : loans.firsts[variable[0] + 1]]:
+            for slot in multipliers.slots[multipliers.firsts[variable[0]] : multipliers.firsts[variable[0] + 1]]:
                 if takes[slot] and not compiled[slot]:
                     self._take(slot)
-            bound += sweeps.sweep(packed, loans, variable.copy(), compiled, shares, margin, self._work)
+            bound += sweeps.sweep(packed, multipliers, variable.copy(), compiled, shares, margin, self._work)
         return bound
 
     def _take(self, slot: int) -> None:
         """What the kernel does for a packed table, for another kind."""
-        loans = self.loans
-        factor, first = self.graph.factor(loans.owners[slot]), self.graph.scopes[0][loans.owners[slot]]
-        vectors = [loans.lent[loans.places[index] :][:size] for index, size in enumerate(factor.shape, first)]
+        multipliers = self.multipliers
+        factor, first = self.graph.factor(multipliers.owners[slot]), self.graph.scopes[0][multipliers.owners[slot]]
+        places = multipliers.places[first : first + len(factor.shape)]
+        vectors = [multipliers.vectors[place:][:size] for place, size in zip(places, factor.shape, strict=True)]
         message = factor.message(int(slot - first), [vector.astype(factor.dtype) for vector in vectors])
         vectors[slot - first][:] = np.where(message > -np.inf, -message, -np.inf)
 
@@ -112,33 +113,39 @@ class Ascent:
         )
 
     def fork(self) -> "Ascent":
-        """A copy whose loans can change without changing these."""
-        other, loans = copy(self), self.loans
-        other.loans = loans._replace(lent=loans.lent.copy(), unary=loans.unary.copy(), kept=loans.kept.copy())
+        """A copy whose multipliers can change without changing these."""
+        other, multipliers = copy(self), self.multipliers
+        other.multipliers = multipliers._replace(
+            vectors=multipliers.vectors.copy(), unary=multipliers.unary.copy(), kept=multipliers.kept.copy()
+        )
         return other
 
     def peaks(self) -> np.ndarray:
-        """The maximum of each table plus its loans."""
+        """The maximum of each table plus its multipliers."""
         peaks, room = np.empty(len(self.graph.tables)), np.empty(self.graph.cells.max(initial=0))
-        sweeps.add_loans(self.graph.packed, self.loans, np.arange(len(peaks)), room, True, peaks)
+        sweeps.add_multipliers(self.graph.packed, self.multipliers, np.arange(len(peaks)), room, True, peaks)
         return peaks
 
     def scores(self, states: np.ndarray) -> np.ndarray:
-        """The entry of each table plus its loans, under an assignment."""
-        tables, loans = self.graph.tables, self.loans
-        lent = np.add.reduceat(loans.lent[loans.places + states[tables.variables]], tables.starts[:-1])
-        return table_scores(self.graph.packed, states) + lent
+        """The entry of each table plus its multipliers, under an assignment."""
+        tables, multipliers = self.graph.tables, self.multipliers
+        vectors = np.add.reduceat(
+            multipliers.vectors[multipliers.places + states[tables.variables]], tables.starts[:-1]
+        )
+        return table_scores(self.graph.packed, states) + vectors
 
     def part(self, variables: np.ndarray, tables: np.ndarray, budget: Budget, constant: float = 0.0) -> FactorGraph:
-        """The graph of some variables and of tables among them, with the loans made part of the scores."""
+        """The graph of some variables and of tables among them, with the multipliers made part of the scores."""
         sizes, starts = self.graph.variables.sizes, self.graph.variables.starts
         cells = np.concatenate([self.graph.cells[tables], sizes[variables], [1]])
         offsets = cells.cumsum() - cells
         require_memory(cells.sum(), budget)
         values = np.empty(cells.sum())
-        sweeps.add_loans(self.graph.packed, self.loans, tables, values, False, np.empty(len(tables)))
+        sweeps.add_multipliers(self.graph.packed, self.multipliers, tables, values, False, np.empty(len(tables)))
         own = np.arange(offsets[len(tables)], len(values) - 1)
-        values[own] = self.loans.kept[own + (starts[variables] - offsets[len(tables) : -1]).repeat(sizes[variables])]
+        values[own] = self.multipliers.kept[
+            own + (starts[variables] - offsets[len(tables) : -1]).repeat(sizes[variables])
+        ]
         values[-1] = constant
         taken = self.graph.tables.take(tables)
         ends = taken.starts[-1] + np.append(np.arange(len(variables)) + 1, len(variables))

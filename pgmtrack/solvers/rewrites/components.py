@@ -1,13 +1,64 @@
-"""Connected components, solved apart."""
+"""Connected components, solved apart, since the size of a search over several is the product of theirs."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Self
 
 import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.kernels.slicing import label_components
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
+from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.budget import Budget
+
+_FEW_CYCLES = 8  # components with no more are so easy that they are solved together
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """A `Rewrite` of a packed graph into its components, the largest last."""
+
+    graph: FactorGraph
+    labels: np.ndarray  # (variables,): the number of each one's component
+
+    @classmethod
+    def accept(cls, graph: FactorGraph) -> Self | None:
+        tables, count = graph.tables, len(graph.variables)
+        labels = label_components(count, tables.owners, tables.variables)
+        links = np.bincount(labels[tables.variables], 1 - 1 / tables.arities[tables.owners], count)
+        hard = links - np.bincount(labels, minlength=count) >= _FEW_CYCLES
+        if hard.sum() < 2:
+            return None
+        ranks = np.where(hard, links, 0).argsort(kind="stable").argsort() - (count - hard.sum())
+        return cls(graph, np.unique(np.maximum(ranks, -1)[labels], return_inverse=True)[1])
+
+    def preview(self) -> tuple[str, FactorGraph]:
+        *others, (members, largest) = self._parts()
+        return f"Components: {len(others) + 1:,} are solved apart, the largest of {len(members):,} variables.", largest
+
+    def apply(self, best: Incumbent, budget: Budget) -> Iterator[Incumbent]:
+        states, bound, proved = np.zeros(len(self.labels), np.int64), 0.0, True
+        for members, graph in self._parts():
+            part = Incumbent.starting(graph, None if best.states is None else best.states[members])
+            yield part
+            bound, proved = bound + (part.score if part.closed else part.bound), proved and part.closed
+            if part.states is not None:
+                states[members] = part.states
+            elif part.closed:
+                best.close()
+                return
+        best.offer(states)
+        best.tighten(-inf if proved else bound)
+
+    def _parts(self) -> Iterator[tuple[np.ndarray, FactorGraph]]:
+        tables, wanted = self.graph.tables, np.arange(self.labels.max() + 1)
+        table_labels = np.zeros(len(tables), np.int64)  # constants go with the first
+        table_labels[tables.owners] = self.labels[tables.variables]
+        for members, own in zip(group_by(self.labels, wanted), group_by(table_labels, wanted), strict=True):
+            yield members, subgraph(self.graph.variables.sizes, members, tables.take(own))
 
 
 def group_by(labels: np.ndarray, wanted: np.ndarray) -> Iterator[np.ndarray]:

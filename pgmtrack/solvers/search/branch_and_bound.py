@@ -6,7 +6,6 @@ that succeeds, and no method takes much longer than the best of them would have 
 """
 
 from dataclasses import replace
-from math import inf
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from pgmtrack.solvers.elimination.buckets import MOST_ORDERS, Elimination, Order
 from pgmtrack.solvers.elimination.junction_tree import eliminate_exactly
 from pgmtrack.solvers.elimination.kernels.branching import branch
 from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
-from pgmtrack.solvers.rewrites.components import group_by, subgraph
+from pgmtrack.solvers.rewrites.components import Components
 
 # The first round takes about as long as the Python around it. The dual gets a round's effort, and the other methods
 # these multiples of it. They were set on the public UAI instances.
@@ -33,34 +32,34 @@ def eliminates_at_once(order: Order, budget: Budget, effort: float = FIRST_EFFOR
     return order.steps <= _EXACT_SHARE * effort and order.memory <= budget.memory
 
 
-def search(
-    graph: FactorGraph, budget: Budget, floor: float = -inf, order: Order | None = None, effort: float = FIRST_EFFORT
-) -> Incumbent:
-    """The best assignment that beats `floor`. However small the budget, there is a bound and a try at an assignment."""
-    best, order = Incumbent(graph, floor), order or find_order(graph)
+def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: float = FIRST_EFFORT) -> None:
+    """However small the budget, there is a bound and a try at an assignment."""
+    graph, order = best.graph, order or find_order(best.graph)
     if eliminates_at_once(order, budget, effort):
         eliminate_exactly(best, graph, order, budget)
         if best.closed:
-            return best
-    labels = label_components(len(graph.variables), graph.tables.owners, graph.tables.variables)
-    labels[np.bincount(labels, order.cliques)[labels] < FIRST_EFFORT] = -1  # the easy components, together
-    if len(np.unique(labels[labels >= 0])) > 1:
-        _search_components(best, labels, order, budget, effort)
-        return best
+            return
+    if components := Components.accept(graph):
+        for part in components.apply(best, budget):
+            search(part, budget, effort=effort)
+        return
     # What is eliminated first is branched on last, where its ties can't multiply the search.
-    order = replace(order, variables=order.variables[labels[order.variables].argsort(kind="stable")])
+    labels = label_components(len(graph.variables), graph.tables.owners, graph.tables.variables)
+    weights = np.bincount(labels, order.cliques)[labels]
+    order = replace(order, variables=order.variables[weights[order.variables].argsort(kind="stable")])
     ascent, attempts = Ascent(merge_nested(graph)), 1
     effort = max(effort, 4 * ascent.steps)
     while True:
         ascent.ascend(best, budget, int(effort / (2 * ascent.steps)))
         if best.closed or budget.over:
-            return best
+            return
         equivalent, alive = ascent.whole(budget), ascent.alive
         if 2 * kept_cells(equivalent, alive) < equivalent.cells.sum():
             rest = restrict(equivalent, alive)
             del equivalent, ascent
-            best.adopt(search(rest.graph, budget, best.score, effort=max(FIRST_EFFORT, effort / _GROWTH)), rest.lift)
-            return best
+            with best.within(rest) as inner:
+                search(inner, budget, effort=max(FIRST_EFFORT, effort / _GROWTH))
+            return
         while not order.hopeless and attempts < min(_ORDER_SHARE * effort / ordering_steps(graph), MOST_ORDERS):
             order, attempts = min(order, find_order(graph, attempts), key=lambda order: order.steps), attempts + 1
             budget.spend(ordering_steps(graph))
@@ -69,7 +68,7 @@ def search(
         if not best.closed and not budget.over and eliminates_at_once(order, budget, effort):
             eliminate_exactly(best, graph, order, budget)
         if best.closed or budget.over:
-            return best
+            return
 
 
 def _branch_and_bound(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget, effort: float) -> None:
@@ -96,27 +95,3 @@ def _branch_and_bound(best: Incumbent, graph: FactorGraph, order: Order, budget:
             best.offer(states)
         elif stage == count:
             best.close()
-
-
-def _search_components(best: Incumbent, labels: np.ndarray, order: Order, budget: Budget, effort: float) -> None:
-    """Search the variables of each label alone, the hardest last."""
-    graph, tables, cells = best.graph, best.graph.tables, np.bincount(labels + 1, order.cliques)
-    pieces = sorted(np.unique(labels).tolist(), key=lambda label: cells[label + 1])
-    table_labels = np.full(len(tables), pieces[0])  # constants go with the first
-    table_labels[tables.owners] = labels[tables.variables]
-    states, results = np.zeros(len(labels), np.int64), list[Incumbent]()
-    wanted = np.array(pieces)
-    for variables, members in zip(group_by(labels, wanted), group_by(table_labels, wanted), strict=True):
-        last = len(results) == len(pieces) - 1 and all(result.closed for result in results)
-        floor = best.score - sum(result.score for result in results) if last else -inf
-        result = search(subgraph(graph.variables.sizes, variables, tables.take(members)), budget, floor, effort=effort)
-        results.append(result)
-        if result.states is not None:
-            states[variables] = result.states
-        elif result.closed:
-            best.close()
-            return
-    best.offer(states)
-    best.tighten(sum(result.score if result.closed else result.bound for result in results))
-    if all(result.closed for result in results):
-        best.close()

@@ -7,6 +7,7 @@ compiled search, which conditions in the same way under mini-bucket bounds.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -22,8 +23,9 @@ from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, message_st
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.relaxation.ascent import Ascent
 from pgmtrack.solvers.relaxation.forest_bounds import Relaxation
-from pgmtrack.solvers.rewrites.evidence import slice_evidence
-from pgmtrack.solvers.rewrites.packing import pack
+from pgmtrack.solvers.rewrites.evidence import Evidence
+from pgmtrack.solvers.rewrites.packing import Packing
+from pgmtrack.solvers.rewrites.rewrite import Chain
 from pgmtrack.solvers.search.branch_and_bound import search
 
 # Set on figure-eights and skeletons with left-right edges, of 100 to 2,000 states, with random and geometric tables.
@@ -37,18 +39,22 @@ _HEADWAY = 0.8  # the share of its cells that a graph keeps over a pair of passe
 _SHRINK, _SHRINK_AT_ONCE = 2, 8  # how many times smaller a copy must be, to be made after screening and during it
 _LONGEST_CUTSET = 100  # each variable takes two frames of Python's stack
 
+BY_SEARCH = Chain([Packing], search)
+
 
 @solver
 def conditioning(
-    graph: FactorGraph, budget: Budget | None = None, cutset: Hashable | Iterable[Hashable] | None = None
+    graph: FactorGraph,
+    budget: Budget | None = None,
+    cutset: Hashable | Iterable[Hashable] | None = None,
+    start: np.ndarray | None = None,
 ) -> Solution:
     """Branch and bound over a cutset, for any graph.
 
     `cutset` is a variable, or a list of them, to fix first. It need not cut every cycle; up to 100 are used.
     """
-    budget, best, sliced = budget or Budget(), Incumbent(graph), slice_evidence(graph)
-    best.adopt(condition(sliced.graph, budget, _indices(graph, cutset)[:_LONGEST_CUTSET]), sliced.lift)
-    return best.solution()
+    first = _indices(graph, cutset)[:_LONGEST_CUTSET]
+    return Chain([Evidence], partial(condition, cutset=first)).solve(graph, budget, start)
 
 
 def has_many_states(graph: FactorGraph, forest: Forest) -> bool:
@@ -67,28 +73,28 @@ def _indices(graph: FactorGraph, cutset: Any) -> list[int]:
         raise InputError(f"cutset: {error.args[0]}") from None
 
 
-def condition(graph: FactorGraph, budget: Budget, cutset: Sequence[int] = (), floor: float = -inf) -> Incumbent:
-    """The best assignment that beats `floor`."""
-    best, forest, cells = Incumbent(graph, floor), span(graph), graph.cells.sum(dtype=float)
+def condition(best: Incumbent, budget: Budget, cutset: Sequence[int] = ()) -> None:
+    """The `Search` of any graph, whatever its kinds of factor."""
+    graph = best.graph
+    forest, cells = span(graph), graph.cells.sum(dtype=float)
     if forest.loops and cells > _SCREENED_CELLS and has_many_states(graph, forest):
         alive = _screen(best, budget)
         if best.closed or budget.over:
-            return best
+            return
         if _SHRINK * kept_cells(graph, alive) <= cells:
-            part = restrict(graph, alive)
-            best.adopt(condition(part.graph, budget, cutset, best.score), part.lift)
-            return best
+            with best.within(restrict(graph, alive)) as inner:
+                condition(inner, budget, cutset)
+            return
         if cells > min(_PACKED_CELLS, budget.memory / (8 * _COPIES)) and not cutset:
             cutset = [_busiest(graph, forest)]
     if cutset and forest.loops:
         _fix(best, cutset, budget)
     elif forest.loops:
-        best.adopt(search(pack(graph, budget), budget, best.score), np.asarray)
+        BY_SEARCH(best, budget)
     else:
         budget.spend(message_steps(graph))
         best.offer(TreeMessages(graph, forest).trace()[0])
         best.close()
-    return best
 
 
 def _screen(best: Incumbent, budget: Budget) -> np.ndarray:
@@ -100,8 +106,8 @@ def _screen(best: Incumbent, budget: Budget) -> np.ndarray:
     while True:
         ascent.lower(best, budget)
         if not best.closed:
-            part = restrict(graph, _favourites(ascent))
-            best.adopt(search(pack(part.graph, budget), budget, best.score), part.lift, rest=inf)
+            with best.within(restrict(graph, _favourites(ascent)), rest=inf) as inner:
+                BY_SEARCH(inner, budget)
         cells = kept_cells(graph, ascent.alive)
         if best.closed or budget.over or cells < _SCREENED_CELLS or (cells > _HEADWAY * before and ascent.stalled):
             return ascent.alive
@@ -112,7 +118,7 @@ def _screen(best: Incumbent, budget: Budget) -> np.ndarray:
 
 def _favourites(ascent: Ascent) -> np.ndarray:
     """The mask of equally many of each variable's best states, as many as make a small graph."""
-    variables, beliefs = ascent.graph.variables, ascent.loans.beliefs
+    variables, beliefs = ascent.graph.variables, ascent.multipliers.beliefs
     ranks = np.concatenate([(-beliefs[variables.span(v)]).argsort().argsort() for v in range(len(variables))])
     length = _FAVOURITES
     while length > 1 and kept_cells(ascent.graph, ranks < length) > _FAVOURITE_CELLS:
@@ -137,8 +143,8 @@ def _fix(best: Incumbent, cutset: Sequence[int], budget: Budget) -> None:
             break
         keep = relaxation.ceilings > best.floor
         keep[own] = np.arange(len(order)) == state
-        part = restrict(graph, keep)
-        best.adopt(condition(part.graph, budget, cutset[1:], best.score), part.lift, rest)
+        with best.within(restrict(graph, keep), rest) as inner:
+            condition(inner, budget, cutset[1:])
         budget.report(best.gap, len(graph.variables))
         if budget.over:
             break

@@ -1,8 +1,9 @@
 """Block ascent on the dual of the local polytope, one variable at a time, for tables of any order.
 
-A variable lends each of its tables a vector of scores, which leaves every assignment's score as it was. The sum of the
-maxima of all tables and of what the variables keep is then a bound. A visit takes from some tables all that they can
-give, and hands shares of it out again (Kolmogorov 2015). A state that is ruled out is -inf in every vector.
+A vector of Lagrange multipliers is added to a table and subtracted from one of its variables, which leaves every
+assignment's score as it was. The sum of the maxima of all tables and variables is then a bound. A visit takes the
+max-marginals of some tables, and hands shares of their sum out again (Kolmogorov 2015). A state that is ruled out is
+-inf in every vector.
 """
 
 from typing import Any, NamedTuple
@@ -24,17 +25,17 @@ _BEFORE, _AFTER, _PARTIAL, _OUT, _SUM = range(WORK_ROWS)
 _AHEAD, _FETCHED_CELLS, _LINE_CELLS = 3, 128, 8
 
 
-class Loans(NamedTuple):
+class Multipliers(NamedTuple):
     """The state of the dual. Only tables of two or more variables take part."""
 
     firsts: np.ndarray  # (variables + 1,): variable v has the slots `slots[firsts[v]:firsts[v + 1]]`
     slots: np.ndarray
     owners: np.ndarray  # (slots,): each slot's table
     shapes: np.ndarray  # (slots,): its number of states
-    places: np.ndarray  # (slots,): where its vector begins in `lent`
-    lent: np.ndarray
+    places: np.ndarray  # (slots,): where its vector begins in `vectors`
+    vectors: np.ndarray
     unary: np.ndarray  # (states,): the unary scores
-    kept: np.ndarray  # (states,): those, less the loans
+    kept: np.ndarray  # (states,): those, less the multipliers
     beliefs: np.ndarray  # (states,): what they kept at the last visit, before handing shares out
 
 
@@ -55,13 +56,13 @@ _prefetch: Any = intrinsic(_prefetch_line)
 
 @fast_jit
 def _message(
-    table: np.ndarray, lent: np.ndarray, places: np.ndarray, shape: np.ndarray, axis: int, work: np.ndarray
+    table: np.ndarray, vectors: np.ndarray, places: np.ndarray, shape: np.ndarray, axis: int, work: np.ndarray
 ) -> np.ndarray:
-    """The best of a table plus its other variables' loans, for each state at `axis`."""
+    """The best of a table plus its other variables' multipliers, for each state at `axis`."""
     out = work[_OUT][: shape[axis]]
-    before = outer_sum(lent, places[:axis], shape[:axis], work[_BEFORE])
+    before = outer_sum(vectors, places[:axis], shape[:axis], work[_BEFORE])
     max_message(
-        table, before, outer_sum(lent, places[axis + 1 :], shape[axis + 1 :], work[_AFTER]), work[_PARTIAL], out
+        table, before, outer_sum(vectors, places[axis + 1 :], shape[axis + 1 :], work[_AFTER]), work[_PARTIAL], out
     )
     return out
 
@@ -69,7 +70,7 @@ def _message(
 @fast_jit
 def sweep(
     packed: Packed,
-    loans: Loans,
+    multipliers: Multipliers,
     order: np.ndarray,
     takes: np.ndarray,
     shares: np.ndarray,
@@ -82,7 +83,7 @@ def sweep(
     below its variable's best is ruled out.
     """
     sizes, state_places, starts, _, offsets, values = packed
-    firsts, slots, owners, shapes, places, lent, unary, kept, beliefs = loans
+    firsts, slots, owners, shapes, places, vectors, unary, kept, beliefs = multipliers
     bound, message, total = 0.0, work[_OUT], work[_SUM]
     for position, variable in enumerate(order):
         coming = order[min(position + _AHEAD, len(order) - 1)]
@@ -99,15 +100,15 @@ def sweep(
             if takes[slot]:
                 first, stop, table = starts[owners[slot]], starts[owners[slot] + 1], values[offsets[owners[slot]] :]
                 if stop - first > 2:
-                    _message(table, lent, places[first:stop], shapes[first:stop], slot - first, work)
+                    _message(table, vectors, places[first:stop], shapes[first:stop], slot - first, work)
                 elif slot == first:
-                    pull(table, lent[places[slot + 1] : places[slot + 1] + shapes[slot + 1]], message[:size])
+                    pull(table, vectors[places[slot + 1] : places[slot + 1] + shapes[slot + 1]], message[:size])
                 else:
-                    push(table, lent[places[first] : places[first] + shapes[first]], message[:size])
+                    push(table, vectors[places[first] : places[first] + shapes[first]], message[:size])
                 for state in range(size):
-                    lent[at + state] = -message[state] if message[state] > -np.inf else -np.inf
+                    vectors[at + state] = -message[state] if message[state] > -np.inf else -np.inf
             for state in range(size):
-                total[state] += lent[at + state]
+                total[state] += vectors[at + state]
         top = -np.inf
         for state in range(size):
             total[state] = unary[place + state] - total[state] if total[state] > -np.inf else -np.inf
@@ -122,9 +123,9 @@ def sweep(
         for index in range(firsts[variable], firsts[variable + 1]):
             at, share = np.uint64(places[slots[index]]), shares[slots[index]]
             left -= share
-            for state in range(size):  # the maximum stays with the variable, so that loans stay small
-                lent[at + state] = (
-                    lent[at + state] + share * (total[state] - top) if total[state] > -np.inf else -np.inf
+            for state in range(size):  # the maximum stays with the variable, so the multipliers stay small
+                vectors[at + state] = (
+                    vectors[at + state] + share * (total[state] - top) if total[state] > -np.inf else -np.inf
                 )
         for state in range(size):
             kept[place + state] = top + max(left, 0.0) * (total[state] - top) if total[state] > -np.inf else -np.inf
@@ -133,11 +134,11 @@ def sweep(
 
 
 @fast_jit
-def decode(packed: Packed, loans: Loans, order: np.ndarray, work: np.ndarray) -> np.ndarray:
+def decode(packed: Packed, multipliers: Multipliers, order: np.ndarray, work: np.ndarray) -> np.ndarray:
     """An assignment, greedily, in the reverse of the last sweep's order: each state the best given those before it."""
     sizes, state_places, starts, variables, offsets, values = packed
-    firsts, slots, owners, shapes, places, lent, _, kept, _ = loans
-    states, total, pinned = np.full(len(sizes), -1), work[_SUM], np.empty(len(lent))
+    firsts, slots, owners, shapes, places, vectors, _, kept, _ = multipliers
+    states, total, pinned = np.full(len(sizes), -1), work[_SUM], np.empty(len(vectors))
     for variable in order:
         size = np.uint64(sizes[variable])
         for state in range(size):
@@ -154,15 +155,15 @@ def decode(packed: Packed, loans: Loans, order: np.ndarray, work: np.ndarray) ->
                     cell = cell * shapes[other] + max(states[variables[other]], 0)
                     stride = stride * shapes[other] + (other == slot)
                 for state in range(size):
-                    total[state] += lent[at + state] + values[np.uint64(offset + cell) + state * np.uint64(stride)]
+                    total[state] += vectors[at + state] + values[np.uint64(offset + cell) + state * np.uint64(stride)]
             elif known:
                 for other in range(first, stop):
                     for value in range(shapes[other]):
                         allowed = states[variables[other]] < 0 or states[variables[other]] == value
-                        pinned[places[other] + value] = lent[places[other] + value] if allowed else -np.inf
+                        pinned[places[other] + value] = vectors[places[other] + value] if allowed else -np.inf
                 message = _message(values[offset:], pinned, places[first:stop], shapes[first:stop], slot - first, work)
                 for state in range(size):
-                    total[state] += lent[at + state] + message[state]
+                    total[state] += vectors[at + state] + message[state]
         states[variable] = 0
         for value in range(sizes[variable]):
             if total[value] > total[states[variable]]:
@@ -171,14 +172,16 @@ def decode(packed: Packed, loans: Loans, order: np.ndarray, work: np.ndarray) ->
 
 
 @fast_jit
-def add_loans(
-    packed: Packed, loans: Loans, tables: np.ndarray, out: np.ndarray, overwrite: bool, peaks: np.ndarray
+def add_multipliers(
+    packed: Packed, multipliers: Multipliers, tables: np.ndarray, out: np.ndarray, overwrite: bool, peaks: np.ndarray
 ) -> None:
-    """Write each table plus its loans to `out`, one after another or each over the last, and its maximum to `peaks`."""
+    """Write each table plus its multipliers to `out`, in turn or each over the last, and its maximum to `peaks`."""
     written = 0
     for index in range(len(tables)):
         first, stop = packed.starts[tables[index]], packed.starts[tables[index] + 1]
-        target = outer_sum(loans.lent, loans.places[first:stop], loans.shapes[first:stop], out[written:])
+        target = outer_sum(
+            multipliers.vectors, multipliers.places[first:stop], multipliers.shapes[first:stop], out[written:]
+        )
         source = packed.values[packed.offsets[tables[index]] :]
         for cell in range(len(target)):
             target[cell] += source[cell]

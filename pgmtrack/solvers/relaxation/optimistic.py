@@ -20,7 +20,7 @@ def has_costly(graph: FactorGraph) -> bool:
     return any(map(is_costly, graph.factors))
 
 
-class Estimate:
+class Ceiling:
     """A clique and its nested factors, some of them costly, as one table that is never below their sum."""
 
     def __init__(self, parts: Sequence[Factor]) -> None:
@@ -51,22 +51,22 @@ class Optimistic:
         groups = [list(forest.members(clique)) for clique in forest.cliques(graph).tolist()]
         groups = [group for group in groups if costly.intersection(group)]
         require_memory(sum(float(graph.cells[group[0]]) for group in groups) * graph.dtype.itemsize / 8, budget)
-        self.estimates = [Estimate([graph.factor(member) for member in group]) for group in groups]
+        self.ceilings = [Ceiling([graph.factor(member) for member in group]) for group in groups]
         replaced = {member for group in groups for member in group}
         others = [factor for index, factor in enumerate(graph.factors, tables) if index not in replaced]
         self.graph = replace(
             graph,
             tables=graph.tables.take(np.setdiff1d(np.arange(tables), list(replaced))),
-            factors=(*(estimate.table for estimate in self.estimates), *others),
+            factors=(*(ceiling.table for ceiling in self.ceilings), *others),
         )
 
     def settle(self, relaxation: Relaxation, keep: np.ndarray, threshold: float, budget: Budget) -> bool:
         """Evaluate the entries among the kept states whose ceilings reach the threshold. Says if there were any."""
         changed = False
-        for clique, estimate in enumerate(self.estimates, len(self.graph.tables)):
-            states = [keep[self.graph.variables.span(variable)].nonzero()[0] for variable in estimate.table.scope]
-            ceilings = relaxation.entry_ceilings(clique, states)
-            wanted = ((ceilings >= threshold) & (ceilings > -np.inf) & ~estimate.known[np.ix_(*states)]).nonzero()
-            estimate.evaluate([kept[at] for kept, at in zip(states, wanted, strict=True)], budget)
+        for clique, ceiling in enumerate(self.ceilings, len(self.graph.tables)):
+            states = [keep[self.graph.variables.span(variable)].nonzero()[0] for variable in ceiling.table.scope]
+            bounds = relaxation.entry_ceilings(clique, states)
+            wanted = ((bounds >= threshold) & (bounds > -np.inf) & ~ceiling.known[np.ix_(*states)]).nonzero()
+            ceiling.evaluate([kept[at] for kept, at in zip(states, wanted, strict=True)], budget)
             changed |= len(wanted[0]) > 0
         return changed
