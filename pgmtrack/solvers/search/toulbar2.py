@@ -3,11 +3,15 @@
 toulbar2 minimises costs in fixed point, so its proof holds up to one unit of the last decimal per factor. Large
 penalties take digits away from the decimals; the search is then repeated without the entries that its first answer
 rules out. The cost that it reports is often offset, and is not used: the assignment is scored afresh.
+
+Its options and its store are global, so one solve runs at a time, with the options reset before and after.
 """
 
 import signal
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import ceil, floor, inf, log10
 from typing import Any
 
@@ -25,6 +29,7 @@ from pgmtrack.solvers.rewrites.packing import require_memory
 _MOST_DECIMALS = 9
 _DIGITS = 16  # of a total cost, well inside toulbar2's 64-bit integers
 _LONGEST = 10**8  # seconds
+_LOCK = threading.Lock()
 
 Costs = list[tuple[list[int], np.ndarray]]  # each table's scope, and how far its entries are below its best
 
@@ -41,8 +46,14 @@ def toulbar2(graph: FactorGraph, budget: Budget | None = None, vac: int = 0, pre
     worst = sum(table[table < inf].max() for _, table in costs)
     while True:
         decimals = _decimals(worst)
-        network = _network(sliced.graph, costs, worst, vac, preprocess)
-        found, finished = _search(network, min(budget.seconds_left, budget.steps * SECONDS_PER_STEP))
+        with _alone() as library:
+            network = library.CFN(worst + 1, resolution=decimals, vac=vac)
+            if not preprocess:
+                network.NoPreprocessing()
+            seconds = min(budget.seconds_left, budget.steps * SECONDS_PER_STEP)
+            found, finished = _search(network, seconds) if _fill(network, sliced.graph, costs, worst) else (None, True)
+            unproved = 0.0 if finished or found is None else found[1] - network.GetDDualBound()
+            del network  # which changes the global store too
         if found is None:
             if finished and best.states is None:
                 raise infeasible()
@@ -50,7 +61,6 @@ def toulbar2(graph: FactorGraph, budget: Budget | None = None, vac: int = 0, pre
         best.offer(sliced.lift(np.array(found[0])))
         if finished and decimals == _MOST_DECIMALS:
             best.close()
-        unproved = 0.0 if finished else found[1] - network.GetDDualBound()
         best.tighten(best.score + unproved + len(costs) * 10.0**-decimals)
         worst = max(ceiling - best.score, 0.0) + len(costs) * 10.0**-decimals
         if best.closed or not finished or _decimals(worst) <= decimals:
@@ -72,23 +82,31 @@ def _decimals(worst: float) -> int:
     return min(_MOST_DECIMALS, floor(_DIGITS - log10(worst + 2)))
 
 
-def _network(graph: FactorGraph, costs: Costs, worst: float, vac: int, preprocess: bool) -> Any:
-    """A `pytoulbar2.CFN` of the assignments that cost up to `worst`."""
+@contextmanager
+def _alone() -> Iterator[Any]:
+    """The module `pytoulbar2`, with its default options and for this thread alone."""
     try:
         import pytoulbar2
     except ImportError:
         raise SolverError('solver "toulbar2" needs its extra: pip install "pgmtrack[toulbar2]".') from None
-    network = pytoulbar2.CFN(worst + 1, resolution=_decimals(worst), vac=vac)
-    if not preprocess:
-        network.NoPreprocessing()
+    with _LOCK:
+        pytoulbar2.pytb2.init()
+        try:
+            yield pytoulbar2
+        finally:
+            pytoulbar2.pytb2.init()
+
+
+def _fill(network: Any, graph: FactorGraph, costs: Costs, worst: float) -> bool:
+    """Give a network the assignments that cost up to `worst`. False, if it sees at once that there are none."""
     for variable, size in enumerate(graph.variables.sizes.tolist()):
         network.AddVariable(f"v{variable}", range(size))
     try:
         for scope, table in costs:
             network.AddFunction(scope, np.minimum(table, worst + 2).tolist())
     except network.Contradiction:
-        raise infeasible() from None
-    return network
+        return False
+    return True
 
 
 def _search(network: Any, limit: float) -> tuple[Any, bool]:
