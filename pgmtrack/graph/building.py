@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
+from math import inf
 from operator import index
 from typing import Any
 
@@ -16,22 +17,35 @@ from pgmtrack.graph.variables import Variables
 
 PACKED_CELLS = 2**16  # copying this many cells takes about as long as the Python around one message
 _HIGHEST = {"f": 2.0**100, "d": 2.0**960}  # by precision: the sum of any number of such scores is finite
+_FLOAT32_RANGE = 32  # scores up to this many times their differences round by about 1e-6 of those
+_SAMPLED_CELLS = 2**12
 
 
 def from_tables(
     sizes: Sequence[int] | Mapping[Any, int], factors: Iterable[tuple[Sequence[Any], ArrayLike]]
 ) -> FactorGraph:
-    """A graph from its variables' numbers of states and (scope, table of scores) pairs.
+    """A graph from plain arrays of scores.
 
-    `sizes` is a list, for variables 0..n-1, or {name: size}. An array used twice is stored once. Small tables are
-    copied and large ones are not. The graph is float32 if every table is, and otherwise float64.
+    Parameters
+    ----------
+    sizes
+        Each variable's number of states: a list, for variables 0..n-1, or {name: size}.
+    factors
+        Pairs of a tuple of variables and an array with one axis for each. Scores are natural logs, with -inf for what
+        is forbidden. An array used twice is stored once. Large arrays are not copied, so leave them unchanged.
+
+    Returns
+    -------
+    FactorGraph
+        In float32 if every table is and that holds their sums closely enough, and otherwise in float64.
     """
     if not isinstance(sizes, Collection):
         raise InputError(f"sizes is a list of each variable's number of states, or {{name: size}}, and not {sizes!r}.")
     names: Sequence[Hashable] = list(sizes) if isinstance(sizes, Mapping) else range(len(sizes))
     counts = _counts(names, sizes.values() if isinstance(sizes, Mapping) else sizes)
     scopes, uses, arrays = _gather(dict(zip(names, range(len(names)), strict=True)), counts, factors)
-    dtype = np.dtype(np.float32 if {array.dtype.char for array in arrays} == {"f"} else np.float64)
+    single = {array.dtype.char for array in arrays} == {"f"} and _float32_serves(arrays)
+    dtype = np.dtype(np.float32 if single else np.float64)
 
     cells, used = np.array([array.size for array in arrays], np.int64), np.array(uses, np.int64)
     large = cells > PACKED_CELLS * np.bincount(used)
@@ -57,6 +71,25 @@ def from_tables(
         values=values,
     )
     return FactorGraph(Variables(names, np.array(counts, np.int64)), tables, dense)
+
+
+def _float32_serves(arrays: Sequence[np.ndarray]) -> bool:
+    """Whether no offset or penalty is so large that sums in float32 would blur the differences within a table.
+
+    A table's differences are taken to be the narrowest range that holds a quarter of its distinct scores.
+    """
+    largest, finest = 0.0, inf
+    for array in arrays:
+        sample = np.unique(array.flat[:: array.size // _SAMPLED_CELLS | 1])
+        sample = sample[np.isfinite(sample)].astype(np.float64)
+        if quarter := (len(sample) + 2) // 4:
+            finest = min(finest, (sample[quarter:] - sample[:-quarter]).min())
+        lowest = array.min(initial=0)
+        lowest = lowest if lowest > -inf else array.min(initial=0, where=array > -inf)
+        largest = max(largest, array.max(initial=0), -lowest)
+        if largest > _FLOAT32_RANGE * finest:
+            return False
+    return True
 
 
 def _counts(names: Sequence[Hashable], sizes: Iterable[int]) -> list[int]:

@@ -75,3 +75,32 @@ def test_an_assignment_by_name_is_scored_by_its_states_and_not_its_names():
 def test_evidence_of_the_wrong_shape_is_explained(allowed):
     with pytest.raises(pg.InputError, match=r"[Cc]lamp"):
         pg.clamp(pg.from_tables([2], []), allowed)
+
+
+@pytest.mark.parametrize("states", [3, 300])  # packed, and not
+@pytest.mark.parametrize("kind", ["offset", "penalty", "cancelling"])
+def test_large_scores_in_float32_do_not_hide_small_differences(kind, states):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        first, second, third = 0.01 * rng.normal(size=(3, states))
+        pair, odd = np.zeros((states, states)), np.arange(states) % 2
+        if kind == "offset":
+            pair += 1e6
+        elif kind == "penalty":  # which one of the two tables can't avoid
+            pair -= 1e6 * (odd[:, None] == odd)
+        else:
+            pair[1, 1] = 1e6
+            second[1], first[1], third[1] = -1e6, 0.5, -0.2
+        other = -1e6 - pair if kind == "penalty" else pair * (kind == "offset")
+        tables = [np.float32(table) for table in (first, second, third, pair, other)]
+        graph = pg.from_tables([states] * 3, zip([(0,), (1,), (2,), (0, 1), (1, 0)], tables, strict=True))
+        a, b, c, ab, ba = (table.astype(float) for table in tables)
+        expected = np.sort((a[:, None] + b + (ab + ba.T)).ravel())[-1] + c.max()
+        assert pg.solve(graph).score == pytest.approx(expected, abs=1e-8, rel=0)
+        assert pg.nbest(graph, 2)[0].score == pytest.approx(expected, abs=1e-8, rel=0)
+
+
+def test_ordinary_tables_stay_in_float32():
+    table = np.random.default_rng(0).normal(size=(300, 300)).astype(np.float32)
+    table[::7] = -np.inf
+    assert pg.from_tables([300] * 2, [((0, 1), table), ((0,), table[1])]).dtype == np.float32

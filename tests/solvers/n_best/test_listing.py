@@ -193,3 +193,35 @@ def test_bad_arguments_are_refused_with_the_reason(arguments, message):
     graph = random_case(9, [3] * 3, [(0, 1), (1, 2), (2, 0)]).graph
     with pytest.raises(pg.PgmtrackError, match=message):
         pg.nbest(**{"graph": graph, "n": 3} | arguments)
+
+
+@pytest.mark.parametrize("size", [1e-8, 1e-14])
+@pytest.mark.parametrize("overlap", [None, pg.Equal()])
+@pytest.mark.parametrize("scopes", [[(0, 1), (1, 2)], [(0, 1), (1, 2), (0, 2)]])
+def test_tiny_scores_are_listed_in_order(scopes, overlap, size):
+    tables = size * np.random.default_rng(0).normal(size=(len(scopes), 4, 4))
+    graph = pg.from_tables([4] * 3, zip(scopes, tables, strict=True))
+    scores = sum(np.expand_dims(table, 3 - sum(scope)) for scope, table in zip(scopes, tables, strict=True))
+    expected = np.sort(scores.ravel())[::-1]
+    found = pg.nbest(graph, 64, overlap, threshold=expected[40:42].mean())
+    assert [scores[tuple(each.states)] for each in found] == expected[:41].tolist()
+    assert [each.score for each in found] == pytest.approx(expected[:41], rel=1e-9, abs=0)
+    assert all(each.graph is graph for each in found)
+
+
+@pytest.mark.parametrize("decoder", ["exact", "approximate", "sampling"])
+def test_a_time_limit_ends_a_list_of_proved_entries(decoder):
+    tables = np.random.default_rng(0).normal(size=(30, 9, 9))
+    graph = pg.from_tables([9] * 31, [((v, v + 1), table) for v, table in enumerate(tables)])
+    found = pg.nbest(graph, 10**9, decoder=decoder, time_limit=0.02)
+    expected = pg.nbest(graph, len(found), decoder=decoder, expected=10**9)
+    assert found and [each.score for each in found] == [each.score for each in expected]
+
+
+def test_a_time_limit_gives_the_best_so_far_where_nothing_is_proved():
+    rng = np.random.default_rng(0)
+    graph = pg.from_tables([4] * 40, [((a, b), rng.normal(size=(4, 4))) for a in range(40) for b in range(a)])
+    (found,) = pg.nbest(graph, 5, time_limit=0.02)
+    assert (
+        not found.optimal and pg.score(graph, found.states) == pytest.approx(found.score) and found.bound > found.score
+    )
