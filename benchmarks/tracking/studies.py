@@ -11,7 +11,7 @@ import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table
 from benchmarks.tracking.clips import Case, cases
-from pgmtrack.tasks.estimates import solve_bounded
+from pgmtrack.tasks.runner import LEAST_STEPS, STEPS_PER_FRAME
 
 PATH_COUNTS = (1, 16, 100, 300, 2000)
 PATHS_LEFT_OUT = {
@@ -62,7 +62,7 @@ def online_rows(case: Case, frames: list[pg.Frame]) -> Rows:
 
 def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]]) -> Rows:
     """Each of these clips fits one window."""
-    skeleton, frames = pg.guess_skeleton(case.given), len(inputs["video"])
+    skeleton, steps = pg.guess_skeleton(case.given), max(LEAST_STEPS, STEPS_PER_FRAME * len(inputs["video"]))
     stretchable, paths = TRACKERS["stretchable"], TRACKERS["paths"]
     loopy = pg.bind(stretchable.model(skeleton), weights=stretchable.weights, **inputs)
     collapsed = pg.prepare(paths.model(skeleton), **inputs)
@@ -71,7 +71,7 @@ def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]
         ("`stretchable` by `tree_ensemble`", loopy, "tree_ensemble"),
         ("`paths`", collapsed.bind(paths.weights), "auto"),
     ):
-        solution = solve_bounded(graph, solver, frames)
+        solution = pg.solve(graph, solver, step_limit=steps)
         counts[f"Clips proved, {title}"].append(solution.optimal)
         yield "Model", title, as_track(pg.outputs(solution))
     moved = [solution[joint].state.any() for joint in skeleton.joints]
@@ -80,7 +80,7 @@ def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]
         graph = collapsed.bind(without(paths, paths.model(skeleton), keys))
         sizes = zip(graph.variables.names, graph.variables.sizes, strict=True)
         sampled = pg.clamp(graph, {joint: np.arange(size) > 0 for joint, size in sizes})  # path 0 is the first pass
-        yield "Sampled paths only, without", title, as_track(pg.outputs(solve_bounded(sampled, "auto", frames)))
+        yield "Sampled paths only, without", title, as_track(pg.outputs(pg.solve(sampled, step_limit=steps)))
 
 
 def oracle_rows(case: Case, inputs: dict[str, Any]) -> Rows:

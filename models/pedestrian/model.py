@@ -1,10 +1,12 @@
 """People in street scenes: boosted channels and motion (Park 2014, chapter 3), on the camera's ground plane (2.4).
 
-In a video, each box is then judged by its track.
+In a video, each box is then judged by its track, in `linking.py`.
 """
 
 from collections.abc import Sequence
 from typing import Any
+
+from pgmtrack_models.pedestrian.linking import link_boxes as link_boxes
 
 import pgmtrack as pg
 import pgmtrack.features as ft
@@ -24,9 +26,13 @@ def model(skeleton: Any = None, zoom: float = 1, motion: bool = True, plane: boo
 
 def fit(shots: Sequence[pg.Shot], motion: bool = True) -> pg.Weights:
     """The trees are those of `boosted`. No plane is stored, since each camera has its own."""
-    return linking(boosted.fit(shots, motion))
+    return as_own(boosted.fit(shots, motion))
 
 
-def linking(trees: pg.Weights) -> pg.Weights:
+def shipped_weights() -> pg.Weights:
+    return as_own(pg.read_weights(pg.load_model("boosted").path.with_suffix(".npz")))
+
+
+def as_own(trees: pg.Weights) -> pg.Weights:
     """The weights of `boosted` as this model's."""
     return pg.Weights(trees.arrays, {**trees.about, "model": "pedestrian", "detect": boosted.DETECT | {"link": True}})

@@ -17,7 +17,7 @@ def command(
     ],
     model: Annotated[
         str | None,
-        Option(help='A name or a .py file. By default that of --weights, else "parts" for .json and "star" otherwise.'),
+        Option(help='A name, .py file or folder. By default that of --weights, else "star", or "parts" for .json.'),
     ] = None,
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`, or Yang and Ramanan's .mat file.")] = None,
     threshold: Annotated[

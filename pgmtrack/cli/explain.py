@@ -12,7 +12,7 @@ from pgmtrack.errors import InputError
 
 def command(
     subject: Annotated[
-        str, Argument(metavar="MODEL|FILE", help="A model's name or .py file, or a UAI or BIF file.")
+        str, Argument(metavar="MODEL|FILE", help="A model's name, .py file or folder, or a UAI or BIF file.")
     ] = "online",
     video: Annotated[Path | None, Option(help="Bind to this video. By default to the demo's synthetic clip.")] = None,
     labels: Annotated[Path | None, Option(help="Its labels or predictions, for a model that reads them.")] = None,
@@ -26,7 +26,7 @@ def command(
     from pgmtrack.backups import protected
     from pgmtrack.dsl.printing import key_text
     from pgmtrack.evaluation.figures import save_figure
-    from pgmtrack.tasks.tracking.preview import first_graph
+    from pgmtrack.tasks.preview import first_window
 
     if subject.lower().removesuffix(".gz").endswith((".uai", ".bif")):
         if video or labels or skeleton or weights or option or draw:
@@ -37,7 +37,8 @@ def command(
         raise InputError("--labels needs the --video that they belong to.")
     refuse_overwrite([draw], [video, labels, skeleton, weights])
     tracker = pg.load_tracker(subject, weights, **parse_options(option))
-    model, graph = first_graph(tracker, video, labels, pg.read_skeleton(skeleton) if skeleton else None)
+    window = first_window(tracker, video, labels, pg.read_skeleton(skeleton) if skeleton else None)
+    model, graph = window.model, window.graph
 
     summary = tracker.file.module.__doc__
     print(f"{tracker.file.name}: {summary.strip()}" if summary else tracker.file.name, f"{model}\n", sep="\n\n")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.data.frame import USUAL_RATE, Frame
+from pgmtrack.protocol import DetectInputs
 
 HISTORY = 16  # the most earlier frames that a detector is given
-SUPPLIED = ("video", "earlier", "fps", "ground")  # the inputs that a detector may read
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,8 @@ class Shot:
     ground: Any = None
 
     @property
-    def inputs(self) -> dict[str, Any]:
-        return dict(zip(SUPPLIED, ([self.frame], list(self.earlier), self.fps, self.ground), strict=True))
+    def inputs(self) -> DetectInputs:
+        return DetectInputs(video=[self.frame], earlier=list(self.earlier), fps=self.fps, ground=self.ground)
 
 
 def shots_of(frames: Iterable[Frame], fps: float = USUAL_RATE, history: int = HISTORY) -> Iterator[Shot]:

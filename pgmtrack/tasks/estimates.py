@@ -1,6 +1,6 @@
-"""From a bound model to points: each output's place in each frame, and how far its margins leave it in doubt."""
+"""From a bound model to points: each output's position in each frame, and its variance."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,70 +9,44 @@ import numpy as np
 from pgmtrack.compiler.arithmetic import by_state
 from pgmtrack.compiler.bound import bound_model, outputs
 from pgmtrack.errors import ModelError
-from pgmtrack.graph.clamping import clamp
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
-from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.solvers.solving import solve
 from pgmtrack.solvers.sums.inference import marginals
-
-STEPS_PER_FRAME = 2e7  # of a solver, about 20 ms; a window that needs more keeps its best answer, unproved
-LEAST_STEPS = 5e8
-
-Pins = Mapping[tuple[str, int], np.ndarray]  # a point for a joint in the graph's frame of that number
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class PointEstimates:
+    """The outputs of one graph that are points."""
+
     joints: tuple[str, ...]
     xy: np.ndarray  # (frames, joints, 2), pixels
     variance: np.ndarray  # (frames, joints): the mean squared distance to `xy` of the states that could replace it
     presence: np.ndarray  # (frames, joints): the model's own output "likelihood", for the pose or each joint, or 1
-    proved: bool = True
-    columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of each variable's best state
 
-    def select(self, joints: tuple[str, ...]) -> "Estimate":
+    def select(self, joints: tuple[str, ...]) -> "PointEstimates":
         own = slice(None) if joints == self.joints else [self.joints.index(joint) for joint in joints]
         return replace(
             self, joints=joints, xy=self.xy[:, own], variance=self.variance[:, own], presence=self.presence[:, own]
         )
 
 
-def solve_bounded(graph: FactorGraph | Alternatives, solver: str | SolverFunction, frames: int) -> Solution:
-    """Solve within a number of steps, so that a hard graph neither hangs nor gives another answer on another run."""
-    return solve(graph, solver, step_limit=max(LEAST_STEPS, STEPS_PER_FRAME * frames))
-
-
-def pinned(graph: FactorGraph | Alternatives, pins: Pins) -> FactorGraph | Alternatives:
-    """The graph in which each pinned variable may take only the states nearest to its pins."""
-    if isinstance(graph, Alternatives):
-        return Alternatives(tuple(pinned(each, pins) for each in graph.graphs))  # type: ignore[misc]
-    places = state_positions(graph)
-    misses: dict[Hashable, np.ndarray] = {}
-    for (joint, frame), point in pins.items():
-        if joint in places:
-            key = (joint, frame) if joint in graph.variables.series else joint
-            xy = places[joint][frame % len(places[joint])]
-            misses[key] = misses.get(key, 0) + np.linalg.norm(xy - point, axis=-1)
-    return clamp(graph, {key: miss <= miss.min() + 1e-3 for key, miss in misses.items()}) if misses else graph
-
-
-def best_estimate(solution: Solution) -> Estimate:
-    """The outputs of a solution. A variable's doubt comes from its margins while the others stay as they are."""
+def best_estimate(solution: Solution) -> PointEstimates:
+    """The outputs of a solution. A variable's variance is that of its states while the others keep theirs."""
     bound, graph = bound_model(solution.graph), solution.graph
     values = outputs(solution)
     joints = _joints({name: np.shape(value)[bound.model.temporal :] for name, value in values.items()})
     xy = np.stack([values[joint] for joint in joints], axis=-2).reshape(-1, len(joints), 2)
-    variance, places, odds = np.zeros(xy.shape[:2]), state_positions(graph), _conditionals(solution)
+    variance, positions, probabilities = np.zeros(xy.shape[:2]), state_positions(graph), _conditionals(solution)
     for at, joint in enumerate(joints):
-        if joint in places:
-            own = np.array([odds[index] for index in np.atleast_1d(graph.variables.find(joint))])
-            variance[:, at] = (own * np.square(places[joint] - xy[:, at, None]).sum(axis=-1)).sum(axis=-1)
+        if joint in positions:
+            own = np.array([probabilities[index] for index in np.atleast_1d(graph.variables.find(joint))])
+            variance[:, at] = (own * np.square(positions[joint] - xy[:, at, None]).sum(axis=-1)).sum(axis=-1)
     columns = {name: vars(solution[name]) for name in bound.model.variables}
-    return Estimate(joints, xy, variance, _presence(values, variance), solution.optimal, columns)
+    return PointEstimates(joints, xy, variance, _presence(values, variance), columns)
 
 
-def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:
+def mean_estimate(graph: FactorGraph | Alternatives) -> PointEstimates:
     """Each output's mean under the exact marginals, which is finer than a variable's candidates."""
     if isinstance(graph, Alternatives) or any(
         len(node.scope) > 1 for node in bound_model(graph).model.outputs.values()
@@ -81,24 +55,24 @@ def mean_estimate(graph: FactorGraph | Alternatives) -> Estimate:
     bound, found = bound_model(graph), marginals(graph)
     means, variances = {}, {}
     for name, node in bound.output_nodes().items():
-        values, odds = bound.evaluator.field(node), np.ones((1, 1, 1))
+        values, probabilities = bound.evaluator.field(node), np.ones((1, 1, 1))
         variable = node.scope[0].name if node.scope else None
         if variable:
-            odds = np.atleast_2d(found[variable])[:, None]
+            probabilities = np.atleast_2d(found[variable])[:, None]
         values = by_state(values, bound.evaluator.lead(bound.model.variables[variable]) if variable else (1, 1))
         values = values.reshape(*values.shape[:2], -1)
         if np.isnan(values).any():
-            odds, values = _among_known(odds, values), np.nan_to_num(values)
-        means[name] = odds @ values  # (frames, 1, entries)
-        variances[name] = (odds @ np.square(values - means[name])).sum(axis=-1)
+            probabilities, values = _among_known(probabilities, values), np.nan_to_num(values)
+        means[name] = probabilities @ values  # (frames, 1, entries)
+        variances[name] = (probabilities @ np.square(values - means[name])).sum(axis=-1)
     joints = _joints({name: mean.shape[2:] for name, mean in means.items()})
     xy, variance = (np.concatenate([own[joint] for joint in joints], axis=1) for own in (means, variances))
-    return Estimate(joints, xy, variance, _presence(means, variance))
+    return PointEstimates(joints, xy, variance, _presence(means, variance))
 
 
-def _among_known(odds: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The odds without the states whose value is NaN; all NaN in a frame where those are the more likely."""
-    known = odds * ~np.isnan(values).any(axis=-1)[:, None]
+def _among_known(probabilities: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The probabilities without the states whose value is NaN; all NaN in a frame where those are the more likely."""
+    known = probabilities * ~np.isnan(values).any(axis=-1)[:, None]
     share = known.sum(axis=-1, keepdims=True)
     return known / np.where(share >= 0.5, share, np.nan)
 
@@ -119,12 +93,12 @@ def _joints(shapes: Mapping[str, tuple[int, ...]]) -> tuple[str, ...]:
 
 def state_positions(graph: FactorGraph) -> dict[str, np.ndarray]:
     """The xy (frames or 1, states, 2) of each variable that has one, repeated for each of its types."""
-    bound, places = bound_model(graph), {}
+    bound, positions = bound_model(graph), {}
     for name, variable in bound.model.variables.items():
         domain, types = bound.evaluator.domain(variable), variable.data.types
         if "xy" in domain:
-            places[name] = domain["xy"] if types == 1 else np.tile(domain["xy"], (1, types, 1))
-    return places
+            positions[name] = domain["xy"] if types == 1 else np.tile(domain["xy"], (1, types, 1))
+    return positions
 
 
 def _conditionals(solution: Solution) -> list[np.ndarray]:
@@ -134,5 +108,5 @@ def _conditionals(solution: Solution) -> list[np.ndarray]:
         chosen = [solution.states[variable, None] for variable in factor.scope]
         for axis, variable in enumerate(factor.scope):
             scores[variable] += factor.entries([*chosen[:axis], np.arange(factor.shape[axis]), *chosen[axis + 1 :]])
-    odds = [np.exp(own - own.max()) for own in scores]
-    return [own / own.sum() for own in odds]
+    probabilities = [np.exp(own - own.max()) for own in scores]
+    return [own / own.sum() for own in probabilities]

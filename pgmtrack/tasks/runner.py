@@ -21,7 +21,7 @@ from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.registry import SolverFunction
 from pgmtrack.solvers.solving import solve
-from pgmtrack.tasks.estimates import Estimate, best_estimate, mean_estimate, state_positions
+from pgmtrack.tasks.estimates import PointEstimates, best_estimate, mean_estimate, state_positions
 from pgmtrack.tasks.windows import slide
 
 STEPS_PER_FRAME = 2e7  # of a solver, about 20 ms; a graph that needs more keeps its best answer, unproved
@@ -57,7 +57,7 @@ class Window:
         self.runner.proofs.append(solution.optimal)
         return solution
 
-    def estimate(self, mean: bool = False) -> Estimate:
+    def estimate(self, mean: bool = False) -> PointEstimates:
         """The model's output points and their variances: in the best assignment, or as means under the marginals."""
         if not mean:
             return best_estimate(self.solve())

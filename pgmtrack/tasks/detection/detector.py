@@ -1,36 +1,33 @@
-"""Every instance of a model in a picture: its peaks above a threshold, less those that overlap a better one."""
+"""`detect`: a model of one picture on each frame of a video, with the ground plane and the linking between cuts."""
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.compiler.binding import bind
-from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.model_files import ModelFile, load_model
-from pgmtrack.compiler.peaks import feasible_graphs, peaks
 from pgmtrack.data.boxes import Boxes, Detections
 from pgmtrack.data.frame import Frame
-from pgmtrack.data.shot import HISTORY, SUPPLIED, Shot, shots_of
+from pgmtrack.data.shot import HISTORY, Shot, shots_of
 from pgmtrack.data.skeleton import Pair, Skeleton
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, PgmtrackError
 from pgmtrack.features.ground.plane import GroundPlane, fit_ground
-from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.kernels.boxes import iou, suppress
+from pgmtrack.graph.kernels.boxes import iou
 from pgmtrack.io.video.cuts import takes
 from pgmtrack.io.video.images import read_image
 from pgmtrack.io.video.shots import shots_at, spread
 from pgmtrack.io.video.streams import Video
-from pgmtrack.tasks.detection.linking import FAINT, linked
+from pgmtrack.protocol import INPUTS, check_inputs
+from pgmtrack.tasks.detection.instances import instances
+from pgmtrack.tasks.runner import Runner
 
 THRESHOLD = -0.7  # training puts negatives under -1 and positives over 1
 BOX_OVERLAP, POSE_OVERLAP = 0.65, 0.3  # the usual values for pedestrians' boxes, and for the looser ones of poses
-GROWTH = 8  # of the number of peaks traced, while too few survive suppression
+LINKING_MODEL = "pedestrian"  # whose `link_boxes` serves a model that has none
 GROUND_FRAMES, SURE = 30, 0.0  # a video's ground plane comes from the instances over this score in so many frames
 
 Picture = Shot | Frame | np.ndarray | PathLike
@@ -50,13 +47,13 @@ class Detector:
     threshold: float = THRESHOLD
     overlap: float | None = None  # by default the usual one for boxes or for poses
     link: bool = False  # whether `run` judges each box by its track
+    link_boxes: Callable[..., Iterable[Detections]] | None = field(default=None, repr=False)  # its file's hook for that
 
     def __post_init__(self) -> None:
+        check_inputs(self.model.inputs, "detect")
         if not is_detector(self.model):
             raise ModelError(
-                f'To detect, a model must be of one frame and read the input "video", and no others than '
-                f"{', '.join(SUPPLIED[1:])}. This one {'is over time and ' * self.model.temporal}reads "
-                f"{', '.join(self.model.inputs) or 'nothing'}. For tracking, use `pgmtrack track`."
+                'To detect, a model must be of one frame and read "video". For tracking, use `pgmtrack track`.'
             )
         if self.link and self.skeleton.joints:
             raise InputError("Only boxes can be linked, and this model has joints. For poses, use `pgmtrack track`.")
@@ -80,28 +77,8 @@ class Detector:
 
         An instance is dropped if its box and a better one's share more than `overlap` of the smaller.
         """
-        threshold = self.threshold if threshold is None else threshold
-        overlap = self.overlap if overlap is None else overlap
-        if overlap is None:
-            overlap = POSE_OVERLAP if self.skeleton.joints else BOX_OVERLAP
-        if (top is not None and top < 1) or not 0 <= overlap <= 1 or np.isnan(threshold):
-            raise InputError(
-                f"Detection needs a top of 1 or more, an overlap from 0 to 1 and a threshold that is a number, "
-                f"and got {top}, {overlap} and {threshold}."
-            )
-        graphs = feasible_graphs(bind(self.model, self.weights, **_shot(picture).inputs))
-        searches = [peaks(graph, -np.inf if top else threshold, solver) for graph in graphs]
-        count = top or sys.maxsize
-        while True:
-            found = [search.best(count) for search in searches]
-            # Below this score, some alternative may hold a peak that has not been traced.
-            complete = max((scores[-1] for scores, _ in found if len(scores) == count), default=-np.inf)
-            merged = self._merged([(graph, *own) for graph, own in zip(graphs, found, strict=True) if len(own[0])])
-            order = np.argsort(-merged.scores, kind="stable")[: np.count_nonzero(merged.scores >= complete)]
-            kept = order[suppress(merged.boxes[order], float(overlap))][:top]
-            if len(kept) == top or complete == -np.inf:
-                return merged[kept]
-            count *= GROWTH
+        (found,) = self._search([_shot(picture)], threshold, top, overlap, solver)
+        return found
 
     def run(
         self,
@@ -124,10 +101,11 @@ class Detector:
             plane = self.ground(shots_at(video, spread(take, GROUND_FRAMES), history)) if fits else ground
             frames = video.frames(take.start, take.stop)
             shots = (replace(shot, ground=plane) for shot in shots_of(frames, video.fps, history))
+            search = partial(self._search, shots, top=top, overlap=overlap, solver=solver)
             if top or not self.link:
-                yield from (self(shot, threshold, top, overlap, solver) for shot in shots)
+                yield from search(threshold)
                 continue
-            for found in linked((self(shot, FAINT, None, overlap, solver) for shot in shots), video.fps):
+            for found in (self.link_boxes or load_model(LINKING_MODEL).module.link_boxes)(search, video.fps):
                 yield found[(found.scores > threshold) & (iou(whole, found.boxes) > 0)]
 
     def ground(self, pictures: Iterable[Picture]) -> GroundPlane | None:
@@ -135,38 +113,26 @@ class Detector:
         sure = Boxes.of({number: self(picture, SURE) for number, picture in enumerate(pictures)})
         return fit_ground(sure.boxes[np.argsort(sure.scores)[len(sure) // 2 :]])
 
-    def _merged(self, found: list[tuple[FactorGraph, np.ndarray, np.ndarray]]) -> Detections:
-        """The peaks of all the alternatives, in no order."""
-        joints = self.skeleton.joints
-        parts = [(np.empty(0), np.empty((0, 4)), np.empty((0, len(joints), 2)))]
-        parts += [(scores, *_boxes_and_joints(graph, states, joints)) for graph, scores, states in found]
-        scores, boxes, xy = map(np.concatenate, zip(*parts, strict=True))
-        return Detections(scores, boxes, xy, joints)
+    def _search(
+        self, shots: Iterable[Shot], threshold: float | None, top: int | None, overlap: float | None, solver: str
+    ) -> Iterator[Detections]:
+        joints, threshold = self.skeleton.joints, self.threshold if threshold is None else threshold
+        overlap = self.overlap if overlap is None else overlap
+        if overlap is None:
+            overlap = POSE_OVERLAP if joints else BOX_OVERLAP
+        for window in Runner(self.weights).per_frame(self.model, (shot.inputs for shot in shots)):
+            found = instances(window.graph, joints, threshold, top, overlap, solver)
+            del window  # its graph holds the picture's pyramids
+            yield found
 
 
 def is_detector(model: AnyModel) -> bool:
-    return not model.temporal and "video" in model.inputs and set(model.inputs) <= set(SUPPLIED)
+    return not model.temporal and "video" in model.inputs and set(model.inputs) <= set(INPUTS["detect"])
 
 
 def history_of(model: AnyModel) -> int:
     """How many earlier frames to keep for it."""
     return HISTORY if "earlier" in model.inputs else 0
-
-
-def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    bound = bound_model(graph)
-    selection = bound.selection(states)
-    outputs = {name: selection.field(node)[0, 0] for name, node in bound.output_nodes().items()}
-    for name in {*joints, *outputs}:
-        if name not in outputs or outputs[name].shape[1:] != (4 if name == "box" else 2,):
-            raise ModelError(
-                f'To detect, every alternative needs the same outputs: joints (x, y), and perhaps a "box" (left, top, '
-                f'right, bottom). "{name}" does not fit. Set them with pg.Model(..., outputs=...).'
-            )
-    xy = np.empty((len(states), len(joints), 2))
-    for index, joint in enumerate(joints):
-        xy[:, index] = outputs[joint]
-    return outputs["box"] if "box" in outputs else np.hstack([xy.min(axis=1) - 0.5, xy.max(axis=1) + 0.5]), xy
 
 
 def _shot(picture: Picture) -> Shot:
@@ -210,7 +176,8 @@ def load_detector(
         raise InputError(f'The model "{file.name}" has no weights beside it. Give some, or run `pgmtrack train`.')
     usual = about.get("detect", {})
     link = usual.get("link", False) if link is None else link
-    return Detector(declared, fitted, skeleton.edges, usual.get("threshold", THRESHOLD), usual.get("overlap"), link)
+    threshold, overlap = usual.get("threshold", THRESHOLD), usual.get("overlap")
+    return Detector(declared, fitted, skeleton.edges, threshold, overlap, link, file.hook("link_boxes"))
 
 
 def detect(

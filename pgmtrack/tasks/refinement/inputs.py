@@ -9,7 +9,7 @@ from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.io.keypoints.registry import FORMATS
 from pgmtrack.io.video.streams import Video
-from pgmtrack.tasks.tracking.job import outside
+from pgmtrack.tasks.footage import outside
 
 MOST_JOINTS = 200  # the smoother's cost for each point grows with their square
 SLACK = 0.05  # of the picture's side, by which an estimator may place a joint beyond the edge

@@ -1,106 +1,121 @@
-"""The runner for a model that reads `previous`: frame by frame, forward from the first label and back from the last.
+"""Tracking by a model that reads `previous`: a pass forward from the first label, and one backward from the last.
 
-Between two labels of a joint there are then two tracks. Each counts by the inverse of its doubt, which builds up with
-every frame's margins, and counts less if it went on to miss the label at which it arrived.
+Between two labels of a joint there are then two tracks. Each counts by the inverse of its variance, which builds up
+from frame to frame, and counts less if it went on to miss the label at which it arrived.
 """
 
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from pgmtrack.data.frame import Frame
 from pgmtrack.data.pose import Pose
+from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError
-from pgmtrack.tasks.estimates import Estimate
+from pgmtrack.tasks.estimates import PointEstimates
+from pgmtrack.tasks.footage import stream
+from pgmtrack.tasks.runner import Inputs, Pins, Stages, Window
 from pgmtrack.tasks.tracking.job import Job, Track
 
-REMEMBERED = 8  # poses in `previous.earlier`
-FORESEEN = 5  # frames in `previous.upcoming`
+EARLIER = 8  # poses in `previous.earlier`
 
 # Fitted on the J-HMDB training clips.
-PERSISTENCE = 0.97  # the share of doubt that lasts from one frame to the next
-SHARPNESS = 1.3  # a track counts by its doubt to the power of minus this
+PERSISTENCE = 0.97  # the share of the variance that lasts from one frame to the next
+SHARPNESS = 1.3  # a track counts by its variance to the power of minus this
 SMALL_MISS = 0.05  # body sizes
 
-_LEAST_DOUBT = 1e-12
+_LEAST_VARIANCE = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class _State:
-    labels: Pose  # the last that was labelled in full, or in which a joint was first labelled
-    previous: Pose
-    earlier: tuple[Pose, ...] = ()
+def online_length(job: Job) -> int:
+    """The number of frames that `track_online` solves."""
+    return job.frames[-1] - min(job.pins) + max(job.pins) - job.frames[0]
 
 
-def sweep_length(job: Job) -> int:
-    """The number of frames that `sweep_both_ways` solves."""
-    return job.frames[-1] - min(job.marks) + max(job.marks) - job.frames[0]
-
-
-def sweep_both_ways(job: Job) -> Track:
-    first, last = min(job.marks), max(job.marks)
-    start = job.pose(job.video[first], job.marks[first])
-    forward, forward_trust, turning = _sweep(job, _State(start, start), range(first + 1, job.frames.stop))
-    backward, backward_trust, _ = _sweep(job, turning, range(last - 1, job.frames.start - 1, -1))
-    share = forward_trust / (forward_trust + backward_trust)
+def track_online(job: Job) -> Stages[Track]:
+    first, last = min(job.pins), max(job.pins)
+    start = _pose(job, job.video[first], job.pins[first])
+    forward = _Pass(job, start, start, range(first + 1, job.frames.stop))
+    yield from forward.windows()
+    backward = _Pass(job, *forward.at_last_label, range(last - 1, job.frames.start - 1, -1))
+    yield from backward.windows()
+    share = forward.weight / (forward.weight + backward.weight)
     xy = backward.xy + share[..., None] * (forward.xy - backward.xy)
     presence = backward.presence + share * (forward.presence - backward.presence)
-    return Track(job.joints, xy, 1 / (1 / forward.doubt + 1 / backward.doubt), presence)
+    return Track(job.joints, xy, 1 / (1 / forward.variance + 1 / backward.variance), presence)
 
 
-def _sweep(job: Job, state: _State, indices: range) -> tuple[Track, np.ndarray, _State]:
-    """The track from a labelled frame through `indices`, its weight in a blend, and the state at its last label."""
-    xy = np.zeros((len(job.frames), len(job.joints), 2))
-    doubt, misses = np.full(xy.shape[:2], np.inf), np.zeros(xy.shape[:2])
-    presence = np.ones(xy.shape[:2])
-    running = np.full(len(job.joints), np.inf)
-    since = np.zeros(len(job.joints), int)  # the row of each joint's last label
+class _Pass:
+    """One direction, from a pose in a labelled frame through `frames`. Its arrays have a row for each of the job's."""
 
-    def record(pose: Pose, found: Estimate | None) -> None:
-        row, places = pose.frame.index - job.frames.start, {joint: at for at, joint in enumerate(job.joints)}
-        xy[row, [places[joint] for joint in pose.joints]] = pose.xy
+    def __init__(self, job: Job, labels: Pose, previous: Pose, frames: range) -> None:
+        self.job, self.frames = job, frames
+        self.labels = labels  # the last pose that was labelled in full, or in which a joint was first labelled
+        self.previous, self.earlier = previous, tuple[Pose, ...]()
+        self.at_last_label = labels, previous
+        shape = len(job.frames), len(job.joints)
+        self.xy, self.variance, self.presence = np.zeros((*shape, 2)), np.full(shape, np.inf), np.ones(shape)
+        self.misses = np.zeros(shape)  # body sizes: by how much the track missed the joint's next label
+        self._labelled_rows = np.zeros(len(job.joints), int)  # of each joint's last label
+        self._columns = {joint: at for at, joint in enumerate(job.joints)}
+        self._record(None)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """What each point counts for, against the other direction's."""
+        return self.variance**-SHARPNESS / (SMALL_MISS + self.misses)
+
+    def windows(self) -> Iterator[Window]:
+        for window in self.job.runner.online(stream(self.job.video, self.frames), self._supply):
+            yield window
+            self._accept(window.inputs["video"][0], window.estimate(self.job.mean))
+
+    def _supply(self, frame: Frame, upcoming: tuple[Frame, ...]) -> tuple[AnyModel, Inputs, Pins]:
+        """A joint joins the model in the frame after its first label."""
+        job, joints = self.job, self.previous.joints
+        inputs = {"labels": self.labels, "previous": replace(self.previous, earlier=self.earlier, upcoming=upcoming)}
+        # When every joint is labelled, none has to follow, and the free estimate shows how far off the track was.
+        all_labelled = job.pins.get(frame.index, {}).keys() >= set(joints)
+        return job.declare(job.skeleton(joints)), inputs, {} if all_labelled else job.pins
+
+    def _accept(self, frame: Frame, found: PointEstimates) -> None:
+        joints, pins = self.previous.joints, self.job.pins.get(frame.index, {})
+        if missing := [joint for joint in joints if joint not in found.joints]:
+            raise ModelError(
+                f"The model gives no point for {', '.join(missing)}. Declare a variable for each of skeleton.joints, "
+                "or leave these out of the labels."
+            )
+        found = found.select(joints)
+        pose = _pose(self.job, frame, {**dict(zip(joints, found.xy[0], strict=True)), **pins})
+        pose = replace(pose, columns=found.columns)
+        if len(pins) == len(pose.joints) or pose.joints != joints:
+            self.labels, self.earlier = pose, ()
+        else:
+            self.earlier = (*self.earlier, self.previous)[-EARLIER:]
+        self.previous = pose
+        if pins:
+            self.at_last_label = self.labels, pose
+        self._record(found)
+
+    def _record(self, found: PointEstimates | None) -> None:
+        """Enter the latest pose, and the model's estimate from before any label replaced it."""
+        pose, size = self.previous, self.labels.size
+        row = pose.frame.index - self.job.frames.start
+        self.xy[row, [self._columns[joint] for joint in pose.joints]] = pose.xy
         if found:
-            own = [places[joint] for joint in found.joints]
-            presence[row, own] = found.presence[0]
-            running[own] = PERSISTENCE * running[own] + found.variance[0] / state.labels.size**2 + _LEAST_DOUBT
-        for joint, point in job.marks.get(pose.frame.index, {}).items():
-            at = places[joint]
+            own = [self._columns[joint] for joint in found.joints]
+            carried = PERSISTENCE * self.variance[row - self.frames.step, own]
+            self.variance[row, own] = carried + found.variance[0] / size**2 + _LEAST_VARIANCE
+            self.presence[row, own] = found.presence[0]
+        for joint, point in self.job.pins.get(pose.frame.index, {}).items():
+            at = self._columns[joint]
             if found and joint in found.joints:
-                miss = np.linalg.norm(found.xy[0, found.joints.index(joint)] - point) / state.labels.size
-                misses[since[at] : row : indices.step, at] = miss
-            running[at], since[at] = _LEAST_DOUBT, row
-        doubt[row] = running
-
-    record(state.previous, None)
-    turning = state
-    stream = job.stream(indices)
-    queue = list(islice(stream, FORESEEN))
-    while queue:
-        frame, *queue = *queue, *islice(stream, 1)
-        state, found = _step(job, state, frame, tuple(queue))
-        record(state.previous, found)
-        if frame.index in job.marks:
-            turning = _State(state.labels, state.previous)
-        job.advance(1)
-    return Track(job.joints, xy, doubt, presence), doubt**-SHARPNESS / (SMALL_MISS + misses), turning
+                miss = np.linalg.norm(found.xy[0, found.joints.index(joint)] - point) / size
+                self.misses[self._labelled_rows[at] : row : self.frames.step, at] = miss
+            self.variance[row, at], self._labelled_rows[at] = _LEAST_VARIANCE, row
 
 
-def _step(job: Job, state: _State, frame: Frame, upcoming: tuple[Frame, ...]) -> tuple[_State, Estimate]:
-    """The state in the next frame, and the model's estimate of the joints that it had so far."""
-    joints, marks = state.previous.joints, job.marks.get(frame.index, {})
-    previous = replace(state.previous, earlier=state.earlier, upcoming=upcoming)
-    inputs = {"video": [frame], "labels": state.labels, "previous": previous}
-    # When every joint is labelled, none has to follow, and the free estimate shows how far off the track was.
-    pins = {} if marks.keys() >= set(joints) else {(joint, 0): point for joint, point in marks.items()}
-    found = job.estimate(joints, inputs, pins)
-    if missing := [joint for joint in joints if joint not in found.joints]:
-        raise ModelError(
-            f"The model gives no point for {', '.join(missing)}. Declare a variable for each of skeleton.joints, "
-            "or leave these out of the labels."
-        )
-    found = found.select(joints)
-    pose = job.pose(frame, dict(zip(joints, found.xy[0], strict=True)) | marks, columns=found.columns)
-    if len(marks) == len(pose.joints) or pose.joints != joints:
-        return _State(pose, pose), found
-    return _State(state.labels, pose, (*state.earlier, state.previous)[-REMEMBERED:]), found
+def _pose(job: Job, frame: Frame, points: Mapping[str, np.ndarray]) -> Pose:
+    joints = tuple(joint for joint in job.joints if joint in points)
+    return Pose(frame, joints, np.array([points[joint] for joint in joints]))

@@ -1,7 +1,7 @@
 """`track`: follow labelled individuals through a video, with any model.
 
-What the model reads decides how it is run: one that reads `previous` goes frame by frame, one over time in windows,
-and any other on each frame alone.
+Each individual is a `Job`. What the model reads picks its schedule: `online.py` for one that reads `previous`, and
+`windowed.py` for any other. Their tracks are gathered into one table, and `losses.py` says where a subject was lost.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -22,15 +22,17 @@ from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError
 from pgmtrack.io.keypoints.registry import as_keypoints
 from pgmtrack.io.skeleton_file import as_skeleton
+from pgmtrack.protocol import check_inputs
 from pgmtrack.solvers.registry import SolverFunction, find_solver
-from pgmtrack.tasks.tracking.checks import Footage, as_clip, check_labels, frame_range, labels_to_use
-from pgmtrack.tasks.tracking.job import Clip, Job, Track
-from pgmtrack.tasks.tracking.online import sweep_both_ways, sweep_length
-from pgmtrack.tasks.tracking.windowed import select_in_windows
+from pgmtrack.tasks.footage import Clip, Footage, as_clip, frame_range
+from pgmtrack.tasks.runner import Runner, Stages, finish
+from pgmtrack.tasks.tracking.job import Job, Track
+from pgmtrack.tasks.tracking.labels import check_labels, labels_to_use
+from pgmtrack.tasks.tracking.online import online_length, track_online
+from pgmtrack.tasks.tracking.windowed import track_in_windows
 
 DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
 UNLABELLED_MODEL = "stitched"
-SUPPLIED = ("video", "labels", "previous", "predictions")
 
 Progress = Callable[[int, int], object]
 
@@ -62,36 +64,72 @@ class Tracker:
         frames: slice | range | None = None,
         progress: Progress | None = None,
     ) -> Tracked:
-        clip = as_clip(video)
-        wanted = frame_range(frames, len(clip))
-        given = None if labels is None else as_keypoints(labels)
-        limbs = as_skeleton(skeleton)
-        jobs = self.jobs(clip, given, limbs, wanted)
-        total, done = sum(map(_length, jobs.values())), 0
+        """Track one video. The parameters are those of `track`."""
+        return finish(self.stages(video, labels, skeleton, frames, progress))
 
-        def advance(steps: int) -> None:
+    def stages(
+        self,
+        video: Footage,
+        labels: Keypoints | PathLike | None = None,
+        skeleton: Skeleton | PathLike | None = None,
+        frames: slice | range | None = None,
+        progress: Progress | None = None,
+    ) -> Stages[Tracked]:
+        """The same, as a generator that yields each `Window` of this model before it is solved."""
+        clip, given = as_clip(video), None if labels is None else as_keypoints(labels)
+        wanted, done = frame_range(frames, len(clip)), 0
+
+        def advance(count: int) -> None:
             nonlocal done
-            done += steps
+            done += count
             if progress:
                 progress(done, total)
 
-        found = {name: run_job(replace(job, advance=advance)).keypoints(job) for name, job in jobs.items()}
-        proofs = [proof for job in jobs.values() for proof in job.proofs]
+        runner = Runner(self.weights, self.solver, advance)
+        jobs = self._jobs(runner, clip, given, as_skeleton(skeleton), wanted)
+        total, found = sum(map(_length, jobs.values())), {}
+        for name, job in jobs.items():
+            found[name] = (yield from _track(job)).keypoints(job)
         first = next(iter(jobs.values()))
         keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
-        return Tracked(keypoints, len(proofs), sum(proofs))
+        return Tracked(keypoints, len(runner.proofs), sum(runner.proofs))
 
-    def jobs(self, clip: Clip, labels: Keypoints | None, skeleton: Skeleton | None, frames: range) -> dict[str, Job]:
-        """One for each labelled individual."""
-        job = partial(Job, clip, model=self.model, weights=self.weights, solver=self.solver, mean=self.mean)
+    def function(self, labelled: bool) -> str:
+        """The name of the file's function that declares the model."""
+        return "model" if labelled or not self.file.defines("unlabelled") else "unlabelled"
+
+    def model(self, skeleton: Skeleton, labelled: bool = True) -> AnyModel:
+        """The model for a skeleton, with the options that its weights were fitted with, and then those given."""
+        function = self.function(labelled)
+        if (skeleton, function) not in self.declared:
+            options = {**self.about.get("options", {}), **self.options}
+            self.declared[skeleton, function] = self.file.call(function, AnyModel, (skeleton,), options)
+        return self.declared[skeleton, function]
+
+    @property
+    def mean(self) -> bool:
+        return getattr(self.file.module, "ESTIMATE", "best") == "mean"
+
+    @property
+    def about(self) -> Mapping[str, Any]:
+        """What its weights say of themselves."""
+        return getattr(self.weights, "about", {})
+
+    def _jobs(
+        self, runner: Runner, clip: Clip, labels: Keypoints | None, skeleton: Skeleton | None, frames: range
+    ) -> dict[str, Job]:
+        """One for each labelled individual, or one for whoever the model finds."""
+        job = partial(
+            Job, clip, declare=partial(self.model, labelled=labels is not None), runner=runner, mean=self.mean
+        )
         if labels is None:
-            limbs = skeleton or Skeleton(**self._about.get("skeleton", {"joints": ()}))
-            if not limbs.joints or set(self.model(limbs, labelled=False).inputs) - {"video"}:
+            limbs = skeleton or Skeleton(**self.about.get("skeleton", {"joints": ()}))
+            if not limbs.joints or set(_checked(self.model(limbs, labelled=False)).inputs) - {"video"}:
                 raise InputError(
                     f'The model "{self.file.name}" follows labelled joints, and there are no labels. Give a keypoint '
                     "file with at least one frame (--labels), or use a model that finds poses itself, such as stitched."
                 )
-            return {unnamed(1)[0]: job(frames, None, limbs, model=partial(self.model, labelled=False))}
+            return {unnamed(1)[0]: job(frames, None, limbs)}
         check_labels(labels, clip)
         guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints
         jobs = {}
@@ -100,35 +138,8 @@ class Tracker:
                 own = labels_to_use(labels.select(individuals=[name]), frames)
                 span = range(min(frames.start, int(own.frames[0])), max(frames.stop, int(own.frames[-1]) + 1))
                 jobs[name] = job(span, own, skeleton or labels.skeleton)
+                _checked(jobs[name].model)
         return jobs
-
-    def function(self, labelled: bool) -> str:
-        """The name of the file's function that declares the model."""
-        return "model" if labelled or not self.file.defines("unlabelled") else "unlabelled"
-
-    def model(self, skeleton: Skeleton, labelled: bool = True) -> AnyModel:
-        function = self.function(labelled)
-        if (skeleton, function) not in self.declared:
-            model = self.file.call(function, AnyModel, (skeleton,), {**self._about.get("options", {}), **self.options})
-            if strange := [name for name in model.inputs if name not in SUPPLIED]:
-                raise ModelError(f'Tracking supplies {", ".join(SUPPLIED)}, and this model reads "{strange[0]}".')
-            if "previous" in model.inputs and (model.temporal or "predictions" in model.inputs):
-                raise ModelError(
-                    'A model that reads "previous" is for one frame, and gets no "predictions". Use either.'
-                )
-            self.declared[skeleton, function] = model
-        return self.declared[skeleton, function]
-
-    @property
-    def mean(self) -> bool:
-        estimate = getattr(self.file.module, "ESTIMATE", "best")
-        if estimate not in ("best", "mean"):
-            raise ModelError(f'ESTIMATE in {self.file.path} must be "best" or "mean", not {estimate!r}.')
-        return estimate == "mean"
-
-    @property
-    def _about(self) -> Mapping[str, Any]:
-        return getattr(self.weights, "about", {})
 
 
 def load_tracker(
@@ -137,13 +148,13 @@ def load_tracker(
     solver: str | SolverFunction = "auto",
     **options: Any,
 ) -> Tracker:
-    """A model by name or file, by default with the weights beside it. `options` go to its function `model`."""
+    """A tracker for many videos. The parameters are those of `track`."""
     file = load_model(model)
     find_solver(solver)
-    fitted = file.weights_or(weights)
-    if weights is not None and (meant := getattr(fitted, "about", {}).get("model", file.name)) != file.name:
+    tracker = Tracker(file, file.weights_or(weights), solver, options)
+    if weights is not None and (meant := tracker.about.get("model", file.name)) != file.name:
         warn(f'These weights were fitted for the model "{meant}", not "{file.name}".', stacklevel=2)
-    return Tracker(file, fitted, solver, options)
+    return tracker
 
 
 def track(
@@ -158,11 +169,28 @@ def track(
     progress: Progress | None = None,
     **options: Any,
 ) -> Keypoints:
-    """Follow each labelled individual through a video file, or through RGB pictures (frames, rows, columns, 3).
+    """Follow each labelled individual through a video. For many videos, use `load_tracker`.
 
-    Labels may be in any frames and for any joints, and are kept exactly. Without any, the default model finds a person
-    itself. `progress` is called with the work done and the total. For many videos, call `load_tracker` once, and
-    then its result on each.
+    Parameters
+    ----------
+    video
+        A video or its file, or RGB pictures (frames, rows, columns, 3).
+    labels
+        Points of any joints in any frames, which are kept exactly. Without any, the model must find the subject.
+    skeleton
+        The limbs. By default those of the labels, or else guessed from the joints' names or distances.
+    frames
+        Only these consecutive frames.
+    model
+        A name, a `.py` file or a folder. By default that of the `weights`, else "online", or without labels "stitched".
+    weights
+        Or their file. By default the model's own.
+    solver
+        A name or a function.
+    progress
+        Is called with the number of frames solved, and their total.
+    **options
+        The model's.
     """
     fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labels is not None), fitted, solver, **options)
@@ -174,37 +202,37 @@ def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
     return model_of(weights, DEFAULT_MODEL if labelled else UNLABELLED_MODEL)
 
 
-def first_pass(job: Job) -> Track | None:
-    """The default model's track, for a model that starts from labels and has no `previous` to go by."""
-    if not _wants_first_pass(job):
-        return None
-    guide = _default_tracker()
-    plain = replace(job, model=guide.model, weights=guide.weights, solver="auto", mean=guide.mean, proofs=[])
-    return sweep_both_ways(plain)
-
-
-@cache
-def _default_tracker() -> Tracker:
-    return load_tracker()
-
-
-def _wants_first_pass(job: Job) -> bool:
-    return bool({"labels", "predictions"} & set(job.declare(job.joints).inputs))
-
-
-def run_job(job: Job) -> Track:
-    """Track one individual, with the runner that suits the model."""
-    inputs = job.declare(job.joints).inputs
-    if "predictions" in inputs and "labels" not in inputs:
+def _checked(model: AnyModel) -> AnyModel:
+    """The model, if one of the schedules can run it."""
+    check_inputs(model.inputs, "track")
+    if "previous" in model.inputs and (model.temporal or "predictions" in model.inputs):
+        raise ModelError('A model that reads "previous" is for one frame, and gets no "predictions". Use either.')
+    if "predictions" in model.inputs and "labels" not in model.inputs:
         raise ModelError('This model reads "predictions" and no "labels", so it repairs a file. Use `pgmtrack refine`.')
-    return sweep_both_ways(job) if job.is_sequential else select_in_windows(job, first_pass(job))
+    return model
+
+
+def _track(job: Job) -> Stages[Track]:
+    if "previous" in job.model.inputs:
+        return track_online(job)
+    return track_in_windows(job, _first_pass(job) if "labels" in job.model.inputs else None)
 
 
 def _length(job: Job) -> int:
-    """The number of frames that will be solved."""
-    if job.is_sequential:
-        return sweep_length(job)
-    return len(job.frames) + (sweep_length(job) if _wants_first_pass(job) else 0)
+    """The number of frames that `_track` solves."""
+    if "previous" in job.model.inputs:
+        return online_length(job)
+    return len(job.frames) + (online_length(job) if "labels" in job.model.inputs else 0)
+
+
+def _first_pass(job: Job) -> Track:
+    """The default model's track, for a model that starts from labels and has no `previous` to go by."""
+    default = _default_tracker()
+    runner = Runner(default.weights, advance=job.runner.advance)
+    return finish(track_online(replace(job, declare=default.model, runner=runner, mean=default.mean)))
+
+
+_default_tracker = cache(load_tracker)
 
 
 def _together(found: Mapping[str, Keypoints], frames: range, named: Sequence[str], skeleton: Skeleton) -> Keypoints:

@@ -10,8 +10,8 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.keypoints.registry import keypoint_files, read_keypoints
 from pgmtrack.io.pairing import companions, videos_in
 from pgmtrack.io.video.streams import open_video
-from pgmtrack.tasks.tracking.checks import check_labels
-from pgmtrack.tasks.tracking.job import Clip
+from pgmtrack.tasks.footage import Clip
+from pgmtrack.tasks.tracking.labels import check_labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,14 @@
 """Training a tracker on labelled videos. An individual is tracked from one labelled frame, and judged by the rest."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.batch.tasks import listed
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.compiler.weight_files import Weights, as_weights
 from pgmtrack.compiler.weight_values import weight_values
@@ -22,9 +22,8 @@ from pgmtrack.learning.examples import Example, Start
 from pgmtrack.learning.fitting import COST, METHODS, ROUNDS, fit
 from pgmtrack.learning.grid_search import Values
 from pgmtrack.learning.rounds import Report
-from pgmtrack.tasks.estimates import Estimate, Pins
-from pgmtrack.tasks.tracking.job import Job
-from pgmtrack.tasks.tracking.tracker import Tracker, run_job
+from pgmtrack.tasks.detection.detector import is_detector
+from pgmtrack.tasks.tracking.tracker import Tracker
 from pgmtrack.tasks.training.clips import LabelledClip, labelled_videos, read_clips
 
 WORST = 0.2  # body sizes: a point that is further off counts as no worse
@@ -46,34 +45,43 @@ def train_tracker(
     progress: Report | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Weights:
-    """Weights with which a model tracks these videos, or folders of them, best. It is `pgmtrack train`.
+    """The weights with which a model tracks some labelled videos best. It is `pgmtrack train`.
 
-    Each video's labels lie beside it or in `labels`. The fit starts from `weights`, or else from those declared. The
-    `method` is "svm", "grid" or "descent"; by default the last for a model that reports means, and otherwise the first.
-    `options` are the model's, and the other arguments are those of `fit`.
+    Parameters
+    ----------
+    model
+        A name, a `.py` file or a folder.
+    videos
+        Video files, or folders of them.
+    labels
+        A keypoint file, or a folder with one for each video. By default they lie beside the videos.
+    skeleton
+        The limbs. By default those of the labels, or else guessed.
+    weights
+        To start from. By default those declared.
+    method
+        "svm", "grid" or "descent". By default the last for a model that reports means, and otherwise the first.
+    rounds, cost, progress
+        As for `fit`.
+    options
+        The model's.
+
+    Returns
+    -------
+    Weights
+        `about["history"]` has the error of the start, and then of each round. If none is lower, nothing was gained.
     """
     tracker = Tracker(load_model(model), as_weights(weights), options=options or {})
-    clips = read_clips(labelled_videos(listed(videos, Path), Path(labels) if labels else None))
-    return fit_tracker(tracker, clips, as_skeleton(skeleton), method, rounds, cost, progress)
-
-
-def fit_tracker(
-    tracker: Tracker,
-    clips: Sequence[LabelledClip],
-    skeleton: Skeleton | None = None,
-    method: str | None = None,
-    rounds: int = ROUNDS,
-    cost: float = COST,
-    progress: Report | None = None,
-) -> Weights:
-    """Weights with which the tracker does best on these clips, starting from those that it has."""
+    sources = [Path(source) for source in ([videos] if isinstance(videos, str | os.PathLike) else videos)]
+    clips = read_clips(labelled_videos(sources, Path(labels) if labels else None))
+    skeleton = as_skeleton(skeleton)
     # The SVM shapes the best assignment only, and leaves the weights at a scale that means nothing to a mean.
     method = method or ("descent" if tracker.mean else "svm")
     if method not in (*METHODS, "descent"):
         raise InputError(unknown("method", method, (*METHODS, "descent")))
     limbs = guess_skeleton(clips[0].given, skeleton)
     model = tracker.model(limbs)
-    if model.inputs == ("video",) and not model.temporal:
+    if is_detector(model):
         raise InputError(f'The model "{tracker.file.name}" is a detector, so train it on label files, not on videos.')
     if method == "descent" and not tracker.mean:
         raise InputError(
@@ -86,11 +94,11 @@ def fit_tracker(
         tracker = replace(tracker, weights={key: own[key] for key in fixed if key in own})
 
     def error(weights: Mapping[Any, Any]) -> float:
-        return tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)
+        return _tracking_error(replace(tracker, weights=Weights(weights, about)), clips, skeleton)
 
     about: dict[str, Any] = {
         "model": tracker.file.name,
-        "options": {**getattr(tracker.weights, "about", {}).get("options", {}), **tracker.options},
+        "options": {**tracker.about.get("options", {}), **tracker.options},
     }
     initialise = tracker.file.defines("initialise")
     examples = list(_spread_examples(tracker, clips, limbs)) if method == "svm" or initialise else []
@@ -111,27 +119,11 @@ def fit_tracker(
     return Weights(fitted.arrays, {**fitted.about, **about, "trained": trained})
 
 
-def tracking_error(tracker: Tracker, clips: Sequence[LabelledClip], skeleton: Skeleton | None) -> float:
+def _tracking_error(tracker: Tracker, clips: Sequence[LabelledClip], skeleton: Skeleton | None) -> float:
     """The mean error of the labelled points that the tracker was not given, from 0 to 1."""
     tracks = (tracker(clip.video, clip.given, skeleton, clip.frames).keypoints for clip in clips)
     errors = [evaluate(clip.truth, track, clip.given).errors for clip, track in zip(clips, tracks, strict=True)]
     return float(np.fmin(np.concatenate(errors) / WORST, 1).mean())
-
-
-def clip_examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Example]:
-    """The inputs of every graph that the tracker solves, its own earlier mistakes included, each with the truth."""
-    examples = []
-
-    class Watched(Job):
-        def estimate(self, joints: tuple[str, ...], inputs: Mapping[str, Any], pins: Pins) -> Estimate:
-            if self.model == tracker.model:  # and not a first pass by another
-                xy = clip.truth.select([frame.index for frame in inputs["video"]], joints=joints).xy[:, 0]
-                examples.append(Example(inputs, dict(zip(joints, xy.swapaxes(0, 1), strict=True))))
-            return super().estimate(joints, inputs, pins)
-
-    for job in tracker.jobs(clip.video, clip.given, skeleton, clip.frames).values():
-        run_job(Watched(**{field.name: getattr(job, field.name) for field in fields(job)}))
-    return examples
 
 
 def _stretches(clip: LabelledClip) -> Iterator[LabelledClip]:
@@ -146,7 +138,7 @@ def _stretches(clip: LabelledClip) -> Iterator[LabelledClip]:
 def _gradients(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Values]:
     """Of the error in some labelled frames, each reached by the tracker itself."""
     model = tracker.model(guess_skeleton(clip.given, skeleton))
-    known = _known_examples(tracker, clip, skeleton)
+    known = _examples(tracker, clip, skeleton)
     return [error_gradient(model, tracker.weights, example, seed) for seed, example in enumerate(known[::-FRAME_STEP])]
 
 
@@ -154,10 +146,16 @@ def _spread_examples(tracker: Tracker, clips: Sequence[LabelledClip], skeleton: 
     """Examples with some truth, evenly from the clips that have all the joints, of MOST_EXAMPLES frames in all."""
     whole = [clip for clip in clips if set(clip.given.joints) >= set(skeleton.joints)]
     for clip in whole:
-        known = _known_examples(tracker, clip, skeleton)
+        known = _examples(tracker, clip, skeleton)
         frames = sum(len(example.inputs["video"]) for example in known)
         yield from known[:: max(1, -(-frames * len(whole) // MOST_EXAMPLES))]
 
 
-def _known_examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Example]:
-    return [e for e in clip_examples(tracker, clip, skeleton) if np.isfinite(list((e.truth or {}).values())).any()]
+def _examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -> list[Example]:
+    """The inputs of each graph that the tracker solves, its own earlier mistakes included, where there is truth."""
+    examples = []
+    for window in tracker.stages(clip.video, clip.given, skeleton, clip.frames):
+        truth = clip.truth.select(window.frames, joints=clip.given.seen_joints)
+        if truth.seen.any():
+            examples.append(Example(window.inputs, dict(zip(truth.joints, truth.xy[:, 0].swapaxes(0, 1), strict=True))))
+    return examples

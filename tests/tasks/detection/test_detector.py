@@ -67,7 +67,7 @@ def test_weights_of_another_shape_are_named():
 
 
 def test_a_model_that_needs_labels_is_refused():
-    with pytest.raises(pg.ModelError, match="reads labels"):
+    with pytest.raises(pg.ModelError, match=r'reads "labels".*`pgmtrack track` supplies it'):
         pg.Detector(pg.Model(pg.Variable("a", pg.Input("labels")).x))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.tasks.tracking import job
+from pgmtrack.tasks import footage
 from pgmtrack.tasks.tracking import windowed as selection
 
 ARMS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
@@ -110,7 +110,7 @@ def test_a_range_of_frames_keeps_their_numbers_and_may_lie_beyond_the_labels(cli
 
 
 def test_a_file_read_backward_in_chunks_gives_what_its_pictures_give(clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "BACKWARD_PIXELS", 1)
+    monkeypatch.setattr(footage, "BACKWARD_PIXELS", 1)
     video, labels = pg.open_video(clip.save(tmp_path / "clip.mp4")), clip.truth.select([20], joints=ARMS)
     assert (pg.track(video, labels).xy == pg.track([frame.rgb() for frame in video], labels).xy).all()
 
@@ -150,7 +150,7 @@ def test_windows_leave_no_jump_at_their_seams(clip, model, model_file, monkeypat
 def test_the_frames_in_memory_do_not_grow_with_the_video(model, labelled, tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "WINDOW", 12)
     monkeypatch.setattr(selection, "OVERLAP", 4)
-    monkeypatch.setattr(job, "BACKWARD_PIXELS", 1)
+    monkeypatch.setattr(footage, "BACKWARD_PIXELS", 1)
     long = pg.synthetic_clip(frames=90)
     alive, counts, decode = weakref.WeakSet(), [], pg.Video.frames
 
@@ -215,7 +215,8 @@ def test_bad_input_is_refused_with_its_cause(clip, arguments, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (DRIFT.replace('"previous"', '"depth"'), 'this model reads "depth"'),
+        (DRIFT.replace('"previous"', '"depth"'), 'reads "depth". There is no input of `track`'),
+        (DRIFT.replace('"previous"', '"previus"'), 'Did you mean "previous"'),
         (DRIFT + 'ESTIMATE = "median"', 'must be "best" or "mean"'),
         (DRIFT.replace("skeleton.joints", '["head"]').replace("skeleton.edges", "[]"), "gives no point for .*neck"),
     ],

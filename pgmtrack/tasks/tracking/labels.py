@@ -1,42 +1,15 @@
-"""What a tracker is given, made ready or refused before any long work begins."""
+"""The labels that a tracker is given: refused if they can't be of the video, and cut down to those that it needs."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import replace
 from warnings import warn
 
 import numpy as np
 
-from pgmtrack.atomic import PathLike
-from pgmtrack.data.frame import Frame, as_frames
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
-from pgmtrack.io.video.streams import Video, open_video
-from pgmtrack.tasks.tracking.job import Clip, outside, picture_size
-
-Footage = PathLike | Video | Sequence[Frame] | Sequence[np.ndarray] | np.ndarray
+from pgmtrack.io.video.streams import Video
+from pgmtrack.tasks.footage import Clip, outside, picture_size
 
 LABEL_SLACK = 1.5  # pixels: some tools count from 1, or measure from the picture's corner
-
-
-def as_clip(video: Footage) -> Clip:
-    if isinstance(video, str | os.PathLike):
-        return open_video(video)
-    if isinstance(video, Video):
-        return video
-    return [own if own.index == at else replace(own, index=at) for at, own in enumerate(as_frames(video))]
-
-
-def frame_range(frames: slice | range | None, length: int) -> range:
-    """The frames asked for, up to the video's end."""
-    start, stop, step = (frames.start or 0, frames.stop, frames.step) if frames is not None else (0, None, 1)
-    wanted = range(start, length if stop is None else min(stop, length))
-    if start < 0 or not wanted or step not in (None, 1):
-        raise InputError(
-            f"Can't track frames {start}:{'' if stop is None else stop}. The video has frames 0 to {length - 1}, and "
-            "A:B means every frame from A up to, but without, B."
-        )
-    return wanted
 
 
 def check_labels(labels: Keypoints, clip: Clip) -> None:

@@ -6,7 +6,7 @@ seconds of video late, and memory does not grow with its length.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -64,6 +64,11 @@ class _Track:
         gain = self.covariance[:, 0] / (self.covariance[:, 0, :1] + JITTER[:, None] ** 2)
         self.mean = self.mean + gain.T * (point - self.mean[0])
         self.covariance = self.covariance - gain[:, :, None] * self.covariance[:, :1]
+
+
+def link_boxes(search: Callable[[float], Iterable[Detections]], fps: float) -> Iterator[Detections]:
+    """The hook of `detect`. A faint box may carry a track on, so the search goes down to those."""
+    return linked(search(FAINT), fps)
 
 
 def linked(found: Iterable[Detections], fps: float) -> Iterator[Detections]:
