@@ -78,7 +78,8 @@ class _Track:
         lines = [
             f"Wrote {self.output}. Model: {tracker.file.name}, labels: {self.labels or 'none'}, "
             f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
-            f"graphs solved exactly: {tracked.proved} of {tracked.solved}."
+            f"graphs solved exactly: {tracked.proved} of {tracked.solved}.",
+            *tracked.summary(),
         ]
         if not keypoints.seen.any():
             lines.append("Nobody was found in any frame. For a small person, raise the model's zoom (--option zoom=2).")

@@ -7,6 +7,7 @@ from .refinement.review import Change as Change
 from .refinement.review import Refinement as Refinement
 from .runner import Runner as Runner
 from .runner import Window as Window
+from .tracking.losses import Loss as Loss
 from .tracking.tracker import Tracked as Tracked
 from .tracking.tracker import Tracker as Tracker
 from .tracking.tracker import load_tracker as load_tracker

@@ -28,6 +28,7 @@ from pgmtrack.tasks.footage import Clip, Footage, as_clip, frame_range
 from pgmtrack.tasks.runner import Runner, Stages, finish
 from pgmtrack.tasks.tracking.job import Job, Track
 from pgmtrack.tasks.tracking.labels import check_labels, labels_to_use
+from pgmtrack.tasks.tracking.losses import Loss, describe_losses, find_losses
 from pgmtrack.tasks.tracking.online import online_length, track_online
 from pgmtrack.tasks.tracking.windowed import track_in_windows
 
@@ -39,11 +40,16 @@ Progress = Callable[[int, int], object]
 
 @dataclass(frozen=True, eq=False)
 class Tracked:
-    """The keypoints, and how many of the graphs behind them were `solved`, and `proved` optimal."""
+    """The keypoints, how many of the graphs behind them were `solved` and `proved` optimal, and who was `lost`."""
 
     keypoints: Keypoints
     solved: int
     proved: int
+    lost: tuple[Loss, ...] = ()
+
+    def summary(self) -> list[str]:
+        """A line for each individual that was lost, with the frames."""
+        return describe_losses(self.lost, self.keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +98,7 @@ class Tracker:
             found[name] = (yield from _track(job)).keypoints(job)
         first = next(iter(jobs.values()))
         keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
-        return Tracked(keypoints, len(runner.proofs), sum(runner.proofs))
+        return Tracked(keypoints, len(runner.proofs), sum(runner.proofs), find_losses(keypoints, given is not None))
 
     def function(self, labelled: bool) -> str:
         """The name of the file's function that declares the model."""
@@ -169,7 +175,9 @@ def track(
     progress: Progress | None = None,
     **options: Any,
 ) -> Keypoints:
-    """Follow each labelled individual through a video. For many videos, use `load_tracker`.
+    """Follow each labelled individual through a video, and warn of any that was lost.
+
+    For many videos, and to read the losses as values, use `load_tracker`.
 
     Parameters
     ----------
@@ -194,7 +202,10 @@ def track(
     """
     fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labels is not None), fitted, solver, **options)
-    return tracker(video, labels, skeleton, frames, progress).keypoints
+    tracked = tracker(video, labels, skeleton, frames, progress)
+    for line in tracked.summary():
+        warn(line, stacklevel=2)
+    return tracked.keypoints
 
 
 def usual_model(weights: Mapping[Any, Any] | None, labelled: bool) -> str:
