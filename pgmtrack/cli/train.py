@@ -89,7 +89,15 @@ def command(
     with protected([output], data):
         pg.write_weights(output, fitted)
     checkpoint.unlink(missing_ok=True)
-    print(f"Wrote {output}. Use it with --model {model or fitted.about['model']} --weights {output}.")
+    errors = [step["error"] for step in fitted.about.get("history", ()) if "error" in step]
+    if errors and min(errors) == errors[0]:
+        print(
+            f"Nothing beat the starting weights (error {errors[0]:.4g}), so {output} is no better than they are. "
+            "Try more labelled videos, more --rounds or another --method."
+        )
+    else:
+        fell = f"The error fell from {errors[0]:.4g} to {min(errors):.4g}. " if errors else ""
+        print(f"{fell}Wrote {output}. Use it with --model {model or fitted.about['model']} --weights {output}.")
     if plot:
         with protected([plot], data):
             pg.plot_fit(plot, fitted)

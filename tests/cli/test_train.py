@@ -78,3 +78,23 @@ def test_the_plot_never_replaces_a_training_picture(folder, tmp_path):
     (tmp_path / "empty.png").write_bytes(b"a picture")
     options = "--negatives", tmp_path, "--plot", tmp_path / "empty.png"
     assert "would replace" in run("train", folder / "walk.csv", "-o", tmp_path / "w.npz", *options)
+
+
+def test_a_fit_that_gains_nothing_is_not_called_a_success(folder, tmp_path, capsys):
+    (fixed := tmp_path / "fixed.py").write_text(MODEL.replace("lower=0", "lower=0.1, upper=0.1"))
+    for model, gains in (fixed, False), (folder / "mine.py", True):
+        assert not run("train", folder, "--model", model, "--method", "grid", "--rounds", 1, "-o", tmp_path / "w.npz")
+        printed = capsys.readouterr().out
+        assert ("Wrote" in printed, "Nothing beat" in printed) == (gains, not gains)
+
+
+def test_a_recipe_is_given_the_data_and_the_options(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/model.py").write_text(MODEL)
+    recipe = "import pgmtrack as pg\ndef recipe(data, scale=1): return pg.Weights({'look': scale * len(data.name)})"
+    (tmp_path / "mine/training.py").write_text(recipe)
+    (tmp_path / "sets").mkdir()
+    arguments = "train", tmp_path / "sets", "--model", tmp_path / "mine", "--recipe", "-o", tmp_path / "w.npz"
+    assert not run(*arguments, "--option", "scale=2")
+    assert pg.read_weights(tmp_path / "w.npz")["look"] == 8
+    assert "sets the rest itself" in run(*arguments, "--rounds", 2)

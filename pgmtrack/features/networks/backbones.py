@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     import torch
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"  # what the templates of "deep" were fitted on
 DEPTHS = (0.5, 0.75, 1.0)  # of the layers that are read, as shares of all
-FILES = "config.json, preprocessor_config.json and model.safetensors"
+FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 BATCH_PIXELS = 1_000_000
 PROBE = 224  # pixels: a size that every such network takes
 
@@ -138,22 +139,34 @@ def _read(name: str) -> tuple[Any, dict[str, Any]]:
     # A pickle, or a repository's own code, could do anything.
     safely: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False}
     try:
+        folder = name if Path(name).is_dir() else _download(name)
         with _quiet():
             network, report = AutoModel.from_pretrained(
-                name, dtype=torch.bfloat16 if halves else torch.float32, output_loading_info=True, **safely
+                folder, dtype=torch.bfloat16 if halves else torch.float32, output_loading_info=True, **safely
             )
-        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
+        settings, _ = ImageProcessingMixin.get_image_processor_dict(folder)
     except Exception as error:  # the hub, the files and their formats each raise their own
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         advice = f"Check the name and the connection, or give the folder from `hf download {name} --local-dir FOLDER`."
-        advice = f"The folder must hold a whole {FILES}." if Path(name).is_dir() else advice
+        advice = f"The folder must hold a whole {', '.join(FILES)}." if Path(name).is_dir() else advice
         raise InputError(f'Can\'t load the network "{name}": {cause}. {advice}') from error
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(
             f'The weights of "{name}" lack {len(missing)} of the arrays that its config.json calls for, such as '
-            f"{missing[0]}. Take {FILES} from one model."
+            f"{missing[0]}. Take {', '.join(FILES)} from one model."
         )
     return network.to("cuda" if gpu else "cpu").eval(), settings
+
+
+def _download(name: str) -> str:
+    """A folder with the network's `FILES`. Given a name, transformers may ask the hub to convert pickled weights."""
+    from huggingface_hub import hf_hub_download
+
+    revision = DEFAULT_REVISION if name == DEFAULT_BACKBONE else None
+    for file in FILES:
+        folder = Path(hf_hub_download(name, file, revision=revision)).parent
+        revision = folder.name  # the commit, so that all the files are of one
+    return str(folder)
 
 
 @contextmanager

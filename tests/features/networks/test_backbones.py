@@ -82,3 +82,24 @@ def test_weights_of_another_network_are_refused(small_resnet, tmp_path):
     transformers.Dinov2Config(hidden_size=12, num_hidden_layers=2, num_attention_heads=2).save_pretrained(folder)
     with pytest.raises(pg.InputError, match="from one model"):
         ft.load_backbone(folder)
+
+
+@pytest.mark.parametrize(("name", "first"), [("facebook/dinov2-small", backbones.DEFAULT_REVISION), ("a/b", None)])
+def test_the_hub_is_asked_for_three_files_of_one_commit_and_for_nothing_else(small_resnet, monkeypatch, name, first):
+    asked = []
+
+    def download(repository, file, revision):
+        asked.append((repository, file, revision))
+        return small_resnet / file
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    network, _ = backbones._read(name)
+    assert isinstance(network, transformers.ResNetModel)
+    assert asked == [(name, *pair) for pair in zip(backbones.FILES, [first, *[small_resnet.name] * 2], strict=True)]
+
+
+def test_pickled_weights_are_not_loaded(small_resnet, tmp_path):
+    folder = shutil.copytree(small_resnet, tmp_path / "pickled", ignore=shutil.ignore_patterns("*.safetensors"))
+    torch.save(ft.load_backbone(small_resnet).network.state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(pg.InputError, match=r"model\.safetensors"):
+        ft.load_backbone(folder)
