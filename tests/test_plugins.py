@@ -57,10 +57,9 @@ def pull(a, b):
 """
 
 USE_PULL = """
-import sys
 import pgmtrack as pg
 from mine import pull
-print(pg.solve(pg.bind(pg.Model(pull(pg.Variable("a", 20), pg.Variable("b", 20))))).score, "sympy" in sys.modules)
+print(pg.solve(pg.bind(pg.Model(pull(pg.Variable("a", 20), pg.Variable("b", 20))))).score)
 """
 
 
@@ -94,16 +93,17 @@ def test_an_outside_package_supplies_a_feature_a_solver_and_a_model(tmp_path, py
 def test_an_edited_plugin_gives_the_new_result_and_an_unchanged_one_is_cached(tmp_path, python):
     def best(gain, gap):
         (tmp_path / "mine.py").write_text(PULL.format(gain=gain, gap=gap))
-        return python("-c", USE_PULL)
+        score = python("-c", USE_PULL)
+        return score, len(list(tmp_path.glob("cache/pgmtrack_form_*.py")))
 
-    assert best(1, "a - b") == ["19.0", "True"]
-    assert best(1, "a - b") == ["19.0", "False"]
-    assert best(1, "a + b") == ["38.0", "True"]
-    assert best(2, "a + b") == ["76.0", "True"]
+    assert best(1, "a - b") == (["19.0"], 1)
+    assert best(1, "a - b") == (["19.0"], 1)
+    assert best(1, "a + b") == (["38.0"], 2)
+    assert best(2, "a + b") == (["76.0"], 3)
 
 
 def test_importing_the_package_loads_nothing_heavy(python):
-    assert python("-c", "import sys, pgmtrack; print({'numpy', 'numba', 'sympy'} & set(sys.modules))") == ["set()"]
+    assert python("-c", "import sys, pgmtrack; print({'numpy', 'numba'} & set(sys.modules))") == ["set()"]
 
 
 def test_auto_is_found_by_name_before_anything_has_been_solved(python):

@@ -1,10 +1,12 @@
-"""The operators in NumPy.
+"""The operators in NumPy, in float64 whatever the precision of the data.
 
 A node that varies has a *field* as its value: an array (frames, types, places, *item), where any of the three leading
 axes may be 1 and broadcast. So `w[part.type]` costs a row per type, not one per state. Other nodes have plain values.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from pgmtrack.dsl.operators import TRUTH_VALUED
 from pgmtrack.errors import ModelError, PgmtrackError
 
 LEAD = 3  # axes of a field before its item's
+LONGEST_UNROLLED = 16  # entries of an item; beyond this a loop over them is the quicker
 _NUMBERS, _ARRAYS = (float, int), (np.ndarray, np.generic, list, tuple)
 
 
@@ -33,12 +36,6 @@ def by_state(field: np.ndarray, lead: tuple[int, int]) -> np.ndarray:
     if field.shape[1:LEAD] != lead:
         field = np.broadcast_to(field, (len(field), *lead, *field.shape[LEAD:]))
     return field.reshape(len(field), lead[0] * lead[1], *field.shape[LEAD:])
-
-
-def precision(dtypes: Iterable[np.dtype]) -> np.dtype:
-    """float32 if that holds all the floating-point data and there is some, else float64."""
-    floats = {dtype for dtype in dtypes if dtype.kind == "f"}
-    return np.result_type(np.float32, *floats) if floats else np.dtype(np.float64)
 
 
 def numeric(node: Node, value: Any) -> Any:
@@ -63,7 +60,6 @@ def compute(node: Node, values: Sequence[Any], frames: int) -> Any:
         raise
     except (LookupError, AttributeError, TypeError, ValueError, PgmtrackError) as error:
         raise ModelError(f"Can't compute {printing.text(node)}: {_reason(node, values, error)}") from None
-    # A Python number, unlike NumPy's, leaves a float32 array in float32.
     return result if result.ndim else result.item()
 
 
@@ -77,10 +73,13 @@ def _reason(node: Node, values: Sequence[Any], error: Exception) -> str:
 
 
 def _real(value: Any) -> Any:
-    """Floating point, in which unsigned colours don't wrap and truth values add up."""
-    if isinstance(value, _NUMBERS):
-        return float(value)
-    return value if value.dtype.kind == "f" else value.astype(float)
+    """float64, in which unsigned colours don't wrap and truth values add up."""
+    return float(value) if isinstance(value, _NUMBERS) else value.astype(float, copy=False)
+
+
+def _widened(value: Any) -> Any:
+    """Whole numbers stay whole. Beside float32, NumPy would round a Python number to that."""
+    return _real(value) if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
 
 
 def aligned(args: Sequence[Node], values: Sequence[Any]) -> Sequence[Any]:
@@ -100,12 +99,14 @@ def _item_axes(node: Node, array: np.ndarray) -> tuple[int, ...]:
 
 
 def _elementwise(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    operands = values if node.op in TRUTH_VALUED else [_real(value) for value in values]
+    operands = list(map(_widened if node.op in TRUTH_VALUED else _real, values))
+    if node.op == "power":  # the operator, unlike the function, always takes a square by multiplying
+        return np.asarray(operator.pow(*aligned(node.args, [np.asarray(operands[0]), operands[1]])))
     return getattr(np, node.op)(*aligned(node.args, operands))
 
 
 def _where(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    return np.where(*aligned(node.args, values))
+    return np.where(*aligned(node.args, list(map(_widened, values))))
 
 
 def _require(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -114,13 +115,21 @@ def _require(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
 
 
 def _sum(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    array = np.asarray(_real(values[0]))
-    return array.sum(axis=_item_axes(node, array))
+    """Entry after entry, as generated code adds them, so that a sum is the same number in both."""
+    array, lead = np.asarray(values[0]), LEAD * node.varying
+    flat = array.reshape(*array.shape[:lead], math.prod(array.shape[lead:]))
+    if flat.shape[-1] == 1 and flat.dtype.kind == "f":
+        return flat[..., 0]
+    if flat.shape[-1] > LONGEST_UNROLLED:
+        return flat.cumsum(axis=-1, dtype=float)[..., -1].copy()
+    return sum(np.moveaxis(flat, -1, 0), np.zeros(flat.shape[:-1]))
 
 
 def _inner(node: Node, left: Any, right: Any) -> np.ndarray:
+    if all(arg.scope for arg in node.args):
+        return _sum(node, [np.multiply(left, right, dtype=float)], 1)
     axes = "abcdefgh"[: max(np.ndim(left), np.ndim(right)) - LEAD * node.varying]
-    return np.einsum(f"...{axes},...{axes}->...", _real(left), _real(right))
+    return np.einsum(f"...{axes},...{axes}->...", left, right, dtype=float)
 
 
 def _norm(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -215,7 +224,7 @@ _OPERATORS: dict[str, Callable[[Node, Sequence[Any], int], np.ndarray]] = {
     "vector": _vector,
     "select": _select,
     "gather": _gather,
-    "offset": lambda node, values, frames: values[1] - values[0],
+    "offset": lambda node, values, frames: _real(values[1]) - values[0],
     "per_frame": _per_frame,
     "next": _next,
     **dict.fromkeys(_ALONG_PATHS, _along_path),

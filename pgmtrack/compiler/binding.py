@@ -1,17 +1,19 @@
 """Binding: run a model's features on the inputs, fill its forms' slots, and get a factor graph of plain arrays."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import precision
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.evaluation import Evaluator
 from pgmtrack.compiler.factors import FactorBuilder
-from pgmtrack.compiler.plan import Plan, plan
+from pgmtrack.compiler.generated import ScoreError
+from pgmtrack.compiler.precision import storage_serves
+from pgmtrack.compiler.structure import Group, groups_with_differences, structure
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.model import AnyModel, Model, OneOf
@@ -34,11 +36,11 @@ class Problem:
 
     def bind(self, weights: GivenWeights = None) -> FactorGraph | Alternatives:
         """The factor graph under these weights. One that is not given has its starting value."""
-        plans = [plan(model) for model in self.model.alternatives]
-        templates = {node: template for own in plans for node, template in own.templates.items()}
+        models = self.model.alternatives
+        templates = {node: template for model in models for node, template in structure(model).templates.items()}
         shared = Evaluator(self.inputs, weight_values(self.model.weights, weights), templates, self._kept)
         with np.errstate(all="ignore"):  # a NaN that reaches a score is reported, with its term
-            graphs = [_graph(*pair, shared) for pair in zip(self.model.alternatives, plans, strict=True)]
+            graphs = [_graph(model, shared) for model in models]
         return Alternatives(tuple(graphs)) if isinstance(self.model, OneOf) else graphs[0]
 
 
@@ -72,23 +74,29 @@ def _detached(value: Any) -> Any:
     return {name: value[name] for name in bound_model(value.graph).model.variables}
 
 
-def _graph(model: Model, planned: Plan, shared: Evaluator) -> FactorGraph:
+def _graph(model: Model, shared: Evaluator) -> FactorGraph:
+    """In float32 if the data are, and that holds the differences between the scores; otherwise in float64."""
     sizes = np.array([math.prod(shared.lead(variable)) for variable in model.variables.values()], np.int64)
-    feasible = sizes.all()
-    frames, dtype = _frames_and_precision(model, planned, shared) if feasible else (1, np.dtype(np.float64))
-    evaluator = replace(shared, frames=frames)
-    builder = FactorBuilder(evaluator, model.variables, frames if model.time == "series" else 1, dtype)
-    for group in planned.groups if feasible else ():
-        builder.add(group)
-    return FactorGraph(
-        _variables(model, sizes, frames), builder.tables(), tuple(builder.factors), Bound(model, evaluator)
-    )
+    frames, single = _frames_and_precision(model, shared) if sizes.all() else (1, False)
+    bound, variables = Bound(model, replace(shared, frames=frames)), _variables(model, sizes, frames)
+
+    def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int]]:
+        builder = FactorBuilder(bound.evaluator, model, chosen if sizes.all() else (), np.dtype(dtype))
+        return FactorGraph(variables, builder.tables(), tuple(builder.factors), bound), builder.probed()
+
+    with suppress(ScoreError):  # float64 may hold it, or else says the same
+        if single and storage_serves(*(built := build(structure(model).groups, np.float32))):
+            return built[0]
+    built = build(structure(model).groups, np.float64)
+    if structure(model).has_differences and not storage_serves(*built):
+        built = build(groups_with_differences(model), np.float64)
+    return built[0]
 
 
-def _frames_and_precision(model: Model, planned: Plan, evaluator: Evaluator) -> tuple[int, np.dtype]:
-    """Both follow the data: float32 if all of it is, else float64."""
+def _frames_and_precision(model: Model, evaluator: Evaluator) -> tuple[int, bool]:
+    """The number of frames that the data have, and whether they are float32."""
     states = {variable: evaluator.domain(variable) for variable in model.variables.values()}
-    fields = {node: evaluator.value(node) for node in planned.sources}
+    fields = {node: evaluator.value(node) for node in structure(model).sources}
     lengths = {node: domain.frames for node, domain in states.items()} | {node: len(f) for node, f in fields.items()}
     longest = max(lengths, key=lengths.__getitem__, default=None)
     frames = lengths[longest] if longest else 1
@@ -102,10 +110,8 @@ def _frames_and_precision(model: Model, planned: Plan, evaluator: Evaluator) -> 
             raise ModelError(f"{printing.text(node)} has {length} frames, but {printing.text(longest)} has {frames}.")
     # Of a grid, only the maps have a say, not the coordinates.
     maps = [domain.pyramid.maps[0] for domain in states.values() if isinstance(domain, Grid)]
-    whole = [values for values in fields.values() if values.dtype.kind in "iu" and values.itemsize > 2]
-    if any(np.abs(values).max() > 2**24 for values in whole):  # float32 would take neighbours for equal
-        return frames, np.dtype(np.float64)
-    return frames, precision(values.dtype for values in (*maps, *fields.values()))
+    widths = [values.itemsize for values in (*maps, *fields.values()) if values.dtype.kind == "f"]
+    return frames, max(widths, default=8) <= 4
 
 
 def _variables(model: Model, sizes: np.ndarray, frames: int) -> Variables:

@@ -1,17 +1,18 @@
 """The values of nodes, each computed once: for all states of one variable, or for chosen states of many."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from pgmtrack.compiler import domains
-from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric, precision
+from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric
 from pgmtrack.compiler.forms import call_form
 from pgmtrack.compiler.generated import Filled, slot_array
-from pgmtrack.compiler.plan import Template
+from pgmtrack.compiler.precision import LARGEST_OFFSET, sample
+from pgmtrack.compiler.structure import Template
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Member, Node, outside_domains, walk
 from pgmtrack.dsl.time import ChosenStates
@@ -117,7 +118,7 @@ class Evaluator:
                         f"In {printing.text(other)}, the template has shape {banks[other].shape[1:]} and the patch "
                         f"{window}. Give it that shape: (rows, columns, channels)."
                     )
-        responses = grid.responses(np.concatenate(list(banks.values())))
+        responses = _correlated(grid, np.concatenate(list(banks.values())))
         ends = np.cumsum([len(bank) for bank in banks.values()])
         for other, own in zip(banks, np.split(responses, ends[:-1]), strict=True):
             self.memo(other)[other] = own.swapaxes(0, 1)
@@ -160,16 +161,29 @@ class Evaluator:
         return result.reshape(len(result), types, places, *result.shape[2:])
 
 
+def _correlated(grid: Grid, templates: np.ndarray) -> np.ndarray:
+    """In the precision of the maps, unless they have an offset whose products would swamp the differences."""
+    responses, maps = grid.responses(templates), grid.pyramid.maps
+    if responses.dtype == np.float32 and responses.size:
+        products = np.abs(sample(maps[0])).max() * np.linalg.norm(templates[0])
+        if products > LARGEST_OFFSET["f"] * np.ptp(sample(responses[0])) > 0:
+            wide = replace(grid.pyramid, maps=tuple(level.astype(float) for level in maps))
+            return Grid(wide, grid.size).responses(templates)
+    return responses
+
+
 def apply_kernel(call: Node, fields: list[np.ndarray]) -> np.ndarray:
     """A kernel's field, from those of its arguments."""
     form, of = _call_form(call), dict(zip(call.args, fields, strict=True))
     frames, types, places = np.broadcast_shapes(*(values.shape[:LEAD] for values in fields))
-    dtype = precision(of[arg].dtype for arg in call.args if arg.scope)
+    dtype = np.dtype(np.float64)
     slots = tuple(
         slot_array(slot, of[filler], (1, 1) if slot.axis is None else (types, places), dtype)
         for slot, filler in zip(form.slots, form.fillers, strict=True)
     )
-    return Filled(form, slots, (types * places,), 1, dtype).values(frames).reshape(frames, types, places)
+    values = np.empty((frames, types, places))
+    Filled(form, slots, (types * places,), 1, dtype).fill(values)
+    return values
 
 
 @dataclass(eq=False)

@@ -1,20 +1,23 @@
 """From a group of terms to factors: the choice between a table, a distance transform and generated code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial, reduce
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state
 from pgmtrack.compiler.evaluation import Evaluator, Selection
-from pgmtrack.compiler.forms import Form, Shape, SpringForm, require_number
+from pgmtrack.compiler.forms import Form, Shape, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
-from pgmtrack.compiler.intervals import ceiling
-from pgmtrack.compiler.plan import Group
-from pgmtrack.compiler.spring_cache import cached_coefficients
-from pgmtrack.dsl.node import Member, Node
+from pgmtrack.compiler.intervals import Interval, interval
+from pgmtrack.compiler.precision import Samples, arithmetic_serves, sample
+from pgmtrack.compiler.quadratics import Quadratic
+from pgmtrack.compiler.structure import Group
+from pgmtrack.dsl.model import Model
+from pgmtrack.dsl.node import Member
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
@@ -25,8 +28,10 @@ PACKED_UNARY = 2**12  # entries of a variable's own scores that are worth copyin
 PACKED = 2**16  # entries of a table that is used once and still worth storing
 WORTH_BOUNDING = 2e7  # the cost of a table from which a solver gains by computing only some entries
 STORED = 2**26  # entries in all that are worth storing for a solver that reads them many times
+WORTH_FLOAT32 = 2**20  # entries of a term, in all frames, from which it pays to bound its error in float32
+_PROBED_FRAMES = 4  # of each group, whose factors are sampled to judge the precision
 
-Source = np.ndarray | Sequence[Filled]  # tables, or forms whose tables add up to them
+_Entries = np.ndarray | Sequence[Filled]  # tables, or forms whose tables add up to them
 
 
 @dataclass(eq=False)
@@ -34,29 +39,37 @@ class FactorBuilder:
     """Collects the `tables` and `factors` of one graph."""
 
     evaluator: Evaluator
-    variables: Mapping[str, Node]
-    copies: int  # of each variable in the graph: the frames of a series, else 1
+    model: Model
+    groups: Sequence[Group]
     dtype: np.dtype
     factors: list[Factor] = field(default_factory=list)
-    _packed: list[tuple[np.ndarray, Shape, Source]] = field(default_factory=list)
+    _packed: list[tuple[np.ndarray, Shape, _Entries]] = field(default_factory=list)
+    _firsts: list[int] = field(default_factory=list)  # where each group begins in `factors`
 
     def __post_init__(self) -> None:
-        self._index = {name: index for index, name in enumerate(self.variables)}
-        self._leads = {name: self.evaluator.lead(variable) for name, variable in self.variables.items()}
+        self._index = {name: index for index, name in enumerate(self.model.variables)}
+        self._leads = {name: self.evaluator.lead(variable) for name, variable in self.model.variables.items()}
+        for group in self.groups:
+            self._firsts.append(len(self.factors))
+            self._add(group)
 
-    def add(self, group: Group) -> None:
-        count = self.copies - group.span
+    def _count(self, group: Group) -> int:
+        """The frames in which a group makes a factor."""
+        return (self.evaluator.frames if self.model.time == "series" else 1) - group.span
+
+    def _add(self, group: Group) -> None:
+        count = self._count(group)
         if count <= 0:
             return
         sizes = tuple(math.prod(self._leads[name]) for name, _ in group.scope)
         if len(sizes) <= 1:
-            self._store(group.scope, count, self._unary(group, count))
+            self._store(group.scope, count, self._narrowed(self._unary(group), group))
         elif (table := self._given_table(group, sizes)) is not None:
             self._store(group.scope, count, table[None])
         elif group.spring and self._add_springs(group.spring, count):
             return
-        elif math.prod(sizes) * self.evaluator.frames <= INTERPRETED:
-            self._store(group.scope, count, self._interpreted(group, sizes, count))
+        elif (cells := math.prod(sizes)) <= INTERPRETED and cells * self._distinct_frames(group) <= INTERPRETED:
+            self._store(group.scope, count, self._narrowed(self._interpreted(group, sizes), group))
         else:
             self._add_generated(group, sizes, count)
 
@@ -67,6 +80,13 @@ class FactorBuilder:
             _write(source, tables.values[start : (start := start + math.prod(shape))].reshape(shape))
         return tables
 
+    def probed(self) -> list[int]:
+        """A few frames' factors from each group, numbered as in the graph."""
+        counts = [len(scopes) for scopes, _, _ in self._packed]
+        ends = list(accumulate(counts, initial=0))
+        ends += [ends[-1] + at for at in (*self._firsts, len(self.factors))]
+        return [n for start, stop in pairwise(ends) for n in range(start, stop, 1 + (stop - start) // _PROBED_FRAMES)]
+
     def _scopes(self, scope: tuple[Member, ...], count: int) -> np.ndarray:
         """The graph's variables for each of `count` frames. They are numbered frame by frame."""
         first = np.array([[self._index[name] + lag * len(self._index) for name, lag in scope]], np.int64)
@@ -75,31 +95,42 @@ class FactorBuilder:
     def _scope_list(self, scope: tuple[Member, ...], count: int) -> list[tuple[int, ...]]:
         return [tuple(variables) for variables in self._scopes(scope, count).tolist()]
 
-    def _store(self, scope: tuple[Member, ...], count: int, source: Source, shape: Shape = ()) -> None:
+    def _store(self, scope: tuple[Member, ...], count: int, source: _Entries, shape: Shape = ()) -> None:
         """Tables shaped (count, ...), or (1, ...) for one that all frames share."""
         shape = source.shape if isinstance(source, np.ndarray) else shape
-        if math.prod(shape[1:]) <= (PACKED_UNARY if len(scope) == count == 1 else PACKED):
+        if math.prod(shape) <= (PACKED_UNARY if len(scope) == count == 1 else PACKED * count):
             self._packed.append((self._scopes(scope, count), shape, source))
             return
         tables = source if isinstance(source, np.ndarray) else _write(source, np.empty(shape, self.dtype))
         self.factors += [Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))]
 
-    def _summed(self, values: Evaluator | Selection, parts: tuple[Node, ...], count: int) -> np.ndarray:
-        fields = [values.field(part)[:count] for part in parts]
-        for part, scores in zip(parts, fields, strict=True):
+    def _summed(self, values: Evaluator | Selection, group: Group) -> np.ndarray:
+        fields = [values.field(part)[: self._count(group)] for part in group.parts]
+        for part, scores in zip(group.parts, fields, strict=True):
             require_number(part, scores.shape[LEAD:])
-        total = fields[0].astype(self.dtype, copy=False)
-        for scores in fields[1:]:
-            total = total + scores.astype(self.dtype, copy=False)
+        total = reduce(partial(np.add, dtype=float), fields)
         if not total.max() < np.inf:
-            raise invalid_score(next((p for p, f in zip(parts, fields, strict=True) if not f.max() < np.inf), parts[0]))
+            faulty = (part for part, scores in zip(group.parts, fields, strict=True) if not scores.max() < np.inf)
+            raise invalid_score(next(faulty, group.parts[0]))
         return total
 
-    def _unary(self, group: Group, count: int) -> np.ndarray:
-        total = self._summed(self.evaluator, group.parts, count)
-        return (
-            np.ascontiguousarray(by_state(total, self._leads[group.scope[0].name])) if group.scope else total[:, 0, 0]
-        )
+    def _narrowed(self, scores: np.ndarray, group: Group, copy: bool = False) -> np.ndarray:
+        try:
+            with np.errstate(over="raise"):
+                return scores.astype(self.dtype, order="C", copy=copy)
+        except FloatingPointError:
+            raise invalid_score(group.parts[0]) from None
+
+    def _unary(self, group: Group) -> np.ndarray:
+        total = self._summed(self.evaluator, group)
+        return by_state(total, self._leads[group.scope[0].name]) if group.scope else total[:, 0, 0]
+
+    @cached_property
+    def _difference(self) -> float:
+        """The typical one between the scores of a variable's states, or +inf if no variable has any."""
+        unaries = [self._unary(group) for group in self.groups if len(group.scope) == 1 and self._count(group) > 0]
+        samples = [sample(scores[len(scores) // 2]) for scores in unaries]
+        return Samples(np.array(samples, float)).difference() if samples else math.inf
 
     def _given_table(self, group: Group, sizes: tuple[int, ...]) -> np.ndarray | None:
         """The factor of a term that only looks its states up, which takes no computing at any size."""
@@ -108,15 +139,21 @@ class FactorBuilder:
         table, axes = self.evaluator.field(lookup[0])[0, 0, 0], lookup[1]
         if table.ndim != len(axes) or (table := table.transpose(axes)).shape != sizes:
             return None
-        table = table.astype(self.dtype, order="C")
         if not table.max() < np.inf:
             raise invalid_score(group.addends[0])
-        return table
+        return self._narrowed(table, group, copy=True)
 
-    def _interpreted(self, group: Group, sizes: tuple[int, ...], count: int) -> np.ndarray:
+    def _interpreted(self, group: Group, sizes: tuple[int, ...]) -> np.ndarray:
         states = dict(zip(group.scope, np.indices(sizes).reshape(len(sizes), 1, -1), strict=True))
-        total = self._summed(Selection(self.evaluator, states), group.parts, count)
+        total = self._summed(Selection(self.evaluator, states), group)
         return by_state(total, (1, math.prod(sizes))).reshape(len(total), *sizes)
+
+    def _distinct_frames(self, group: Group) -> int:
+        """The frames over which a group has to be computed: just one if it reads nothing that changes."""
+        if self.model.time != "series":
+            return self.evaluator.frames
+        fillers = (filler for form in (*group.cheap, *group.costly) for filler in form.fillers if filler.timed)
+        return self._count(group) if any(len(self.evaluator.field(filler)) > 1 for filler in fillers) else 1
 
     def _slots(self, form: Form, leads: list[tuple[int, int]], dtype: np.dtype) -> tuple[np.ndarray, ...]:
         arrays = []
@@ -129,59 +166,57 @@ class FactorBuilder:
             arrays.append(array)
         return tuple(arrays)
 
-    def _add_springs(self, spring: SpringForm, count: int) -> bool:
+    def _add_springs(self, spring: Quadratic, count: int) -> bool:
         """False if the term turns out to be no quadratic in the displacement."""
-        variables = [self.variables[name] for name, _ in spring.scope]
+        variables = [self.model.variables[name] for name, _ in spring.scope]
         a, b = map(self.evaluator.grid, variables)
         if spring.one_level and (len(a.shapes), len(b.shapes)) != (1, 1):
             return False
-        types, step = tuple(variable.data.types for variable in variables), b.pyramid.steps[0]
-        compute = partial(self._coefficients, spring, types, step, count)
-        coefficients = cached_coefficients(spring, step, self.evaluator.weights, compute)
-        if coefficients is None:
+        found = spring.coefficients(self.evaluator.value, self.evaluator.weights, b.pyramid.steps[0])
+        if found is None:
             return False
+        found = found[:count]
+        if not (np.isfinite(found[..., 1:]).all() and found.max() < np.inf):
+            raise invalid_score(spring.term)
+        found = found + np.zeros((*(variable.data.types for variable in variables), 1))
         for t, (first, second) in enumerate(self._scope_list(spring.scope, count)):
-            self.factors.append(Spring((first, second), (a, b), coefficients[t % len(coefficients)], self.dtype))
+            self.factors.append(Spring((first, second), (a, b), found[t % len(found)], self.dtype))
         return True
 
-    def _coefficients(self, spring: SpringForm, types: Shape, step: np.ndarray, count: int) -> np.ndarray | None:
-        double = np.dtype(np.float64)
-        slots = (*self._slots(spring.form, [(n, 1) for n in types], double), np.array(step, double).reshape(1, 2, 1))
-        filled = Filled(spring.form, slots, types, self.evaluator.frames, double, spring=True)
-        if not hasattr(filled.module, "table"):
-            return None
-        coefficients = np.moveaxis(filled.tables(1 if filled.is_steady else count), 0, -1)
-        if not np.isfinite(coefficients[..., 1:]).all():
-            raise invalid_score(spring.form.term)
-        return coefficients
+    def _interval(self, form: Form) -> Interval:
+        return interval(form, [self.evaluator.field(filler) for filler in form.fillers], self.evaluator.frames)
+
+    def _filled(self, form: Form, group: Group, sizes: tuple[int, ...]) -> Filled:
+        """To be computed in float64, unless float32 saves much time and provably does no harm."""
+        worthwhile = self.dtype == np.float32 and math.prod(sizes) * self.evaluator.frames >= WORTH_FLOAT32
+        single = worthwhile and form in group.cheap and arithmetic_serves(self._interval(form), self._difference)
+        dtype, leads = np.dtype(np.float32 if single else np.float64), [self._leads[name] for name, _ in group.scope]
+        return Filled(form, self._slots(form, leads, dtype), sizes, self.evaluator.frames, dtype)
 
     def _add_generated(self, group: Group, sizes: tuple[int, ...], count: int) -> None:
-        leads = [self._leads[name] for name, _ in group.scope]
-        cheap, costly = (
-            form and Filled(form, self._slots(form, leads, self.dtype), sizes, self.evaluator.frames, self.dtype)
-            for form in (group.cheap, group.costly)
-        )
-        cells = math.prod(sizes)
-        limit = ceiling(costly) if costly and count == 1 and cells * costly.cost > WORTH_BOUNDING else math.inf
-        if costly and limit < math.inf:
-            self.factors.append(Generated(self._scope_list(group.scope, 1)[0], costly, 0, limit))
-            costly = None
-        forms = [filled for filled in (cheap, costly) if filled]
-        distinct = 1 if count == 1 or all(filled.is_steady for filled in forms) else count
+        forms, cells = [self._filled(form, group, sizes) for form in (*group.cheap, *group.costly)], math.prod(sizes)
+        if group.costly and count == 1 and cells * forms[-1].cost > WORTH_BOUNDING:
+            ceiling = self._interval(group.costly[0]).ceiling
+            if ceiling < math.inf:
+                self.factors.append(Generated(self._scope_list(group.scope, 1)[0], forms.pop(), 0, ceiling, self.dtype))
+        distinct = min(count, self._distinct_frames(group))
         # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
-        room = STORED if count > 1 or group.parts[0].on_paths else PACKED
+        room = STORED if count > 1 or group.parts[0].on_paths or len(group.cheap) > 1 else PACKED
         if forms and cells * distinct <= room:
             self._store(group.scope, count, forms, (distinct, *sizes))
         else:
             for t, scope in enumerate(self._scope_list(group.scope, count)):
-                self.factors += [Generated(scope, filled, t, math.inf) for filled in forms]
+                self.factors += [Generated(scope, filled, t, math.inf, self.dtype) for filled in forms]
 
 
-def _write(source: Source, out: np.ndarray) -> np.ndarray:
+def _write(source: _Entries, out: np.ndarray) -> np.ndarray:
     if isinstance(source, np.ndarray):
         out[...] = source
-        return out
-    source[0].tables(len(out), out=out)
-    for filled in source[1:]:
-        out += filled.tables(len(out))
+    elif len(source) == 1:
+        source[0].tables(out)
+    else:
+        total, part = source[0].tables(np.empty(out.shape)), np.empty(out.shape)
+        for filled in source[1:]:
+            total += filled.tables(part)
+        out[...] = total
     return out

@@ -6,7 +6,7 @@ for every limb of a model, holds no name or number of the user's, and is compile
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +53,8 @@ class Form:
         shapes = {}
         for node, origin in self.origins:
             args = [values[arg] for arg in node.args]
-            if node.op in _LEAF_SHAPES or node.op == "slot":
-                shape = items[node.data.number] if node.op == "slot" else _LEAF_SHAPES[node.op]
+            if node.op in ("slot", "kernel", "exponent"):
+                shape = items[node.data.number] if node.op == "slot" else ()
                 values[node] = np.broadcast_to(0.0, (1,) * LEAD * origin.varying + shape)
             else:
                 indices = [np.zeros_like(arg) for arg in args[1:]] if node.op == "gather" else args[1:]
@@ -63,9 +63,6 @@ class Form:
             shapes[node] = item_shape(origin, values[node])
         require_number(self.term, shapes[self.root])
         return shapes
-
-
-_LEAF_SHAPES: dict[str, Shape] = {"kernel": (), "exponent": (), "displacement": (2,), "place": (2,)}
 
 
 def require_number(term: Node, shape: Shape) -> None:
@@ -81,81 +78,45 @@ def is_tuple(shape: Shape) -> bool:
     return len(shape) <= 1 and all(0 < size <= LONGEST_TUPLE for size in shape)
 
 
-def _lift(
-    root: Node, scope: Sequence[Member], is_filler: Callable[[Node], bool], leaf: Callable[[Node], Node | None]
-) -> Form:
+def _lift(root: Node, scope: Sequence[Member], is_filler: Callable[[Node], bool]) -> Form:
     slots: dict[tuple[Node, bool], Slot] = {}
     origins: dict[Node, Node] = {}
 
-    def visit(node: Node, whole: bool = False) -> Node:
-        if special := leaf(node):
-            lifted = special
-        elif is_filler(node):
+    @cache
+    def visit(node: Node, whole: bool) -> Node:
+        if is_filler(node):
             axis = (scope.index(node.scope[0]) if scope else 0) if node.scope else None
             lifted = make("slot", (), slots.setdefault((node, whole), Slot(len(slots), axis, whole)))
+        elif (exponent := plain_exponent(node)) is not None:  # part of the structure, so that a square is a product
+            origins.setdefault(power := make("exponent", (), exponent), node.args[1])
+            lifted = make("power", [visit(node.args[0], False), power])
         else:
-            args = [visit(arg, node.op == "kernel") for arg in node.args[: 1 if _has_plain_exponent(node) else None]]
-            if _has_plain_exponent(node):  # part of the structure: it is what makes a term quadratic
-                args.append(make("exponent", (), float(node.args[1].data.value)))
-                origins.setdefault(args[1], node.args[1])
-            lifted = make(node.op, args, node.data)
+            lifted = make(node.op, [visit(arg, node.op == "kernel") for arg in node.args], node.data)
         origins.setdefault(lifted, node)
         return lifted
 
-    lifted = visit(root)
+    lifted = visit(root, False)
     fillers = tuple(node for node, _ in slots)
     return Form(lifted, max(len(scope), 1), tuple(slots.values()), fillers, tuple(origins.items()))
 
 
-def _has_plain_exponent(node: Node) -> bool:
-    return node.op == "power" and node.args[1].op == "constant" and np.ndim(node.args[1].data.value) == 0
+def plain_exponent(node: Node) -> float | None:
+    """The exponent of a power, if it is one number that is written in the term."""
+    plain = node.op == "power" and node.args[1].op == "constant" and np.ndim(node.args[1].data.value) == 0
+    return float(node.args[1].data.value) if plain else None
 
 
 def term_form(term: Node, scope: Sequence[Member]) -> Form:
     """The form of a term over two or more variables."""
-    return _lift(term, scope, lambda node: len(node.scope) <= 1, lambda node: None)
+    return _lift(term, scope, lambda node: len(node.scope) <= 1)
 
 
 def call_form(call: Node) -> Form:
     """The form of a kernel on its own, applied along one list of states."""
-    return _lift(call, (), lambda node: node is not call, lambda node: None)
+    return _lift(call, (), lambda node: node is not call)
 
 
 def depends_on_place(node: Node) -> bool:
     """False if all that it asks of its variables is their types."""
     readers = (n for n in walk([node], outside_domains) if any(arg.op == "variable" for arg in n.args))
     return any((reader.op, reader.data) != ("column", "type") for reader in readers)
-
-
-def _is_position(node: Node) -> bool:
-    return _is_position(node.args[0]) if node.op == "next" else (node.op, node.data) == ("column", "xy")
-
-
-@dataclass(frozen=True, eq=False)
-class SpringForm:
-    """A term between two grids that reads only their types and places. Its slots have a value per type."""
-
-    form: Form
-    scope: tuple[Member, ...]  # from where the displacement points, and to where
-    one_level: bool  # it holds on a single level only: it reads pixels, or has no offset that would pair levels
-
-
-def spring_form(term: Node) -> SpringForm | None:
-    """The term as a function of the displacement, if it reads nothing else of its variables but their types."""
-    offsets = {node.scope for node in walk([term], outside_domains) if node.op == "offset"}
-    scope = next(iter(offsets), term.scope)
-    if len(offsets) > 1 or len(scope) != 2:
-        return None
-
-    def leaf(node: Node) -> Node | None:
-        if node.op == "offset":
-            return make("displacement")
-        return make("place", (), scope.index(node.scope[0])) if _is_position(node) else None
-
-    def is_filler(node: Node) -> bool:
-        return len(node.scope) <= 1 and not depends_on_place(node)
-
-    reached = list(walk([term], lambda node: not leaf(node) and not is_filler(node) and outside_domains(node)))
-    if any(node.op in ("variable", "kernel", "next") and not leaf(node) and not is_filler(node) for node in reached):
-        return None
-    return SpringForm(_lift(term, scope, is_filler, leaf), scope, not offsets or any(map(_is_position, reached)))

@@ -1,11 +1,11 @@
 """A form with its slots filled: the factor kind whose entries are computed when asked for, never stored."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.core.errors import NumbaError
@@ -19,7 +19,11 @@ from pgmtrack.errors import ModelError
 from pgmtrack.graph.factor import COSTLY, Factor
 from pgmtrack.jit.threads import in_chunks
 
+Result = TypeVar("Result")
+
 _ENTRIES_AT_ONCE = 1024  # keeps a row's accumulators in cache
+_DOUBLE = np.dtype(np.float64)
+_CELLS_AT_ONCE = 2e8  # a kernel does not see Ctrl-C, so it gets about a tenth of a second's work
 
 
 def slot_array(slot: Slot, field: np.ndarray, lead: tuple[int, int], dtype: np.dtype) -> np.ndarray:
@@ -43,37 +47,47 @@ def _item(slot: Slot, array: np.ndarray) -> Shape:
     return array.shape[2:] if is_tuple(array.shape[2:]) else (LONGEST_TUPLE + 1,) * (array.ndim - 2)
 
 
-def invalid_score(term: Node) -> ModelError:
-    return ModelError(
+class ScoreError(ModelError):
+    """A score is NaN or +inf, or too large for the graph's precision."""
+
+
+def invalid_score(term: Node) -> ScoreError:
+    return ScoreError(
         f"The term {printing.text(term)} is NaN or +inf for some states, or an index in it is out of range. "
         "Check its inputs for missing values, and guard a division, root or logarithm with pg.where or pg.maximum."
     )
 
 
+def _in_turns(work: Callable[[int, int], Result], count: int, cells: float) -> Iterator[Result]:
+    """`in_chunks`, for a part of the range at a time."""
+    turns = int(min(count, 1 + cells // _CELLS_AT_ONCE))
+    for turn in range(turns):
+        first, last = count * turn // turns, count * (turn + 1) // turns
+        yield from in_chunks(partial(_shifted, work, first), last - first, cells / turns)
+
+
+def _shifted(work: Callable[[int, int], Result], first: int, start: int, stop: int) -> Result:
+    return work(first + start, first + stop)
+
+
 @dataclass(frozen=True, eq=False)
 class Filled:
-    """A form, ready to run on `sizes` states of its variables in any of `frames` frames."""
+    """A form, ready to run on `sizes` states of its variables in any of `frames` frames. It computes in `dtype`."""
 
     form: Form
     slots: tuple[np.ndarray, ...]
     sizes: tuple[int, ...]
     frames: int
     dtype: np.dtype
-    spring: bool = False
 
     @property
     def module(self) -> ModuleType:
-        return compiled(self.form, tuple(map(_item, self.form.slots, self.slots)), self.dtype, self.spring)
+        return compiled(self.form, tuple(map(_item, self.form.slots, self.slots)), self.dtype)
 
     @property
     def cost(self) -> float:
         """The time of one entry."""
         return self.form.cost * (self.frames if self.form.term.on_paths else 1)
-
-    @property
-    def is_steady(self) -> bool:
-        """Whether every frame has the same table."""
-        return not self.form.term.timed or all(len(slot) == 1 for slot in self.slots)
 
     def runner(self, name: str, first: int) -> Callable[[np.ndarray, int, int, Any], bool]:
         """A function of (out, start, stop, given) that runs one of the module's on some rows."""
@@ -87,23 +101,16 @@ class Filled:
 
         return run
 
-    def values(self, count: int) -> np.ndarray:
-        """Every entry in `count` frames, (count, *sizes). A spring's have the five coefficients in front."""
-        return self._fill(count, 0, None)[0]
+    def fill(self, out: np.ndarray, first: int = 0) -> bool:
+        """Write the entries (frames, *sizes) from frame `first` on, and say whether all of them are scores."""
+        lines, run = out.reshape(-1, self.sizes[-1]), self.runner("table", first)
+        return all([*_in_turns(lambda start, stop: run(lines, start, stop, 0), len(lines), out.size * self.cost)])
 
-    def tables(self, count: int, first: int = 0, out: np.ndarray | None = None) -> np.ndarray:
-        """The `values` from frame `first` on, which must be scores."""
-        out, valid = self._fill(count, first, out)
-        if not valid:
+    def tables(self, out: np.ndarray, first: int = 0) -> np.ndarray:
+        """`out`, filled with scores."""
+        if not self.fill(out, first):
             raise invalid_score(self.form.term)
         return out
-
-    def _fill(self, count: int, first: int, out: np.ndarray | None) -> tuple[np.ndarray, bool]:
-        rows = count * math.prod(self.sizes[:-1])
-        shape = (5,) * self.spring + (count, *self.sizes)
-        out = np.empty(shape, self.dtype) if out is None else out
-        lines, run = out.reshape(-1, rows, self.sizes[-1]), self.runner("table", first)
-        return out, all(in_chunks(lambda start, stop: run(lines, start, stop, 0), rows, out.size * self.cost))
 
     def checked(self, scores: np.ndarray, ceiling: float = math.inf) -> np.ndarray:
         top = scores.max(initial=-np.inf)
@@ -122,6 +129,7 @@ class Generated(Factor):
     filled: Filled
     frame: int
     ceiling: float
+    dtype: np.dtype = _DOUBLE
 
     @property
     def scope(self) -> tuple[int, ...]:
@@ -132,10 +140,6 @@ class Generated(Factor):
         return self.filled.sizes
 
     @property
-    def dtype(self) -> np.dtype:
-        return self.filled.dtype
-
-    @property
     def kind(self) -> str:
         return "generated"
 
@@ -144,40 +148,37 @@ class Generated(Factor):
         # Without a ceiling no entry can be skipped, so a solver should not take it for one that is worth sparing.
         return math.prod(self.shape) * min(self.filled.cost, COSTLY - 1 if self.ceiling == math.inf else math.inf)
 
-    @cached_property
-    def _entries(self) -> Callable[[np.ndarray, int, int, Any], bool]:
-        return self.filled.runner("entries", self.frame)
-
     def entries(self, states: Sequence[np.ndarray]) -> np.ndarray:
         given = np.empty((len(states), *np.broadcast(*states).shape), np.int64)
         for axis, chosen in enumerate(states):
             given[axis] = chosen
         out = np.empty(given.shape[1:], self.dtype)
         flat, given = out.reshape(-1), given.reshape(len(states), out.size)
+        run = self.filled.runner("entries", self.frame)
 
         def fill(start: int, stop: int) -> None:
             for at in range(start, stop, _ENTRIES_AT_ONCE):
                 piece = slice(at, min(at + _ENTRIES_AT_ONCE, stop))
-                self._entries(flat[piece], 0, 1, tuple(given[:, piece]))
+                run(flat[piece], 0, 1, tuple(given[:, piece]))
 
-        in_chunks(fill, out.size, out.size * self.filled.cost)
+        list(_in_turns(fill, out.size, out.size * self.filled.cost))
         return self.filled.checked(out, self.ceiling)
 
     def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
-        unused = np.empty(0, self.dtype)
-        given = tuple(unused if i == axis else np.array(scores, self.dtype) for i, scores in enumerate(incoming))
+        dtype = np.promote_types(self.dtype, self.filled.dtype)
+        given = tuple(np.array(() if i == axis else scores, dtype) for i, scores in enumerate(incoming))
         run = self.filled.runner(f"message{axis}", self.frame)
 
         def best_of(start: int, stop: int) -> np.ndarray:
-            out = np.full(self.shape[axis], -np.inf, self.dtype)
+            out = np.full(self.shape[axis], -np.inf, dtype)
             run(out, start, stop, given)
             return out
 
-        parts = in_chunks(best_of, math.prod(self.shape) // self.shape[axis], math.prod(self.shape) * self.filled.cost)
-        return self.filled.checked(np.maximum.reduce(parts))
+        parts = _in_turns(best_of, math.prod(self.shape) // self.shape[axis], math.prod(self.shape) * self.filled.cost)
+        return self.filled.checked(reduce(np.maximum, parts).astype(self.dtype, copy=False))
 
     def table(self) -> np.ndarray:
-        return self.filled.tables(1, self.frame)[0]
+        return self.filled.tables(np.empty(self.shape, self.dtype), self.frame)
 
     def bound(self) -> float:
         return self.ceiling if self.ceiling < np.inf else self._largest

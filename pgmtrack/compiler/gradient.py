@@ -11,7 +11,7 @@ import numpy as np
 from pgmtrack.compiler.arithmetic import LEAD, gather_index, positions
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.evaluation import Selection
-from pgmtrack.compiler.plan import plan
+from pgmtrack.compiler.structure import structure
 from pgmtrack.dsl.node import Node
 from pgmtrack.dsl.weights import Key
 from pgmtrack.graph.solution import Solution
@@ -30,7 +30,7 @@ def many_statistics(bound: Bound, states: np.ndarray) -> dict[Key, np.ndarray]:
     frames = bound.evaluator.frames if bound.model.time == "series" else 1
     found: dict[Key, np.ndarray] = {}
     with np.errstate(all="ignore"):
-        for group in plan(bound.model).groups:
+        for group in structure(bound.model).groups:
             counted = _counted(frames, frames - group.span, len(states))
             for part in group.addends:
                 for key, values in _descend(selection, part, counted):

@@ -1,94 +1,175 @@
-"""An upper bound on a term without computing it: interval arithmetic on its slots' values and its kernels' ranges."""
+"""What can be told of a term without computing it, from its slots' values and its kernels' ranges.
+
+Interval arithmetic bounds its value. Beside it runs a first-order bound on the error of computing it in float32
+(Higham 2002, chapter 3), which is infinite for whatever a last bit can change: comparisons, indices, kernels.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-from pgmtrack.compiler.generated import Filled
+import numpy as np
+
+from pgmtrack.compiler.arithmetic import LEAD
+from pgmtrack.compiler.forms import Form
 from pgmtrack.dsl.node import Node
 from pgmtrack.dsl.operators import TRUTH_VALUED
 
-Interval = tuple[float, float]
-
-_ANYTHING: Interval = (-math.inf, math.inf)
-_ROUNDING = 1e-5  # relative room for the kernel's own float32 arithmetic
-
-
-def ceiling(filled: Filled) -> float:
-    """A number that no entry exceeds; +inf if the term has no evident bound."""
-    high = _interval(filled.form.root, filled)[1]
-    return high + _ROUNDING * abs(high) if math.isfinite(high) else math.inf
+ROUNDING = 2.0**-24  # of one operation in float32
+_TRADED = 1e-6  # the relative error that a square takes on, so that its absolute one vanishes near zero
+_TINIEST, _LARGEST = 1e-37, 1e30  # float32 underflows below the one, and may soon overflow above the other
 
 
-def _hull(values: Iterable[float]) -> Interval:
+class Interval(NamedTuple):
+    """A value lies in [low, high]. In float32 it is off by at most `relative * abs(value) + absolute`."""
+
+    low: float
+    high: float
+    relative: float = 0.0
+    absolute: float = math.inf
+
+    @property
+    def largest(self) -> float:
+        return max(-self.low, self.high)
+
+    @property
+    def smallest(self) -> float:
+        return max(self.low, -self.high, 0.0)
+
+    @property
+    def exact(self) -> bool:
+        return self.relative == self.absolute == 0
+
+    @property
+    def ceiling(self) -> float:
+        """A number that no entry exceeds, with room for rounding; +inf if none is evident."""
+        return self.high + 1e-5 * abs(self.high) if math.isfinite(self.high) else math.inf
+
+
+_ANYTHING = Interval(-math.inf, math.inf)
+_shapes = lru_cache(1024)(Form.shapes)
+
+
+def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
+    """That of a form whose slots are filled with these fields."""
+    shapes = _shapes(form, tuple(values.shape[LEAD:] for values in fields))
+    known: dict[Node, Interval] = {}
+    for node, _ in form.origins:
+        if node.op == "slot":
+            found = _ANYTHING if node.data.whole else _of_values(fields[node.data.number])
+        elif node.op == "kernel":
+            found = Interval(*node.data.range)
+        elif node.op == "exponent":
+            found = Interval(node.data, node.data)
+        else:
+            summed = max(frames - node.data, 0) if node.op.startswith("path") else math.prod(shapes[node.args[0]])
+            found = _combined(node.op, [known[arg] for arg in node.args], summed)
+        known[node] = found._replace(absolute=math.inf) if _LARGEST < found.largest < math.inf else found
+    return known[form.root]
+
+
+def _of_values(values: np.ndarray) -> Interval:
+    exact = values.dtype == np.float32 or np.array_equal(values.astype(np.float32), values)
+    ends = [values.item()] if values.size == 1 else [values.min(), values.max()]
+    return _hull(map(float, ends), 0.0 if exact else ROUNDING, 0.0 if exact else _TINIEST)
+
+
+def _hull(values: Iterable[float], relative: float = 0.0, absolute: float = math.inf) -> Interval:
     numbers = list(values)
-    return _ANYTHING if any(map(math.isnan, numbers)) else (min(numbers), max(numbers))
+    return _ANYTHING if any(map(math.isnan, numbers)) else Interval(min(numbers), max(numbers), relative, absolute)
 
 
-def _times(a: Interval, b: Interval) -> Interval:
-    return _hull(x * y if x and y else 0.0 for x in a for y in b)
+def _times(x: float, y: float) -> float:
+    return x * y if x and y else 0.0
 
 
-def _magnitude(a: Interval) -> Interval:
-    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
+def _negative(a: Interval) -> Interval:
+    return a._replace(low=-a.high, high=-a.low)
 
 
-def _total(entry: Interval) -> Interval:
-    """Of a sum of any number of entries, which keeps only their sign."""
-    return _times(entry, (1.0, math.inf))
+def _sum(a: Interval, b: Interval) -> Interval:
+    relative, absolute = max(a.relative, b.relative) + ROUNDING, a.absolute + b.absolute
+    if min(a.low, b.low) < 0 < max(a.high, b.high):  # they may cancel, but by no more than the smaller
+        absolute += _times(a.relative + b.relative, min(a.largest, b.largest))
+    return _hull([a.low + b.low, a.high + b.high], relative, absolute)
 
 
-def _interval(node: Node, filled: Filled) -> Interval:
-    match node.op:
-        case "slot":
-            values = filled.slots[node.data.number]
-            return _hull(values.ravel().tolist() if values.size == 1 else [float(values.min()), float(values.max())])
-        case "kernel":
-            return node.data.range
-        case "exponent":
-            return node.data, node.data
-        case "norm" | "squared_norm" | "path_var" | "path_reach":
-            return 0.0, math.inf
-        case "require":
-            return -math.inf, 0.0
-        case op if op in TRUTH_VALUED:
-            return 0.0, 1.0
-    return _combined(node, [_interval(arg, filled) for arg in node.args], filled.frames)
+def _product(a: Interval, b: Interval) -> Interval:
+    absolute = _times(a.absolute, b.largest) + _times(b.absolute, a.largest) + _TINIEST
+    return _hull((_times(x, y) for x in a[:2] for y in b[:2]), a.relative + b.relative + ROUNDING, absolute)
 
 
-def _combined(node: Node, args: list[Interval], frames: int) -> Interval:
+def _square(a: Interval) -> Interval:
+    absolute = a.absolute * a.absolute / _TRADED + _TINIEST
+    return Interval(a.smallest * a.smallest, a.largest * a.largest, 2 * a.relative + ROUNDING + _TRADED, absolute)
+
+
+def _total(entry: Interval, count: int) -> Interval:
+    relative = entry.relative + math.sqrt(count) * ROUNDING  # the usual growth; the worst is linear
+    absolute = entry.absolute + (relative * entry.largest if entry.low < 0 < entry.high else 0)
+    return Interval(_times(count, entry.low), _times(count, entry.high), relative, _times(count, absolute))
+
+
+def _root(a: Interval) -> Interval:
+    low, high = math.sqrt(max(a.low, 0)), math.sqrt(max(a.high, 0))
+    absolute = min(math.sqrt(a.absolute), a.absolute / low if low else math.inf)
+    return Interval(low, high, a.relative / 2 + ROUNDING, absolute if a.low >= 0 else math.inf)
+
+
+def _one_of(ends: Iterable[float], options: Sequence[Interval]) -> Interval:
+    return _hull(ends, max(a.relative for a in options), max(a.absolute for a in options))
+
+
+def _combined(op: str, args: list[Interval], count: int) -> Interval:
+    """`count` is the number of entries or frames that a reduction runs over."""
     a, b = args[0], args[-1]
-    match node.op:
+    decided = 0.0 if all(arg.exact for arg in args) else math.inf
+    match op:
         case "add":
-            return _hull([a[0] + b[0], a[1] + b[1]])
+            return _sum(a, b)
         case "subtract":
-            return _hull([a[0] - b[1], a[1] - b[0]])
+            return _sum(a, _negative(b))
+        case "offset":
+            return _sum(args[1], _negative(a))
         case "negative":
-            return -a[1], -a[0]
+            return _negative(a)
         case "multiply":
-            return _times(a, b)
-        case "divide" if b[0] > 0 or b[1] < 0:
-            return _times(a, (1 / b[1], 1 / b[0]))
-        case "power" if b == (2, 2):
-            return _times(_magnitude(a), _magnitude(a))
+            return _product(a, b)
+        case "divide" if b.smallest > _TINIEST:
+            return _product(a, Interval(1 / b.high, 1 / b.low, b.relative + b.absolute / b.smallest + ROUNDING, 0))
+        case "power" if b[:2] == (2, 2):
+            return _square(a)
         case "absolute":
-            return _magnitude(a)
+            return a._replace(low=a.smallest, high=a.largest)
         case "sqrt":
-            return math.sqrt(max(a[0], 0)), math.sqrt(max(a[1], 0))
+            return _root(a)
         case "exp":
-            return math.exp(min(a[0], 700)), math.exp(a[1]) if a[1] < 700 else math.inf
+            return Interval(math.exp(min(a.low, 700)), math.exp(a.high) if a.high < 700 else math.inf)
         case "minimum" | "maximum":
-            pick = min if node.op == "minimum" else max
-            return pick(a[0], b[0]), pick(a[1], b[1])
-        case "where" | "vector":
-            return _hull(end for arg in args[node.op == "where" :] for end in arg)
-        case "select" | "gather" | "path_max":
+            return _one_of(map(min if op == "minimum" else max, a[:2], b[:2]), args)
+        case "vector":
+            return _one_of((end for arg in args for end in arg[:2]), args)
+        case "where":
+            return _one_of((*args[1][:2], *b[:2]), args[1:] if a.exact else [_ANYTHING])
+        case "gather":
+            return _one_of(a[:2], [a if all(arg.exact for arg in args[1:]) else _ANYTHING])
+        case "select" | "path_max":
             return a
-        case "path_sum" | "path_mean":
-            count = max(frames - node.data, 0)
-            scale = count if node.op == "path_sum" else min(count, 1)
-            return _times(a, (scale, scale))
-        case "sum":
-            return _total(a)
+        case "sum" | "path_sum":
+            return _total(a, count)
+        case "path_mean":
+            return _product(_total(a, count), Interval(1 / max(count, 1), 1 / max(count, 1), ROUNDING, 0))
         case "dot":
-            return _total(_times(a, b))
-    return _ANYTHING
+            return _total(_product(a, b), count)
+        case "squared_norm":
+            return _total(_square(a), count)
+        case "norm":
+            length = _root(_total(_square(a._replace(absolute=0)), count))
+            overflows = a.largest * a.largest > _LARGEST
+            return length._replace(absolute=math.inf if overflows else length.absolute + math.sqrt(count) * a.absolute)
+        case "path_var" | "path_reach":
+            return Interval(0, math.inf)
+        case "require":
+            return Interval(-math.inf, 0, 0, decided)
+    return Interval(0, 1, 0, decided) if op in TRUTH_VALUED else _ANYTHING

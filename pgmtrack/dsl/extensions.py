@@ -2,10 +2,14 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
+from types import ModuleType
 from typing import Any, ParamSpec
+
+import cloudpickle
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.expression import Expr, checked, operand
@@ -29,6 +33,22 @@ class Plugin:
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name where another process can import the function, and otherwise with its code."""
+        module = sys.modules.get(self.function.__module__)
+        if module and module.__spec__ is None:  # a model file or a script
+            cloudpickle.register_pickle_by_value(module)
+        named = getattr(module, self.function.__qualname__, None)
+        decorated = getattr(named, "__wrapped__", None) is self.function
+        pickled = cloudpickle.dumps(named if decorated else self.function)
+        return _unpickled, (pickled, decorated, self.keywords, self.range, self.revision)
+
+
+def _unpickled(pickled: bytes, decorated: bool, *rest: Any) -> Plugin:
+    function = cloudpickle.loads(pickled)
+    sys.modules.setdefault(function.__module__, ModuleType(function.__module__))  # numba looks it up
+    return Plugin(function.__wrapped__ if decorated else function, *rest)
 
 
 def feature(function: Callable[..., Any]) -> Callable[..., Any]:

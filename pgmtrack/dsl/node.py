@@ -120,6 +120,9 @@ class Literal:
         value = copy(value) if isinstance(value, np.ndarray | list | dict) else value
         return cls(value, _content(value))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Literal.of, (self.value,)  # the key may hold an address
+
 
 def _content(value: Any) -> Hashable:
     match value:

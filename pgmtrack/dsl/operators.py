@@ -56,7 +56,6 @@ ARITHMETIC: dict[str, Notation | None] = {
 ELEMENTWISE = FUNCTIONS | ARITHMETIC
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
 TRUTH_VALUED = COMPARISONS | {"logical_and", "logical_or", "logical_not", "isnan"}
-ABRUPT = TRUTH_VALUED | {"floor", "floor_divide", "remainder"}  # the last bit of an argument can change these by a lot
 
 # An operator that is missing here is written as a call.
 NOTATION = ELEMENTWISE | {

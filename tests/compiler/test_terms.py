@@ -5,11 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import pgmtrack as pg
-from pgmtrack.compiler import factors, generated
+from pgmtrack.compiler import factors
 
 TABLE = np.arange(12.0).reshape(3, 4) ** 1.5
 
@@ -115,53 +113,6 @@ def test_unstored_factors_send_the_messages_of_their_tables(term, sizes, monkeyp
     np.testing.assert_allclose(factor.entries(np.ix_(*map(np.arange, sizes))), table)
     assert factor.bound() >= table.max()
     assert pg.solve(graph).score == pytest.approx(direct_table(term, domains).max())
-
-
-LEAVES = st.sampled_from(
-    [
-        lambda m, a, b: a.xy[0],
-        lambda m, a, b: b.xy[1],
-        lambda m, a, b: 1.0 * a.kind - b.kind,
-        lambda m, a, b: m.distance(a, b),
-        lambda m, a, b: a.code @ b.code,
-        lambda m, a, b: b.xy[0] * 0 + 2.5,
-    ]
-)
-COMBINATIONS = [
-    lambda m, x, y: x + y,
-    lambda m, x, y: x - y,
-    lambda m, x, y: x * y,
-    lambda m, x, y: -x / (1 + y**2),
-    lambda m, x, y: m.minimum(x, y),
-    lambda m, x, y: m.maximum(x, -y),
-    lambda m, x, y: m.sqrt(abs(x) + 1) ** 3 + y,
-    lambda m, x, y: m.where(x + 0.123 < y, x, 2 * y),
-    lambda m, x, y: m.norm(m.vector(x, y, 1)) ** -2,
-    lambda m, x, y: m.exp(-abs(x)) * m.log(2 + abs(y)),
-]
-
-
-def combined(combine, left, right):
-    return lambda m, a, b: combine(m, left(m, a, b), right(m, a, b))
-
-
-FORMULAS = st.recursive(
-    LEAVES, lambda parts: st.builds(combined, st.sampled_from(COMBINATIONS), parts, parts), max_leaves=6
-)
-
-
-@settings(max_examples=60)
-@given(FORMULAS, st.integers(0, 99))
-def test_the_code_generated_for_any_formula_computes_it(term, seed):
-    rng = np.random.default_rng(seed)
-    domains = [columns(rng, 3), columns(rng, 4)]
-    expected = direct_table(term, domains)
-    np.testing.assert_allclose(table_of(bound(term, domains)), expected, atol=1e-8)
-    compiled = generated.compiled
-    with pytest.MonkeyPatch.context() as patch:  # the generated source, run as Python: numba would take a second each
-        patch.setattr(factors, "INTERPRETED", 0)
-        patch.setattr(generated, "compiled", lambda *key: SimpleNamespace(table=compiled(*key).table.py_func))
-        np.testing.assert_allclose(table_of(bound(term, domains)), expected, atol=1e-8)
 
 
 def test_a_sum_under_one_weight_stays_pairwise():

@@ -15,7 +15,7 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.compiler.peaks import feasible_graphs
-from pgmtrack.compiler.plan import plan
+from pgmtrack.compiler.structure import structure
 from pgmtrack.data.frame import Frame
 from pgmtrack.data.shot import Shot
 from pgmtrack.errors import ModelError
@@ -76,7 +76,7 @@ def _templates(graph: FactorGraph) -> list[tuple[int, np.ndarray, float]]:
     return sorted(
         (
             (names.index(variable.data.name), values.field(weights)[0, :, 0], values.grid(variable).pyramid.steps[0, 0])
-            for variable, weights in plan(bound.model).templates.values()
+            for variable, weights in structure(bound.model).templates.values()
         ),
         key=lambda template: template[0],
     )

@@ -6,12 +6,15 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from pgmtrack.compiler.forms import Form, SpringForm, depends_on_place, spring_form, term_form
+from pgmtrack.compiler.forms import Form, depends_on_place, term_form
+from pgmtrack.compiler.quadratics import Quadratic
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import PATH_OPS, Member, Node, make, outside_domains, walk
 from pgmtrack.errors import ModelError
+
+_MOST_FUSED = 12  # addends in one kernel. More get one each, since like ones then share it.
 
 
 class Template(NamedTuple):
@@ -54,40 +57,47 @@ class Group:
         return table, [members.index(member) for member in self.scope]
 
     @cached_property
-    def spring(self) -> SpringForm | None:
-        return spring_form(_total(list(self.addends))) if self.on_grids and len(self.scope) == 2 else None
+    def spring(self) -> Quadratic | None:
+        return Quadratic.of(_total(list(self.addends))) if self.on_grids and len(self.scope) == 2 else None
 
     @cached_property
-    def cheap(self) -> Form | None:
+    def cheap(self) -> list[Form]:
         """The parts that are plain arithmetic."""
-        return self._form([part for part in self.parts if not _is_costly(part)])
+        parts = [part for part in self.parts if not _is_costly(part)]
+        return self._forms(parts) if len(parts) <= _MOST_FUSED else [term_form(part, self.scope) for part in parts]
 
     @cached_property
-    def costly(self) -> Form | None:
+    def costly(self) -> list[Form]:
         """The parts that call a kernel for each entry."""
-        return self._form([part for part in self.parts if _is_costly(part)])
+        return self._forms([part for part in self.parts if _is_costly(part)])
 
-    def _form(self, parts: list[Node]) -> Form | None:
-        return term_form(_total(parts), self.scope) if parts else None
+    def _forms(self, parts: list[Node]) -> list[Form]:
+        return [term_form(_total(parts), self.scope)] if parts else []
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Structure:
     groups: tuple[Group, ...]
     templates: dict[Node, Template]
     sources: tuple[Node, ...]  # the nodes that bring data in, which settle the number of frames and the precision
+    has_differences: bool  # between variables, which `groups` has taken apart
 
 
-_plans: WeakKeyDictionary[Model, Plan] = WeakKeyDictionary()
+_structures: WeakKeyDictionary[Model, Structure] = WeakKeyDictionary()
 
 
-def plan(model: Model) -> Plan:
-    if model not in _plans:
+def structure(model: Model) -> Structure:
+    if model not in _structures:
         nodes = list(walk(model.roots, outside_domains))
         _check_time(model, nodes)
         templates = {node: template for node in nodes if (template := _template(node))}
-        _plans[model] = Plan(_groups(model), templates, _sources(model))
-    return _plans[model]
+        split = [addends(term) for term in model.terms]
+        differences = any(
+            len(parts) > 1 and len(addends(term, True)) < len(parts)
+            for term, parts in zip(model.terms, split, strict=True)
+        )
+        _structures[model] = Structure(_groups(model, split), templates, _sources(model), differences)
+    return _structures[model]
 
 
 def _check_time(model: Model, nodes: list[Node]) -> None:
@@ -100,11 +110,16 @@ def _check_time(model: Model, nodes: list[Node]) -> None:
             raise ModelError(f"{printing.text(node)} needs whole paths. Add it to the result of pg.collapse.")
 
 
-def _groups(model: Model) -> tuple[Group, ...]:
+def groups_with_differences(model: Model) -> tuple[Group, ...]:
+    """The groups if `a.x - b.x` stays in one piece, for offsets that only cancel there."""
+    return _groups(model, [addends(term, whole_differences=True) for term in model.terms])
+
+
+def _groups(model: Model, split: list[list[Node]]) -> tuple[Group, ...]:
     order = {name: position for position, name in enumerate(model.variables)}
     found: dict[tuple[tuple[Member, ...], int], list[Node]] = defaultdict(list)
-    for term in model.terms:
-        for part in addends(term):
+    for term, own in zip(model.terms, split, strict=True):
+        for part in own:
             scope = tuple(sorted(part.scope, key=lambda member: (member.lag, order[member.name])))
             found[scope, term.span].append(part)
     return tuple(
