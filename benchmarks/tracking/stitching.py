@@ -2,13 +2,12 @@
 
 All of `val`, with every decoder, takes about an hour: `python -m benchmarks.tracking.stitching --step 1 --cache
 FOLDER`.
-`--fit FILE` instead fits the weights of `stitched`, on `train`.
 """
 
 import argparse
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,18 +15,15 @@ from typing import Any
 
 import numpy as np
 from pgmtrack_models.stitched import model as stitched
+from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_poses, as_states, frame_inputs
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
-from pgmtrack.features.poses.candidates import Poses, as_poses, as_states, frame_inputs
 from pgmtrack.tasks.estimates import mean_estimate
 
 COUNTS = (1, 3, 10, 30, 100)
 PLAIN = "the detector's best pose"
 POOL = 1024
-FIT_STEP, FIT_FRAMES = 4, 20
-NEGATIVE_STEP, EMPTY = 5, 0.9  # the share of pictures without people that the fit leaves empty
-GRID = {"score": (5, 10, 20), "jump": (10, 30, 90)}
 
 PERSON = pg.load_detector("parts", zoom=stitched.ZOOM)
 JOINTS = PERSON.skeleton.joints
@@ -44,8 +40,8 @@ DECODERS: dict[str, dict[str, Any]] = {
 }
 
 
-def decode(frames: Sequence[pg.Frame], names: Sequence[str], count: int) -> dict[str, list[Poses]]:
-    lists: dict[str, list[Poses]] = {name: [] for name in names}
+def decode(frames: Sequence[pg.Frame], names: Sequence[str], count: int) -> dict[str, list[PoseCandidates]]:
+    lists: dict[str, list[PoseCandidates]] = {name: [] for name in names}
     for at, frame in enumerate(frames):
         graph = pg.bind(STILL, PERSON.weights, **frame_inputs(frames, at))
         for name, own in lists.items():
@@ -62,15 +58,14 @@ def decode(frames: Sequence[pg.Frame], names: Sequence[str], count: int) -> dict
 class Clip:
     video: Path
     folder: Path  # keeps the decoded poses
-    frames: int | None = None
 
-    def lists(self, names: Sequence[str], count: int) -> dict[str, list[Poses]]:
+    def lists(self, names: Sequence[str], count: int) -> dict[str, list[PoseCandidates]]:
         files = {name: self.folder / f"{self.video.stem} {name} {count}.npz" for name in names}
         if missing := [name for name, file in files.items() if not file.exists()]:
-            for name, own in decode(pg.open_video(self.video)[: self.frames], missing, count).items():
+            for name, own in decode(pg.open_video(self.video)[:], missing, count).items():
                 np.savez(files[name], *(array for poses in own for array in poses))
         arrays = {name: list(np.load(file).values()) for name, file in files.items()}
-        return {name: list(map(Poses, own[::2], own[1::2])) for name, own in arrays.items()}
+        return {name: list(map(PoseCandidates, own[::2], own[1::2])) for name, own in arrays.items()}
 
     def accuracy(self, xy: np.ndarray) -> pg.Accuracy:
         truth = _truth(self.video).select(range(len(xy)))
@@ -82,8 +77,8 @@ def _truth(video: Path) -> pg.Keypoints:
     return pg.read_keypoints(video.with_suffix(".csv"))
 
 
-def chain(lists: Sequence[Poses], count: int, weights: Mapping[Any, Any]) -> pg.FactorGraph:
-    candidates = as_states([Poses(scores[:count], joints[:count]) for scores, joints in lists])
+def chain(lists: Sequence[PoseCandidates], count: int, weights: Mapping[Any, Any]) -> pg.FactorGraph:
+    candidates = as_states([PoseCandidates(scores[:count], joints[:count]) for scores, joints in lists])
     return pg.bind(CHAIN, weights, candidates=candidates)
 
 
@@ -125,44 +120,18 @@ def speed(clip: Clip) -> None:
     )
 
 
-def fit(clips: Sequence[Clip]) -> pg.Weights:
-    """The weights of the track by grid search; then that of nobody, so that most pictures without people are empty."""
-    lists = [clip.lists(["exact"], COUNTS[-1])["exact"] for clip in clips]
-
-    def error(weights: Mapping[Any, Any]) -> float:
-        tracks = (mean_estimate(chain(own, COUNTS[-1], weights)).xy for own in lists)
-        return (
-            1 - pg.Accuracy.pooled([clip.accuracy(xy) for clip, xy in zip(clips, tracks, strict=True)]).pck(0.2) / 100
-        )
-
-    fitted = pg.fit(CHAIN, (), {"nobody": -1e4}, "grid", grid=GRID, error=error, progress=print)
-    nobody = (fitted["score"] + fitted["evident"]) * np.quantile(list(_scores_without_people()), EMPTY)
-    about = {"model": "stitched", "skeleton": asdict(PERSON.skeleton), "trained": [clip.video.name for clip in clips]}
-    return pg.Weights({**fitted, "nobody": nobody}, {**fitted.about, **about})
-
-
-def _scores_without_people() -> Iterator[float]:
-    for path in sorted((data_folder() / "negatives").glob("*.jpg"))[::NEGATIVE_STEP]:
-        picture = [pg.Frame.of(pg.read_image(path).rgb()[:240, :320])]
-        yield pg.solve(pg.bind(STILL, PERSON.weights, **frame_inputs(picture, 0))).score
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--step", type=int, default=61, help="take every n-th clip; by default only the first")
     parser.add_argument("--decoders", nargs="+", default=list(DECODERS), choices=list(DECODERS))
     parser.add_argument("--cache", type=Path, help="a folder for decoded poses, to be emptied if the detector changes")
-    parser.add_argument("--fit", type=Path, help="the weights file to write")
     args = parser.parse_args()
-    videos = sorted((data_folder() / "jhmdb" / ("train" if args.fit else "val")).glob("*.avi"))
+    videos = sorted((data_folder() / "jhmdb/val").glob("*.avi"))
     with TemporaryDirectory() as temporary:
         folder = args.cache or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
-        if args.fit:
-            pg.write_weights(args.fit, fit([Clip(video, folder, FIT_FRAMES) for video in videos[::FIT_STEP]]))
-        else:
-            speed(Clip(videos[0], folder))
-            report([Clip(video, folder) for video in videos[:: args.step]], args.decoders)
+        speed(Clip(videos[0], folder))
+        report([Clip(video, folder) for video in videos[:: args.step]], args.decoders)
 
 
 if __name__ == "__main__":

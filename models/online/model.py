@@ -16,7 +16,7 @@ RINGS = ((0.016, 6), (0.035, 8), (0.062, 10), (0.1, 12), (0.16, 12), (0.25, 12))
 SLACK = 1 / 64  # body sizes: a deviation costs its square below this, and its length above
 
 # Rows are small to large patches, and columns their colour, pattern and outline. People's labels are too loose to show
-# what fine detail is worth, so its weights have lower bounds, chosen on footage of animals (see docs/tracking.md).
+# what fine detail is worth, so its weights have lower bounds, chosen on footage of animals (see README.md).
 LOOK = [[1.4, 1.3, 0], [0, 1.8, 0], [1.4, 0.9, 19]]
 LEAST_LOOK = [[1.4, 1.3, 0], [0, 1.8, 0], [0.0, 0, 0]]
 RECENT = [1.8, 1, 0]

@@ -14,10 +14,10 @@ from pgmtrack_models.synthesis.features.puppets import Puppet
 
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
-from pgmtrack.features.poses.motion import whole_view
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_complex, unit
+from pgmtrack.features.video.view import whole_view
 
 PIXELS = 320 * 240  # the camera's motion is measured at this size
 CORNERS, LEAST_AGREEING = 120, 10

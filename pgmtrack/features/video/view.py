@@ -5,6 +5,7 @@ flow (DIS: Kroeger et al., ECCV 2016) are computed once, and are kept on their f
 """
 
 from dataclasses import dataclass
+from math import sqrt
 
 import cv2
 import numpy as np
@@ -73,6 +74,12 @@ def views_around(xy: np.ndarray, margin: float, zoom: float, frame: Frame) -> li
     size = np.maximum((high - low).max(axis=0), SMALLEST).astype(int)
     corners = np.maximum(np.minimum(low, whole - size), 0).astype(int)
     return [View(zoom, *corner, *size.tolist()) for corner in corners.tolist()]
+
+
+def whole_view(frame: Frame, pixels: float) -> View:
+    """The whole picture, made smaller if it has more than so many pixels."""
+    zoom = min(1.0, sqrt(pixels / (frame.width * frame.height)))
+    return View(zoom, 0, 0, *(max(round(zoom * side), SMALLEST) for side in (frame.width, frame.height)))
 
 
 def _flow_estimator() -> cv2.DISOpticalFlow:

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 from pgmtrack_models.stitched import model as stitched
+from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_states
 
 import pgmtrack as pg
 from pgmtrack.cli import main
-from pgmtrack.features.poses.candidates import Poses, as_states
 
 
 def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
@@ -24,7 +24,7 @@ def test_the_chain_is_equation_4_7_with_a_state_for_nobody():
 
 
 def test_a_clear_person_is_kept_though_the_poses_jump_by_half_their_size():
-    frames = [Poses(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 35 * (t % 2)) for t in range(6)]
+    frames = [PoseCandidates(np.float32([0.5]), np.float32([[[0, 0], [30, 90]]]) + 35 * (t % 2)) for t in range(6)]
     chain = stitched.chain(pg.Input("poses"), ["a", "b"])
     graph = pg.bind(chain, pg.load_model("stitched").weights, poses=as_states(frames))
     assert not pg.solve(graph)["pose"].hidden.any()

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pgmtrack_models.paths.features.segments import segment_centres, segment_numbers
 
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.errors import ModelError
-from pgmtrack.features.video.looks import colour
-from pgmtrack.features.video.movement import flow
+from pgmtrack.features.video.optical_flow import flow
+from pgmtrack.features.video.photometry import colour
 from pgmtrack.features.video.scenes import Points, Scene
-from pgmtrack.features.video.segments import segment_centres, segment_numbers
 from pgmtrack.features.video.subject import as_complex
 
 # For distance, colour, distance after flow, and segment. About the mean over joints on the J-HMDB training clips.

@@ -13,14 +13,14 @@ from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError, unknown
-from pgmtrack.features.poses.motion import whole_view
+from pgmtrack.features.video.view import whole_view
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.states import States
 from pgmtrack.solvers.n_best.listing import nbest
 from pgmtrack.solvers.n_best.rules import Overlap
 
 
-class Poses(NamedTuple):
+class PoseCandidates(NamedTuple):
     """The candidates of one frame."""
 
     scores: np.ndarray  # (n,)
@@ -51,10 +51,10 @@ def best_poses(
     # A frame keeps its poses for the next window, or the next weights of a fit. It also keeps what the ids are of.
     key = (best_poses, id(model), id(weights), id(overlap), tuple(joints), count, megapixels, *options.items())
 
-    def decode(at: int) -> tuple[Poses, object]:
+    def decode(at: int) -> tuple[PoseCandidates, object]:
         graph = bind(model, weights, **frame_inputs(small, at))
         scores, xy = as_poses(nbest(graph, count, overlap, **options), joints)
-        return Poses(scores, (xy - view.shift) / view.zoom), (model, weights, overlap)
+        return PoseCandidates(scores, (xy - view.shift) / view.zoom), (model, weights, overlap)
 
     return as_states([frame.derived(key, partial(decode, at))[0] for at, frame in enumerate(video)])
 
@@ -64,7 +64,7 @@ def frame_inputs(video: Sequence[Frame], at: int) -> dict[str, Any]:
     return {"video": [video[at]], "neighbour": video[at - 1 if at else min(1, len(video) - 1)]}
 
 
-def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
+def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> PoseCandidates:
     """The scores and outputs of solutions of one bound model, or of its alternatives."""
     xy = np.empty((len(solutions), len(joints), 2), np.float32)
     alternatives = np.array([solution.alternative for solution in solutions])
@@ -76,10 +76,10 @@ def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> Poses:
             if joint not in nodes or selection.shape(nodes[joint]) != (2,):
                 raise ModelError(unknown("point among the outputs called", joint, nodes.keys() - {joint}))
             xy[own, index] = selection.field(nodes[joint])[0, 0]
-    return Poses(np.array([solution.score for solution in solutions], np.float32), xy)
+    return PoseCandidates(np.array([solution.score for solution in solutions], np.float32), xy)
 
 
-def as_states(frames: Sequence[Poses]) -> States:
+def as_states(frames: Sequence[PoseCandidates]) -> States:
     counts = np.array([len(poses.scores) for poses in frames])
     hidden = np.arange(counts.max() + 1) >= counts[:, None]
     best = np.array([max(poses.scores, default=0) for poses in frames], np.float32)

@@ -1,22 +1,15 @@
 """What moves against the background, from the flow of the whole picture. It needs no label to say where to look."""
 
 from collections.abc import Sequence
-from math import sqrt
 
 import numpy as np
 
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
-from pgmtrack.features.video.view import SMALLEST, View
+from pgmtrack.features.video.view import whole_view
 
 FLOW_PIXELS = 160 * 120  # the flow is computed at this size
 NOTICEABLE = 0.35  # a speed at that size that is as likely noise as motion; chosen on J-HMDB's training clips
-
-
-def whole_view(frame: Frame, pixels: float) -> View:
-    """The whole picture, made smaller if it has more than so many pixels."""
-    zoom = min(1.0, sqrt(pixels / (frame.width * frame.height)))
-    return View(zoom, 0, 0, *(max(round(zoom * side), SMALLEST) for side in (frame.width, frame.height)))
 
 
 @feature

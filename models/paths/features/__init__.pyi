@@ -1,0 +1,3 @@
+from .hypotheses import fit_cues as fit_cues
+from .hypotheses import sampled_paths as sampled_paths
+from .segments import segment as segment
