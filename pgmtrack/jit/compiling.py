@@ -48,9 +48,9 @@ class _Cache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-def jit(function: Function, fastmath: set[str] | bool = False) -> Function:
+def jit(function: Function, fastmath: set[str] | bool = False, **options: bool) -> Function:
     """Compile, by default with strict floating point, under which a NaN can be detected."""
-    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath, **options)
     kernel._cache = _Cache(function)  # what `cache=True` does, with our class
     return cast(Function, kernel)
 
@@ -58,3 +58,11 @@ def jit(function: Function, fastmath: set[str] | bool = False) -> Function:
 def fast_jit(function: Function) -> Function:
     """Compile a hot loop whose values are never NaN."""
     return jit(function, _VECTORISABLE)
+
+
+def inner_jit(function: Function) -> Function:
+    """`fast_jit` for a step that other kernels take millions of times, on many arrays.
+
+    It counts no references, which would take longer than the step, and so it can't make an array.
+    """
+    return jit(function, _VECTORISABLE - {"reassoc"}, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
