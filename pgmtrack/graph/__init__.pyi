@@ -7,5 +7,6 @@ from .files.registry import read_graph as read_graph
 from .files.registry import write_graph as write_graph
 from .grid import Pyramid as Pyramid
 from .scoring import score as score
+from .semiring import Semiring as Semiring
 from .solution import Solution as Solution
 from .states import States as States

@@ -8,13 +8,18 @@ import numpy as np
 
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.kernels.max_plus import max_message
+from pgmtrack.graph.kernels.sum_product import log_sum_message
+from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.jit.threads import in_chunks
 
-_COPIED_CELLS = 2**18  # a table that is not contiguous is copied in blocks of about this size, which stay in the cache
+_BLOCK_CELLS = 2**17  # a table that is copied or read twice is taken in blocks of this size, which stay in the cache
+_KERNELS = {MAX: max_message, SUM: log_sum_message}
 
 
 class Dense(Factor):
     """`values`, float32 or float64, has one axis for each variable of `scope`."""
+
+    semirings = (MAX, SUM)
 
     def __init__(self, scope: Sequence[int], values: np.ndarray) -> None:
         self._scope, self.values = tuple(scope), values
@@ -48,31 +53,36 @@ class Dense(Factor):
     def bound(self) -> float:
         return float(self.values.max(initial=-np.inf))
 
-    def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
+    def times(self, power: float) -> "Dense":
+        return Dense(self.scope, np.multiply(self.values, power, dtype=np.float64))
+
+    def message(self, axis: int, incoming: Sequence[np.ndarray], semiring: Semiring = MAX) -> np.ndarray:
         if self.values.flags.f_contiguous and not self.values.flags.c_contiguous:
-            return Dense(self.scope[::-1], self.values.T).message(len(self.scope) - 1 - axis, incoming[::-1])
-        before, after, states = self._joint(incoming[:axis]), self._joint(incoming[axis + 1 :]), self.shape[axis]
+            return Dense(self.scope[::-1], self.values.T).message(len(self.scope) - 1 - axis, incoming[::-1], semiring)
+        dtype, states = semiring.precision(self.dtype), self.shape[axis]
+        before, after = _joint(incoming[:axis], dtype), _joint(incoming[axis + 1 :], dtype)
 
         def of_rows(start: int, stop: int) -> np.ndarray:
-            rows = self.values[start:stop].ravel()
+            rows = np.ascontiguousarray(self.values[start:stop], dtype).ravel()
             each = len(before) // len(self.values)
             scores, count = (before, stop - start) if axis == 0 else (before[start * each : stop * each], states)
-            out = np.empty(count, self.dtype)
-            max_message(rows, scores, after, np.empty(len(scores) * count * (len(after) > 1), self.dtype), out)
+            out = np.empty(count, dtype)
+            _KERNELS[semiring](rows, scores, after, np.empty(len(scores) * count * (len(after) > 1), dtype), out)
             return out
 
         def of_blocks(start: int, stop: int) -> list[np.ndarray]:
-            if self.values.flags.c_contiguous:
+            if self.values.flags.c_contiguous and semiring is MAX:
                 return [of_rows(start, stop)]
-            rows = max(1, _COPIED_CELLS // self.values[0].size)
+            rows = max(1, _BLOCK_CELLS // self.values[0].size)
             return [of_rows(first, min(first + rows, stop)) for first in range(start, stop, rows)]
 
         parts = list(chain.from_iterable(in_chunks(of_blocks, len(self.values), self.values.size)))
-        return np.concatenate(parts) if axis == 0 else reduce(np.maximum, parts)
+        return np.concatenate(parts) if axis == 0 else reduce(semiring.add, parts)
 
-    def _joint(self, vectors: Sequence[np.ndarray]) -> np.ndarray:
-        joint = reduce(np.add.outer, vectors) if len(vectors) else np.zeros(1)
-        return np.ascontiguousarray(joint, self.dtype).ravel()
+
+def _joint(vectors: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    joint = reduce(np.add.outer, vectors) if len(vectors) else np.zeros(1)
+    return np.ascontiguousarray(joint, dtype).ravel()
 
 
 def block(factor: Factor, states: Sequence[np.ndarray]) -> np.ndarray:

@@ -14,6 +14,14 @@ class Factor(Protocol):
 
     `incoming` always holds one vector of scores per variable of the scope; the one at `axis` is ignored.
     Subclass this to inherit the methods that follow from `entries`.
+
+    Sums and samples follow from `entries` too, a block at a time. A kind that knows a quicker way offers it:
+
+    - `semirings = (MAX, SUM)` says that `message` takes one of them as a third argument. Under `SUM` the best becomes
+      the log-sum-exp, and the incoming scores and the result are float64.
+    - `draw(axis, given, incoming, rng)` gives, for each of the states `given` at `axis`, a sample of the whole scope,
+      shaped (variables, samples).
+    - `times(power)` is the same kind with every score multiplied, which tightens upper bounds on log Z.
     """
 
     @property

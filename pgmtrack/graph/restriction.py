@@ -16,6 +16,8 @@ from pgmtrack.graph.factor import Factor, is_costly
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.packed import count_cells
 from pgmtrack.graph.kernels.slicing import gather_states
+from pgmtrack.graph.messages import send
+from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
@@ -77,6 +79,8 @@ def _factor(factor: Factor, states: list[np.ndarray]) -> Factor:
 class Restricted(Factor):
     """A factor at some `states` of each of its variables, without a copy."""
 
+    semirings = (MAX, SUM)
+
     def __init__(self, whole: Factor, states: Sequence[np.ndarray]) -> None:
         self.whole, self.states = whole, states
         self._free = [axis for axis, kept in enumerate(states) if len(kept) > 1]
@@ -112,11 +116,11 @@ class Restricted(Factor):
     def bound(self) -> float:
         return self.whole.bound()
 
-    def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
+    def message(self, axis: int, incoming: Sequence[np.ndarray], semiring: Semiring = MAX) -> np.ndarray:
         if is_costly(self.whole):
-            return Dense(self.scope, self.table()).message(axis, incoming)
+            return Dense(self.scope, self.table()).message(axis, incoming, semiring)
         given = dict(zip(self._free, incoming, strict=True))
-        spread = [np.full(size, -np.inf, self.dtype) for size in self.whole.shape]
+        spread = [np.full(size, -np.inf, semiring.precision(self.dtype)) for size in self.whole.shape]
         for index, kept in enumerate(self.states):
             spread[index][kept] = given.get(index, 0)
-        return self.whole.message(self._free[axis], spread)[self.states[self._free[axis]]]
+        return send(self.whole, self._free[axis], spread, semiring)[self.states[self._free[axis]]]

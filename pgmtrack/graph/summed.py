@@ -7,8 +7,10 @@ import numpy as np
 
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
+from pgmtrack.graph.messages import message_from_entries
+from pgmtrack.graph.semiring import MAX
 
-_TABLE_CELLS = 2**23  # a sum up to this size is worked out once; a larger one, a block of this size at a time
+_TABLE_CELLS = 2**23  # a sum up to this size is worked out once; a larger one, a block at a time for each message
 
 
 class Summed(Factor):
@@ -27,7 +29,7 @@ class Summed(Factor):
 
     @property
     def dtype(self) -> np.dtype:
-        return self.parts[0].dtype
+        return np.result_type(*(part.dtype for part in self.parts))
 
     @property
     def kind(self) -> str:
@@ -42,7 +44,7 @@ class Summed(Factor):
         return np.asarray(sum(part.entries([of[variable] for variable in part.scope]) for part in self.parts))
 
     def table(self) -> np.ndarray:
-        total = np.array(self.parts[0].table(), order="C")
+        total = np.array(self.parts[0].table(), self.dtype, order="C")
         for part in self.parts[1:]:
             axes = [self.scope.index(variable) for variable in part.scope]
             view = np.moveaxis(total, axes, range(-len(axes), 0))
@@ -53,13 +55,7 @@ class Summed(Factor):
         return sum(part.bound() for part in self.parts)
 
     def message(self, axis: int, incoming: Sequence[np.ndarray]) -> np.ndarray:
-        states = [np.arange(size) for size in self.shape]
-        blocks = min(self.shape[axis], -(-prod(self.shape) // _TABLE_CELLS))
-        messages = []
-        for block in np.array_split(states[axis], blocks):
-            states[axis] = block
-            messages.append(Dense(self.scope, self.entries(np.ix_(*states))).message(axis, incoming))
-        return np.concatenate(messages)
+        return message_from_entries(self, axis, incoming, MAX)
 
 
 def add_up(parts: Sequence[Factor]) -> Factor:

@@ -1,7 +1,7 @@
 """A vector register as a numba value, for the loops that LLVM does not vectorise well by itself.
 
-Vectors add, subtract and multiply, and LLVM lowers them to whatever the processor has. An `index` counts elements
-from the start of a C-contiguous array of any shape, and is not checked. No lane may hold a NaN.
+Vectors add, subtract, multiply and divide, and LLVM lowers them to whatever the processor has. An `index` counts
+elements from the start of a C-contiguous array of any shape, and is not checked. No lane may hold a NaN.
 """
 
 import operator
@@ -163,6 +163,30 @@ def any_greater(typing: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, left), generate
 
 
+@intrinsic
+def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `left` exceeds `right`, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return left(left, left, left, left), generate
+
+
+@intrinsic
+def lane_sum(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = arguments[0]
+        while half := total.type.count // 2:
+            low, high = (builder.shuffle_vector(total, total, _integers(range(at, at + half))) for at in (0, half))
+            total = builder.fadd(low, high, flags=_FLAGS)
+        return builder.extract_element(total, _INT(0))
+
+    return vector.dtype(vector), generate
+
+
 def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     """Make a Python function of two arguments work lane by lane. The first may be a plain number."""
 
@@ -185,6 +209,7 @@ def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) 
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FLAGS))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FLAGS))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FLAGS))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b, flags=_FLAGS))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 

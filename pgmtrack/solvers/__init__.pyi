@@ -15,8 +15,8 @@ from .registry import find_solver as find_solver
 from .registry import solver as solver
 from .registry import solver_names as solver_names
 from .solving import solve as solve
-from .sums.inference import Marginals as Marginals
 from .sums.inference import log_z as log_z
 from .sums.inference import marginals as marginals
 from .sums.inference import max_marginals as max_marginals
 from .sums.inference import sample as sample
+from .sums.marginals import Marginals as Marginals

@@ -1,11 +1,15 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import logsumexp, softmax
+from scipy.stats import chisquare
 
 from pgmtrack.graph.grid import Grid, Pyramid
+from pgmtrack.graph.semiring import SUM
 from pgmtrack.graph.spring import Spring
 from pgmtrack.jit import threads
 
@@ -124,3 +128,38 @@ def test_threads_give_the_same_message(monkeypatch):
     monkeypatch.setattr(threads, "thread_count", lambda: 3)
     monkeypatch.setattr(threads, "CELLS_PER_THREAD", 1)
     np.testing.assert_array_equal(spring.message(0, incoming), alone)
+
+
+@settings(max_examples=150)
+@given(st.one_of(cases(), cases(longest=30, most_levels=1, most_types=1)))
+def test_every_entry_of_a_sum_message_is_exact_however_far_below_the_others(case):
+    spring, incoming = case
+    table = enumerated(spring)
+    for axis in (0, 1):
+        expected = logsumexp((table.T if axis else table) + incoming[1 - axis], axis=1) if table.size else -np.inf
+        assert_close(spring.message(axis, incoming, SUM), expected, table, np.float64)
+
+
+@settings(max_examples=60)
+@given(cases())
+def test_moments_are_the_expectations_of_what_the_coefficients_multiply(case):
+    spring, incoming = case
+    scores = enumerated(spring) + np.add.outer(*(own.astype(float) for own in incoming))
+    if scores.max(initial=-np.inf) > -np.inf:
+        joint = softmax(scores).reshape(len(spring.coefficients), spring.grids[0].count, -1, spring.grids[1].count)
+        values = [enumerated(replace(spring, coefficients=unit[None, None])) for unit in np.eye(5)]
+        expected = np.einsum("sitj,kij->stk", joint, np.nan_to_num(values, neginf=0))
+        np.testing.assert_allclose(spring.moments(incoming), expected, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_draws_follow_the_conditional_distribution(axis):
+    rng, grids = np.random.default_rng(0), (grid([(3, 4), (2, 3)]), grid([(4, 3), (3, 2)], origin=0.5))
+    spring = Spring((0, 1), grids, rng.normal(size=(2, 2, 5)) / 8, np.dtype(float))
+    incoming, table = [rng.normal(size=n) / 2 for n in spring.shape], enumerated(spring)
+    given_states = np.repeat([5, spring.shape[axis] - 2], 4000)
+    drawn = spring.draw(axis, given_states, incoming, rng)
+    assert (drawn[axis] == given_states).all()
+    for state, partners in zip(given_states[::4000], drawn[1 - axis].reshape(2, -1), strict=True):
+        odds, counts = softmax(table.take(state, axis) + incoming[1 - axis]), np.bincount(partners, minlength=36)
+        assert chisquare(counts[odds > 0], 4000 * odds[odds > 0]).pvalue > 1e-3

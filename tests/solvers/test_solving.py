@@ -92,7 +92,7 @@ from pgmtrack.solvers.elimination.kernels import ordering
 from pgmtrack.graph.kernels import sum_product
 from pgmtrack.solvers.relaxation.kernels import sweeps
 assert not {"networkx", "sympy", "hypothesis"} & set(sys.modules)
-assert not (ordering.min_fill.signatures or sweeps.sweep.signatures or sum_product.sum_message.signatures)
+assert not (ordering.min_fill.signatures or sweeps.sweep.signatures or sum_product.log_sum_message.signatures)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

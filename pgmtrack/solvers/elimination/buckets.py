@@ -11,6 +11,7 @@ from math import inf
 import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.jit.threads import in_chunks
 from pgmtrack.solvers.budget import SLICE_STEPS, Budget
 from pgmtrack.solvers.elimination.kernels import branching
@@ -33,16 +34,17 @@ class Order:
     cliques: np.ndarray  # (variables,): the cells of each one's bucket
     steps: float
     memory: float  # bytes
+    last: int = 0  # how many variables were kept for last
 
     @property
     def hopeless(self) -> bool:
         return self.steps > 2.0**_HOPELESS_BITS
 
 
-def find_order(graph: FactorGraph, attempt: int = 0) -> Order:
+def find_order(graph: FactorGraph, attempt: int = 0, last: np.ndarray | None = None) -> Order:
     """A min-fill order. Odd attempts weigh variables by their states, and later ones break ties at random.
 
-    The cliques of a hopeless order are lower bounds.
+    `last` is a mask of variables that go after all others. The cliques of a hopeless order are lower bounds.
     """
     sizes = graph.variables.sizes
     if _is_crowded(graph):
@@ -52,13 +54,14 @@ def find_order(graph: FactorGraph, attempt: int = 0) -> Order:
     bits = np.log2(sizes)
     weights = np.ceil(2 * bits).astype(np.int64) + 1 if attempt % 2 else np.ones(len(sizes), np.int64)
     ties = np.random.default_rng(attempt).permutation(len(sizes)) if attempt > 1 else np.arange(len(sizes))
-    variables, clique_bits = min_fill(*graph.scopes, weights, bits, ties)
-    return _order(graph, variables, np.exp2(np.minimum(clique_bits, 900)))
+    last = np.zeros(len(sizes), bool) if last is None else last
+    variables, clique_bits = min_fill(*graph.scopes, weights, bits, ties, last)
+    return _order(graph, variables, np.exp2(np.minimum(clique_bits, 900)), int(last.sum()))
 
 
-def _order(graph: FactorGraph, variables: np.ndarray, cliques: np.ndarray) -> Order:
+def _order(graph: FactorGraph, variables: np.ndarray, cliques: np.ndarray, last: int = 0) -> Order:
     memory = 8 * (float((cliques / graph.variables.sizes).sum()) + len(graph.tables.values))
-    return Order(variables, cliques, _STEPS_PER_CELL * float(cliques.sum()), memory)
+    return Order(variables, cliques, _STEPS_PER_CELL * float(cliques.sum()), memory, last)
 
 
 def _is_crowded(graph: FactorGraph) -> bool:
@@ -79,24 +82,28 @@ def ordering_steps(graph: FactorGraph) -> float:
     return _ORDERING_STEPS * (len(graph.scopes[1]) + 50)
 
 
-def best_order(graph: FactorGraph) -> Order:
+def best_order(graph: FactorGraph, last: np.ndarray | None = None) -> Order:
     """The cheapest of as many orders as take a fraction of the time of the elimination itself."""
-    best = find_order(graph)
+    best = find_order(graph, 0, last)
     for attempt in range(1, MOST_ORDERS):
         if best.hopeless or 4 * attempt * ordering_steps(graph) > best.steps:
             break
-        best = min(best, find_order(graph, attempt), key=lambda order: order.steps)
+        best = min(best, find_order(graph, attempt, last), key=lambda order: order.steps)
     return best
 
 
 class Elimination:
-    """The buckets of an order, split where they would pass `limit` cells. No message takes memory before `ascend`."""
+    """The buckets of an order, split where they would pass `limit` cells. No message takes memory before `ascend`.
 
-    def __init__(self, graph: FactorGraph, order: Order, limit: float = inf, summing: bool = False) -> None:
-        self.graph, self.summing = graph, summing
+    The variables that the order keeps for last are maximised over, whatever the semiring of the others.
+    """
+
+    def __init__(self, graph: FactorGraph, order: Order, limit: float = inf, semiring: Semiring = MAX) -> None:
+        self.graph, self.semiring = graph, semiring
         buckets, self._starts, self._variables, cells = plan_buckets(graph.packed, graph.cells, order.variables, limit)
         self.buckets, self._cells = Buckets(*buckets), cells[len(graph.tables) :]
         self._work = _STEPS_PER_CELL * self._cells * graph.variables.sizes[self.buckets.eliminated]
+        self._sums = self.buckets.stages[len(order.variables) - order.last] if semiring is SUM else 0  # the first steps
         self.steps = float(self._work.sum())
         self.memory = 8.0 * (self._cells.sum() + len(graph.tables.values))
 
@@ -117,8 +124,7 @@ class Elimination:
                     return None
             in_chunks(partial(self._share, steps, start, stop), _PIECES if len(steps) == 1 else 1, work)
             budget.spend(work)
-        self._roots = offsets[self._starts[1:] == self._starts[:-1]]
-        return float(values[self._roots].sum())
+        return float(values[offsets[self._starts[1:] == self._starts[:-1]]].sum())
 
     def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
         """The best assignment, or `count` draws, shaped (count, variables)."""
@@ -127,22 +133,33 @@ class Elimination:
         return states
 
     def marginals(self) -> np.ndarray:
-        """For every state, its probability if summing, and otherwise how far its best assignment is below the best."""
-        nothing, everything = (0.0, 1.0) if self.summing else (-inf, 0.0)
-        entries, states = np.full(len(self.pool.values), nothing), np.full(self.pool.places[-1], nothing)
-        entries[self._roots] = everything
+        """For every state, how far its best assignment is below the best; or, under `SUM`, its probability."""
+        return self._descend(np.full(len(self.graph.tables), -1), 0)[1]
+
+    def table_marginals(self) -> np.ndarray:
+        """The same for every entry of the tables that have variables. One table follows another, even if shared."""
+        cells = self.graph.cells
+        return self._descend(cells.cumsum() - cells, cells.sum())[0][: cells.sum()].copy()
+
+    def _descend(self, targets: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray]:
+        nothing, everything = (0.0, 1.0) if self.semiring is SUM else (-inf, 0.0)
+        messages = room + self._cells.cumsum() - self._cells
+        entries, states = np.full(room + self._cells.sum(), nothing), np.full(self.pool.places[-1], nothing)
+        entries[messages[np.diff(self._starts[len(targets) :]) == 0]] = everything
+        down = entries, states, np.concatenate([targets, messages])
         for steps, start, stop, _ in reversed(list(self._slices())):
-            eliminate(self.pool, self.buckets, steps[::-1].copy(), (start, stop), self.summing, (entries, states))
-        return states
+            eliminate(self.pool, self.buckets, steps[::-1].copy(), (start, stop), self.semiring is SUM, down)
+        return entries, states
 
     def _slices(self) -> Iterator[tuple[np.ndarray, float, float, float]]:
         """Runs of small steps, and shares of large ones, each with its work."""
-        if self.steps <= _ALONE_STEPS:
+        if self.steps <= _ALONE_STEPS and self._sums in (0, len(self._work)):
             yield np.arange(len(self._work)), 0.0, 1.0, self.steps
             return
         alone = (self._work > _ALONE_STEPS).nonzero()[0]
-        cuts = np.concatenate([alone, alone + 1, np.diff(self._work.cumsum() // SLICE_STEPS).nonzero()[0] + 1])
-        for steps in np.split(np.arange(len(self._work)), np.unique(cuts)):
+        full = np.diff(self._work.cumsum() // SLICE_STEPS).nonzero()[0] + 1
+        cuts = np.unique(np.concatenate([alone, alone + 1, full, [self._sums]]))
+        for steps in filter(len, np.split(np.arange(len(self._work)), cuts)):
             work = float(self._work[steps].sum())
             shares = 1 + int(work // SLICE_STEPS) * (len(steps) == 1)
             for share in range(shares):
@@ -151,4 +168,4 @@ class Elimination:
     def _share(self, steps: np.ndarray, start: float, stop: float, first: int, last: int) -> None:
         pieces = _PIECES if len(steps) == 1 else 1
         share = tuple(start * (1 - piece / pieces) + stop * (piece / pieces) for piece in (first, last))
-        eliminate(self.pool, self.buckets, steps, (share[0], share[1]), self.summing, None)
+        eliminate(self.pool, self.buckets, steps, (share[0], share[1]), bool((steps[:1] < self._sums).any()), None)

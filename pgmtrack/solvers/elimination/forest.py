@@ -1,20 +1,25 @@
 """Dynamic programming on a graph without cycles (Pearl 1988), for max and for sum.
 
 One message crosses each factor on the way up, and one per child on the way down. Runs of packed tables stay in
-compiled code; any other factor is asked for its `message` and `argmax`, never for its table.
+compiled code; any other factor is asked for its messages, and for its best or drawn states, never for its table.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.kernels.sum_product import PADDING
+from pgmtrack.graph.messages import draw, send
 from pgmtrack.graph.scoring import unary_scores
+from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.elimination.kernels import tree_passes
 from pgmtrack.solvers.elimination.kernels.forest import plan_forest, sends_down
+from pgmtrack.solvers.elimination.kernels.odds import draw_states, log_totals, probabilities, table_odds
 
 
 class Forest(NamedTuple):
@@ -50,75 +55,88 @@ def message_steps(graph: FactorGraph) -> float:
     return float(graph.cells[: len(graph.tables)].sum()) + sum(factor.cost for factor in graph.factors)
 
 
-class TreeMessages:
-    """The way up a forest, after which `trace` gives an assignment or, if it is `two_way`, `marginals` the way down.
+def in_float64(graph: FactorGraph) -> FactorGraph:
+    """The graph with its packed tables in float64, as sums take them. Other factors stay as they are."""
+    if graph.dtype == np.float64:
+        return graph
+    return replace(graph, tables=replace(graph.tables, values=graph.tables.values.astype(np.float64)))
 
-    To be `summing`, the graph must be packed, in float64.
+
+class Messages:
+    """The beliefs of a graph's variables, and the messages that some of its cliques send them, in any order.
+
+    A clique whose messages are `kept` can send again, and the other way: it then leaves out what it has itself told.
     """
 
-    def __init__(self, graph: FactorGraph, forest: Forest, summing: bool = False, two_way: bool = False) -> None:
-        self.graph, self.forest = graph, forest
-        packed, dtype = graph.packed, graph.dtype
+    def __init__(self, graph: FactorGraph, forest: Forest, cliques: np.ndarray, semiring: Semiring, kept: bool) -> None:
+        graph = in_float64(graph) if semiring is SUM else graph
+        self.graph, self.forest, self.cliques, self.semiring = graph, forest, cliques, semiring
         # Beliefs are right up to a constant per variable. The shift is what the roots' beliefs lack of the total.
         self.beliefs, self.shift = unary_scores(graph)
-        room = graph.cells[: len(graph.tables)].max(initial=1)
-        self._work = np.empty((tree_passes.WORK_ROWS, room), dtype)
-        self._exps = np.empty(room) if summing else None
-        self._kept = None
-        if two_way:
-            lengths = packed.sizes[graph.scopes[1]]
-            self._kept = (np.zeros(lengths.sum(), dtype), lengths.cumsum() - lengths)
-        self.unpacked = self._unpacked_cliques() if graph.factors else {}
-        self.shift += self._send(forest.steps[::-1].copy())
-        self._summing = summing
-
-    def total(self) -> float:
-        """The best score or, if summing, the log of the partition function."""
-        variables = self.graph.variables
-        return self.shift + float(variables.totals(self.beliefs, self._summing)[self.forest.roots].sum())
+        packed = cliques[cliques < len(graph.tables)] if graph.factors else cliques
+        room = graph.cells[packed].max(initial=1)
+        self._work = np.empty((tree_passes.WORK_ROWS, room), graph.dtype)
+        self._odds, self.kept = None, None
+        if semiring is SUM and len(packed):
+            self._odds = (*table_odds(graph.packed, graph.cells, packed.copy()), np.zeros(3 * (room + PADDING)))
+        if kept:
+            starts, variables = graph.scopes
+            arities = starts[1:] - starts[:-1]
+            lengths = graph.variables.sizes[variables] * (arities > 1).repeat(arities)
+            self.kept = (np.zeros(lengths.sum(), graph.dtype), lengths.cumsum() - lengths)
+        self.unpacked = self._unpacked(cliques) if graph.factors else {}
 
     def belief(self, variable: int) -> np.ndarray:
         return self.beliefs[self.graph.variables.span(variable)]
+
+    def factor(self, clique: int) -> Factor:
+        """A clique with its nested factors added."""
+        return self.unpacked.get(clique) or add_up([self.graph.factor(f) for f in self.forest.members(clique)])
+
+    def sent(self, clique: int, axis: int) -> np.ndarray:
+        """The last message of a clique to one of its variables."""
+        assert self.kept is not None
+        (messages, places), (starts, variables) = self.kept, self.graph.scopes
+        slot = starts[clique] + axis
+        return messages[places[slot] : places[slot] + self.graph.variables.sizes[variables[slot]]]
 
     def incoming(
         self, clique: int, scope: tuple[int, ...], states: Sequence[np.ndarray] | None = None
     ) -> list[np.ndarray]:
         """The beliefs of a clique's variables, less what it has told them; at all states, or at some for each axis."""
-        return [
-            self._without(clique, axis, variable, slice(None) if states is None else states[axis])
-            for axis, variable in enumerate(scope)
-        ]
+        found = []
+        for axis, variable in enumerate(scope):
+            at = slice(None) if states is None else states[axis].ravel()
+            belief = self.belief(variable)[at]
+            belief = belief if self.kept is None else tree_passes.without(belief, self.sent(clique, axis)[at])
+            found.append(belief if states is None else belief.reshape(states[axis].shape))
+        return found
 
-    def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
-        """The best assignment, or `count` draws, shaped (count, variables)."""
-        states = np.zeros((count, len(self.graph.variables)), np.int64)
-        for root in self.forest.roots.tolist():
-            belief = self.belief(root)
-            if rng is None:
-                states[:, root] = belief.argmax()
-            else:
-                weights = np.exp(belief - belief.max())
-                states[:, root] = rng.choice(len(belief), count, p=weights / weights.sum())
-        for run, factor in self._runs(self.forest.steps):
+    def probabilities(self) -> np.ndarray:
+        """The exponentials of the beliefs, each variable's scaled to a sum of one."""
+        return probabilities(self.beliefs, self.graph.variables.starts)
+
+    def send(self, sends: np.ndarray, first: bool = False, blend: tree_passes.Blend | None = None) -> float:
+        """Send each (clique, axis) in turn, and return the sum of the shifts. A `first` pass has none to leave out."""
+        shift, packed, starts = 0.0, self.graph.packed, self.graph.scopes[0]
+        for run, factor in self._runs(sends):
             if factor is None:
-                tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
-            else:
-                clique, axis = run[0].tolist()
-                state = int(states[0, factor.scope[axis]])
-                states[:, factor.scope] = factor.argmax(axis, state, self.incoming(clique, factor.scope))
-        return states
+                arrays = self.beliefs, self._work, self._odds, self.kept
+                shift += tree_passes.send(packed, self.forest.nested, run, *arrays, blend)
+                continue
+            clique, axis = run[0].tolist()
+            incoming = [
+                belief if first or own == axis else tree_passes.without(belief, self.sent(clique, own))
+                for own, belief in enumerate(map(self.belief, factor.scope))
+            ]
+            message = np.ascontiguousarray(send(factor, axis, incoming, self.semiring), self.beliefs.dtype)
+            place, slot = packed.places[factor.scope[axis]], starts[clique] + axis
+            shift += tree_passes.deliver(message, self.beliefs, place, clique, slot, self.kept, blend)
+        return shift
 
-    def marginals(self) -> np.ndarray:
-        """For every state, its probability if summing, and otherwise how far its best assignment is below the best."""
-        starts, variables = self.graph.scopes[0], self.graph.variables
-        self._send(sends_down(self.forest.steps, starts), down=True)
-        below = tree_passes.less_totals(self.beliefs, variables.starts, variables.totals(self.beliefs, self._summing))
-        return np.exp(below) if self._summing else below
-
-    def _unpacked_cliques(self) -> dict[int, Factor]:
+    def _unpacked(self, cliques: np.ndarray) -> dict[int, Factor]:
         """The cliques that compiled code can't take, each with its nested factors added."""
         graph, forest = self.graph, self.forest
-        cliques = forest.steps[:, 0]
         unpacked = {}
         for clique in cliques[(cliques >= len(graph.tables)) | (forest.nested[cliques] >= 0)].tolist():
             members = list(forest.members(clique))
@@ -138,36 +156,44 @@ class TreeMessages:
         if done < len(steps):
             yield steps[done:], None
 
-    def _message(self, clique: int, axis: int, states: int) -> np.ndarray:
-        assert self._kept is not None
-        messages, places = self._kept
-        return messages[places[self.graph.scopes[0][clique] + axis] :][:states]
 
-    def _without(self, clique: int, axis: int, variable: int, at: slice | np.ndarray = slice(None)) -> np.ndarray:
-        belief = self.belief(variable)
-        if self._kept is None:
-            return belief[at]
-        sent = self._message(clique, axis, len(belief))[at]
-        # A state that the clique forbade stays forbidden, with no -inf taken from -inf.
-        rest = np.maximum(sent, np.finfo(sent.dtype).min)
-        return np.subtract(belief[at], rest, out=rest)
+class TreeMessages(Messages):
+    """The way up a forest, after which `trace` gives an assignment or, if it is `two_way`, `marginals` the way down."""
 
-    def _send(self, sends: np.ndarray, down: bool = False) -> float:
-        shift, packed = 0.0, self.graph.packed
-        for run, factor in self._runs(sends):
+    def __init__(self, graph: FactorGraph, forest: Forest, semiring: Semiring = MAX, two_way: bool = False) -> None:
+        super().__init__(graph, forest, forest.steps[:, 0], semiring, two_way)
+        self.shift += self.send(forest.steps[::-1].copy(), first=True)
+
+    def total(self) -> float:
+        """The best score, or log Z."""
+        variables, roots = self.graph.variables, self.forest.roots
+        if self.semiring is SUM:
+            return self.shift + float(log_totals(self.beliefs, variables.starts, roots).sum())
+        return self.shift + float(variables.totals(self.beliefs)[roots].sum())
+
+    def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The best assignment, or `count` draws, shaped (count, variables)."""
+        states = np.zeros((count, len(self.graph.variables)), np.int64)
+        if rng is None:
+            states[:, self.forest.roots] = [self.belief(root).argmax() for root in self.forest.roots.tolist()]
+        else:
+            draw_states(self.beliefs, self.graph.variables.starts, self.forest.roots, states, rng)
+        for run, factor in self._runs(self.forest.steps):
             if factor is None:
-                shift += tree_passes.send(
-                    packed, self.forest.nested, run, self.beliefs, self._work, self._exps, self._kept
-                )
+                tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
                 continue
             clique, axis = run[0].tolist()
-            incoming = [
-                self._without(clique, own, variable) if down and own != axis else self.belief(variable)
-                for own, variable in enumerate(factor.scope)
-            ]
-            message = factor.message(axis, incoming)
-            top = message.max()
-            shift += float(top)
-            kept = None if self._kept is None else self._message(clique, axis, len(message))
-            self.belief(factor.scope[axis])[:] += np.subtract(message, top if top > -np.inf else 0, out=kept)
-        return shift
+            given, incoming = states[:, factor.scope[axis]], self.incoming(clique, factor.scope)
+            if rng is None:
+                states[:, factor.scope] = factor.argmax(axis, int(given[0]), incoming)
+            else:
+                states[:, factor.scope] = draw(factor, axis, given, incoming, rng).T
+        return states
+
+    def marginals(self) -> np.ndarray:
+        """For every state, how far its best assignment is below the best; or, under `SUM`, its probability."""
+        variables = self.graph.variables
+        self.send(sends_down(self.forest.steps, self.graph.scopes[0]))
+        if self.semiring is SUM:
+            return self.probabilities()
+        return tree_passes.less_totals(self.beliefs, variables.starts, variables.totals(self.beliefs))

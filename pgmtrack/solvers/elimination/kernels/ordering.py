@@ -46,12 +46,12 @@ def _connect(
 
 @jit
 def min_fill(
-    starts: np.ndarray, variables: np.ndarray, weights: np.ndarray, bits: np.ndarray, ties: np.ndarray
+    starts: np.ndarray, variables: np.ndarray, weights: np.ndarray, bits: np.ndarray, ties: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The order, and for each variable the sum of `bits` over its clique; a lower bound, past 48 neighbours.
 
     A missing edge counts the product of its ends' `weights`. Among equals goes the fewest neighbours, then `ties`,
-    a permutation.
+    a permutation. The variables of the mask `last` go after all others.
     """
     count = len(weights)
     nodes, touched = np.zeros((count, 6), np.int64), list(range(count))
@@ -70,7 +70,8 @@ def min_fill(
         while touched:
             v = touched.pop()
             nodes[v, _TOUCHED] = 0
-            keys[v] = (min(nodes[v, _FILL], 2**24) * 2**12 + min(nodes[v, _AROUND], 2**12 - 1)) * count + ties[v]
+            fill = min(nodes[v, _FILL], 2**24 - 1) + last[v] * 2**24
+            keys[v] = (fill * 2**12 + min(nodes[v, _AROUND], 2**12 - 1)) * count + ties[v]
             heapq.heappush(heap, (keys[v], v))
         key, v = heapq.heappop(heap)
         while nodes[v, _GONE] or key != keys[v]:  # an entry that a later one replaced

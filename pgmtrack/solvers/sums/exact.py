@@ -1,0 +1,91 @@
+"""Exact sums and max-marginals: a way up and a way down a forest, or else a junction tree.
+
+The junction tree's memory is predicted first, and a graph that is too wide is refused before any is spent.
+"""
+
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.restriction import Restriction
+from pgmtrack.graph.semiring import SUM, Semiring
+from pgmtrack.solvers.answers import infeasible
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order
+from pgmtrack.solvers.elimination.forest import TreeMessages, span
+from pgmtrack.solvers.elimination.junction_tree import require_narrow
+from pgmtrack.solvers.rewrites.evidence import slice_evidence
+from pgmtrack.solvers.rewrites.packing import pack
+from pgmtrack.solvers.sums.joints import BucketJoints, Joints, MessageJoints, ScaledJoints, SlicedJoints
+from pgmtrack.solvers.sums.marginals import Found
+from pgmtrack.solvers.sums.scaled import ScaledForest, ascend_in_odds
+
+_ADVICE = (
+    'Use marginals(graph, method="approximate"), or --method approximate in the shell, which also bounds log Z. Or '
+    'clamp some variables, or find the best assignment alone with solve(graph, "auto").'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class WayUp:
+    """The messages toward the roots, of the graph itself or of what was left when its evidence was sliced out."""
+
+    graph: FactorGraph
+    passes: ScaledForest | TreeMessages | Elimination
+    total: float  # the best score, or log Z
+    sliced: Restriction | None
+
+    def among_all(self, values: np.ndarray, missing: float) -> np.ndarray:
+        """Values of the states that survived slicing, among all the graph's states."""
+        if self.sliced is None:
+            return values
+        starts = self.graph.variables.starts
+        spread = np.full(starts[-1], missing)
+        spread[self.sliced.kept + starts[:-1].repeat(self.sliced.graph.variables.sizes)] = values
+        return spread
+
+
+def way_up(
+    graph: FactorGraph, budget: Budget, semiring: Semiring, two_way: bool = False, traced: bool = False
+) -> WayUp:
+    """Messages that can go back down if they are `two_way`, and from which assignments can be `traced`."""
+    inner, forest, sliced = graph, span(graph), None
+    if forest.loops and (restricted := slice_evidence(graph)).graph is not graph:
+        inner, forest, sliced = restricted.graph, span(restricted.graph), restricted
+    passes: ScaledForest | TreeMessages | Elimination
+    if forest.loops:
+        order = best_order(inner)
+        require_narrow(_with_tables(order, inner), budget, "exact marginals or samples", _ADVICE, copies=1 + two_way)
+        passes = Elimination(pack(inner, budget), order, semiring=semiring)
+        total = passes.ascend(budget)
+    elif semiring is SUM and not traced and (scaled := ascend_in_odds(inner, forest)):
+        passes, total = scaled, scaled.log_z
+    else:
+        passes = TreeMessages(inner, forest, semiring, two_way)
+        total = passes.total()
+    if total is None or total == -inf:
+        raise infeasible()
+    return WayUp(graph, passes, total, sliced)
+
+
+def _with_tables(order: Order, graph: FactorGraph) -> Order:
+    """The order with the memory of the factors that a junction tree writes out as tables."""
+    return replace(order, memory=order.memory + 8 * graph.cells[len(graph.tables) :].sum(dtype=float))
+
+
+def exact_marginals(graph: FactorGraph, budget: Budget) -> Found:
+    up = way_up(graph, budget, SUM, two_way=True)
+    probabilities = up.passes.marginals()
+    joints: Joints
+    match up.passes:
+        case ScaledForest():
+            joints = ScaledJoints(up.passes)
+        case TreeMessages():
+            joints = MessageJoints(up.passes)
+        case Elimination():
+            joints = BucketJoints(up.passes)
+    if up.sliced:
+        joints = SlicedJoints(joints, up.sliced, graph.variables.sizes, probabilities)
+    return Found(up.among_all(probabilities, 0.0), "exact", True, up.total, joints)
