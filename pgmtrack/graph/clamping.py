@@ -63,6 +63,12 @@ def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[in
         )
     size, labels = variables.sizes[index], variables.labels.get(index, ())
     listed = list(states) if np.iterable(states) and not isinstance(states, str) else [states]
+    for state in listed if labels else ():
+        if isinstance(state, int | np.integer) and str(state) in labels and labels.index(str(state)) != state:
+            raise InputError(
+                f'For {key!r}, {state} is ambiguous: the state named "{state}" has the index '
+                f'{labels.index(str(state))}. Give the state\'s name as text, such as "{state}".'
+            )
     try:
         chosen = np.array([labels.index(state) if state in labels else state for state in listed])
     except ValueError:  # nested to different depths

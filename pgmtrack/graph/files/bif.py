@@ -17,11 +17,13 @@ from pgmtrack.graph.files.text import MAX_CELLS, MAX_SCOPE, GraphText
 
 _COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 _PROPERTY = rf'(?<=[{{;])(?:\s|{_COMMENT})*+property(?=[\s"])(?!\s*[,}}])(?:"[^"]*"?|[^;"])*+;?'
-_IGNORED = re.compile(rf'("[^"\n]*")|{_PROPERTY}|{_COMMENT}', re.DOTALL | re.IGNORECASE)
+# A quoted name, and a first state that begins like a property, are matched only to be kept.
+_IGNORED = re.compile(rf'("[^"\n]*"|\]\s*+\{{\s*+property)|{_PROPERTY}|{_COMMENT}', re.DOTALL | re.IGNORECASE)
 _BLOCK = re.compile(r"\s*(network|variable|probability)\b([^{}]*)\{((?:[^{}]++|\{[^{}]*\})*+)\};?", re.IGNORECASE)
 _TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d{1,18})\s*\]\s*\{([^{}]*)\}\s*+;?\s*", re.IGNORECASE)
 _ENTRY = re.compile(r'\s*+(?:\(((?:[^;"]*"[^"]*")*+[^;]*)\)|(table|default)\b)([^;()]*);', re.IGNORECASE)
 _NAME = re.compile(r'"([^"]*)"|([^\s,|"]+)')
+_LABEL = re.compile(r'(?:"[^"]*"|[(\[][^()\[\]]*+[)\]]|[^,])++')  # up to a comma that is not in quotes or an interval
 
 
 def parse_bif(source: GraphText) -> FactorGraph:
@@ -29,7 +31,7 @@ def parse_bif(source: GraphText) -> FactorGraph:
     blocks, states = list(_blocks(source)), dict[str, list[str]]()
     for block in blocks:
         if block[1].lower() == "variable":
-            name = block[2].strip().strip('"')
+            name = _plain(block[2])
             if name in states:
                 raise source.error(block.start(1), f'variable "{name}" is declared twice.')
             states[name] = _states(source, block)
@@ -66,12 +68,17 @@ def _names(text: str) -> list[str]:
     return [quoted or bare for quoted, bare in _NAME.findall(text)]
 
 
+def _plain(name: str) -> str:
+    return name.strip()[1:-1] if name.strip().startswith('"') else " ".join(name.split())
+
+
 def _labels(text: str, count: int) -> list[str]:
-    """Names of states. Between commas they may hold spaces, if that makes the `count` that is expected."""
+    """Names of states. They may hold spaces, or be intervals such as (0, 40], if that makes the `count` expected."""
     names = _names(text)
-    if len(names) > count and '"' not in text and text.count(",") == count - 1:
-        return [" ".join(label.split()) for label in text.split(",")]
-    return names
+    if len(names) <= count:
+        return names
+    splits = ([_plain(label) for label in split if label.strip()] for split in (_LABEL.findall(text), text.split(",")))
+    return next((labels for labels in splits if len(labels) == count), names)
 
 
 def _matches(source: GraphText, pattern: re.Pattern[str], start: int, stop: int, what: str) -> Iterator[re.Match[str]]:
@@ -100,7 +107,10 @@ def _states(source: GraphText, block: re.Match[str]) -> list[str]:
 
 def _scope(source: GraphText, block: re.Match[str], states: dict[str, list[str]]) -> list[str]:
     """The parents, and then the child."""
-    names = _names(block[2].strip().removeprefix("(").removesuffix(")"))
+    listed = block[2].strip().removeprefix("(").removesuffix(")")
+    names = [_plain(name) for side in listed.split("|") for name in _LABEL.findall(side.strip())]
+    if not set(names) <= states.keys() and ("|" not in listed or set(_names(listed)) <= states.keys()):
+        names = _names(listed)  # with only spaces between them
     for name in names:
         if name not in states:
             raise source.error(block.start(1), unknown("variable", name, states))

@@ -19,9 +19,14 @@ _PARSERS = {".uai": parse_uai, ".bif": parse_bif}
 
 
 def read_graph(path: PathLike, evidence: PathLike | Mapping[Any, Any] | None = None) -> FactorGraph:
-    """A graph from a .uai or .bif file, which may be gzipped (.gz).
+    """Read a factor graph or a Bayesian network.
 
-    `evidence` is a UAI evidence file, or a mapping as for `clamp`. Observed variables stay in the graph.
+    Parameters
+    ----------
+    path
+        A .uai or .bif file, which may be gzipped (.gz).
+    evidence
+        A UAI evidence file, or a mapping as for `clamp`. Observed variables stay in the graph.
     """
     file = Path(path)
     if _format(file) not in _PARSERS:
@@ -29,14 +34,22 @@ def read_graph(path: PathLike, evidence: PathLike | Mapping[Any, Any] | None = N
     graph = _PARSERS[_format(file)](read_text(file))
     if evidence is not None and not isinstance(evidence, Mapping):
         observed = parse_evidence(read_text(Path(evidence)), graph.variables.sizes)
-        evidence = {graph.variables.names[variable]: state for variable, state in observed.items()}
+        names, labels = graph.variables.names, graph.variables.labels
+        evidence = {names[index]: labels[index][state] if labels else state for index, state in observed.items()}
     return clamp(graph, evidence) if evidence else graph
 
 
 def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] | None = None) -> None:
-    """Write any graph as a .uai or .uai.gz file, with its variables in the order of `graph.variables.names`.
+    """Write a graph as UAI.
 
-    `evidence`, one state per observed variable, goes beside it: to model.uai.evid for model.uai or model.uai.gz.
+    Parameters
+    ----------
+    path
+        A .uai or .uai.gz file.
+    graph
+        Any graph. Its variables are numbered in the order of `graph.variables.names`.
+    evidence
+        One state for each observed variable. It goes to model.uai.evid, for model.uai or model.uai.gz.
     """
     file = Path(path)
     if _format(file) != ".uai":

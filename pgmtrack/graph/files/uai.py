@@ -36,7 +36,8 @@ class _Numbers:
         self.source, self.start, self.next = source, start, 0
         self.body = source.text[start:].strip().lower()
         try:
-            self.values = np.fromstring(self.body, sep=" ")
+            with warnings.catch_warnings(action="error", category=DeprecationWarning):  # NumPy 2.2 stops at a bad word
+                self.values = np.fromstring(self.body, sep=" ")
         except (ValueError, DeprecationWarning):
             index, word = next((i, w[0]) for i, w in enumerate(self._words()) if not _NUMBER.fullmatch(w[0]))
             raise self.error(index, f'expected a number, and found "{word[:30]}".') from None

@@ -80,6 +80,12 @@ def test_a_huge_table_is_refused_before_it_is_allocated(network):
         ("yes", "very much"),
         ("yes", '"[0;1]"'),
         ("yes", "property "),
+        ("yes", "property damage"),
+        ("yes", "(0, 40]"),
+        ("yes", "[0,40)"),
+        ("yes", "low (under 4, dry)"),
+        (" a ", " soil  moisture "),
+        (" a ", " speed (km/h) "),
     ],
 )
 def test_other_writers_habits_change_nothing(tmp_path, old, new):
@@ -89,3 +95,23 @@ def test_other_writers_habits_change_nothing(tmp_path, old, new):
     )
     (tmp_path / "n.bif").write_text(text.replace(old, new))
     assert pg.marginals(pg.read_graph(tmp_path / "n.bif"))["b"] == pytest.approx([0.5, 0.5])
+
+
+def test_intervals_and_spaced_names_mix_among_several_parents(tmp_path):
+    (tmp_path / "n.bif").write_text(
+        "variable top speed { type discrete [ 2 ] { (0, 40], (40, 80] }; }\n"
+        'variable road { type discrete [ 1 ] { "wet, icy" }; } variable late { type discrete [ 2 ] { yes, no }; }\n'
+        "probability ( top speed ) { table 0.25, 0.75; } probability ( road ) { table 1; }\n"
+        'probability ( late | top speed, road ) { ((0, 40], "wet, icy") 1, 0; ((40, 80], "wet, icy") 0, 1; }\n'
+    )
+    assert pg.marginals(pg.read_graph(tmp_path / "n.bif"))["late"] == pytest.approx([0.25, 0.75])
+
+
+def test_a_number_that_is_both_a_name_and_another_index_is_refused(tmp_path):
+    path = tmp_path / "die.bif"
+    path.write_text("variable die { type discrete [ 3 ] { 1, 2, 3 }; } probability ( die ) { table 0.2, 0.3, 0.5; }")
+    with pytest.raises(pg.InputError, match="2 is ambiguous"):
+        pg.read_graph(path, {"die": 2})
+    (tmp_path / "die.evid").write_text("1 0 2")
+    assert pg.log_z(pg.read_graph(path, {"die": "2"})) == pytest.approx(np.log(0.3))
+    assert pg.log_z(pg.read_graph(path, tmp_path / "die.evid")) == pytest.approx(np.log(0.5))

@@ -143,3 +143,11 @@ def test_tables_in_another_tools_order_are_refused(tmp_path, text, writer):
 def test_conditional_tables_in_the_formats_order_are_read_even_with_evidence_in_them(tmp_path, table, total):
     (tmp_path / "m.uai").write_text(f"BAYES 2 2 2 2 1 0 2 0 1 2 .5 .5 4 {table}")
     assert pg.log_z(pg.read_graph(tmp_path / "m.uai")) == pytest.approx(np.log(total))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("last", ["0,8", "0.8x", "0.8 end"])
+def test_a_bad_last_word_is_not_read_as_its_beginning(tmp_path, last):
+    (tmp_path / "m.uai").write_text(f"MARKOV 1 2 1 1 0 2 0.2 {last}")
+    with pytest.raises(pg.InputError, match="expected a number"):
+        pg.read_graph(tmp_path / "m.uai")
