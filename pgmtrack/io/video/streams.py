@@ -31,6 +31,8 @@ MOST_DECODERS = 16  # threads
 PLACEHOLDER_BYTES = 8  # a packet this small may stand for no picture, as in DivX files
 STATE_THEIR_LENGTH = ("avi", "mov", "matroska")  # for other formats FFmpeg may only estimate it
 MISSING_FRAMES = 1.5  # a file may end this many frames before its stated duration, since headers round
+# Colour matrices, by their numbers in H.273. FFmpeg converts only some. The rest, but for YCgCo, are near BT.709.
+YCGCO, CONVERTED = 8, (0, 1, 2, 4, 5, 6, 7, 9)
 # Later PyAV, which needs Python 3.12, reads tags in any encoding and lacks the option.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
@@ -82,6 +84,8 @@ class Video:
         if start and self.stamps is not None:
             stamp = int(self.stamps[start])
             with _open(self.path) as container:
+                if container.streams.video[0].codec_context.pix_fmt == "pal8":
+                    next(_decode(container))  # the palette comes with the first packet alone
                 container.seek(stamp, stream=container.streams.video[0])
                 pictures = _decode(container)
                 found = next((p for p in pictures if p.pts is None or p.pts >= stamp), None)
@@ -93,7 +97,13 @@ class Video:
 
 
 def open_video(path: str | os.PathLike[str]) -> Video:
-    """Open a video file of any common format, or say what is wrong with it."""
+    """Open a video, or say what is wrong with it.
+
+    Parameters
+    ----------
+    path
+        A file of any format that FFmpeg reads.
+    """
     path = Path(path)
     if not path.is_file():
         raise InputError(f"There is no video file {path}. Check the path.")
@@ -133,7 +143,17 @@ def open_video(path: str | os.PathLike[str]) -> Video:
 
 
 def write_video(path: str | os.PathLike[str], pictures: Iterable[np.ndarray], fps: float = USUAL_RATE) -> None:
-    """Encode RGB arrays as H.264, one at a time. An odd width or height gains a pixel, as players require."""
+    """Encode RGB arrays as H.264, one at a time. An odd width or height gains a pixel, as players require.
+
+    Parameters
+    ----------
+    path
+        An .mp4, .mov, .mkv or .avi file.
+    pictures
+        Each (height, width, 3) of uint8.
+    fps
+        Frames a second.
+    """
     path, pictures = Path(path), iter(pictures)
     first = next(pictures, None)
     if first is None:
@@ -162,7 +182,8 @@ def _open(path: Path) -> InputContainer:
 def _decode(container: InputContainer) -> Iterator[av.VideoFrame]:
     codec = container.streams.video[0].codec_context
     threads = thread_count()  # FFmpeg's own choice, but from the cores that this process was given
-    codec.thread_type, codec.thread_count = "AUTO", min(threads + 1, MOST_DECODERS) if threads > 1 else 1
+    if not codec.is_open:
+        codec.thread_type, codec.thread_count = "AUTO", min(threads + 1, MOST_DECODERS) if threads > 1 else 1
     return container.decode(video=0)
 
 
@@ -178,7 +199,8 @@ def _list_frames(container: InputContainer, path: Path, fps: float) -> np.ndarra
         if packet.stream is stream and packet.size and not packet.is_discard:
             if packet.is_corrupt:
                 raise _damaged(path, f"its data breaks off at frame {len(stamps)}")
-            stamps.append(packet.pts if packet.size > PLACEHOLDER_BYTES else None)
+            recoloured = bool(stamps) and packet.has_sidedata("palette")  # which a seek would pass by
+            stamps.append(packet.pts if packet.size > PLACEHOLDER_BYTES and not recoloured else None)
     is_avi = container.format.name == "avi"
     stated = stream.frames / fps if is_avi else (container.duration or 0) / av.time_base
     if container.format.name.startswith(STATE_THEIR_LENGTH) and 0 < end < stated - MISSING_FRAMES / fps:
@@ -210,6 +232,12 @@ def _is_mirrored(picture: av.VideoFrame) -> bool:
 def _upright_rgb(picture: av.VideoFrame, video: Video) -> np.ndarray:
     turns = _quarter_turns(picture)
     width, height = (video.height, video.width) if turns % 2 else (video.width, video.height)
-    rgb = VideoReformatter().reformat(picture, width, height, "rgb24")  # the picture's own is not safe on two threads
+    convert = partial(VideoReformatter().reformat, picture, width, height)  # its own is not safe on two threads
+    if picture.colorspace == YCGCO:
+        planes = convert("yuv444p", "ITU709", "ITU709", src_color_range=picture.color_range, dst_color_range="JPEG")
+        y, green, orange = planes.to_ndarray().astype(np.int16) - np.array([0, 128, 128], np.int16)[:, None, None]
+        rgb = np.stack([y - green + orange, y + green, y - green - orange], axis=-1).clip(0, 255).astype(np.uint8)
+    else:
+        rgb = convert("rgb24", None if picture.colorspace in CONVERTED else "ITU709").to_ndarray()
     # The angle is that of the x axis, so a mirror is what remains: y reversed.
-    return np.ascontiguousarray(np.rot90(rgb.to_ndarray()[:: -1 if video.mirrored else 1], turns))
+    return np.ascontiguousarray(np.rot90(rgb[:: -1 if video.mirrored else 1], turns))

@@ -138,3 +138,36 @@ def test_a_write_that_fails_leaves_no_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         pg.write_video(tmp_path / "half.mp4", pictures())
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("recoloured", [False, True])
+def test_a_seek_keeps_the_palette(tmp_path, recoloured):
+    greys = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 4, axis=1)
+    with av.open(str(tmp_path / "grey.avi"), "w") as container:
+        stream = container.add_stream("rawvideo", 30)
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = 16, 16, "pal8"
+        for index in range(12):
+            palette = 255 - greys if recoloured and index >= 5 else greys
+            picture = av.VideoFrame.from_ndarray((np.full((16, 16), 15 * index, np.uint8), palette), format="pal8")
+            container.mux(stream.encode(picture))
+    assert (pg.open_video(tmp_path / "grey.avi")[10].rgb() == (105 if recoloured else 150)).all()
+
+
+@pytest.mark.parametrize(
+    ("matrix", "full_range", "planes", "rgb"),
+    [
+        (8, True, (100, 108, 178), (170, 80, 70)),  # YCgCo: Y - Cg + Co, Y + Cg, Y - Cg - Co
+        (8, False, (102, 110, 172), (170, 80, 70)),
+        (10, True, (100, 128, 128), (100, 100, 100)),  # BT.2020 with constant luminance
+    ],
+)
+def test_colour_matrices_that_ffmpeg_does_not_convert_are_read(tmp_path, matrix, full_range, planes, rgb):
+    picture = av.VideoFrame.from_ndarray(np.tile(np.uint8(planes)[:, None, None], (1, 32, 32)), format="yuv444p")
+    with av.open(str(tmp_path / "clip.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 30, {"crf": "0"})
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 32, 32, "yuv444p"
+        for each in (codec, picture):
+            each.colorspace, each.color_range = matrix, 1 + full_range
+        container.mux([*stream.encode(picture), *stream.encode()])
+    assert pg.open_video(tmp_path / "clip.mp4")[0].rgb()[16, 16].tolist() == pytest.approx(rgb, abs=2)
