@@ -15,8 +15,26 @@ def test_a_stem_does_not_end_inside_a_number():
     assert owner(Path("trial10.csv"), [Path("trial1.mp4")]) is None
 
 
-def test_a_stem_may_end_in_a_number_or_be_the_whole_name():
-    assert [owner(Path(name), [Path("a1.mp4")]) for name in ("a1.csv", "a1_2.csv", "a1")] == [Path("a1.mp4")] * 3
+@pytest.mark.parametrize(
+    "added",
+    [
+        *("", ".csv", ".labels.csv", "_labels.CSV", "_json", ".mp4.predictions.slp", ".analysis.h5", ".gt.txt"),
+        *("DLC_resnet50_openAug2shuffle1_300_filtered.h5", ".mp4.240131_101500.predictions.000_a1.analysis.h5"),
+        ".train_frames=75.rng=0.csv",
+    ],
+)
+def test_what_tools_add_to_a_stem_is_known(added):
+    assert owner(Path("a1" + added), [Path("a1.mp4")]) == Path("a1.mp4")
+
+
+@pytest.mark.parametrize("added", ["_day2.csv", ".day2.csv", ".5.csv", "b.csv", " (copy).csv", "_day2DLC_net.h5"])
+def test_anything_else_is_a_near_miss_unless_the_video_has_its_own_file(added):
+    video, file = Path("mouse1.mp4"), Path("mouse1" + added)
+    with pytest.raises(pg.InputError, match=r"named almost for mouse1\.mp4"):
+        owner(file, [video])
+    with pytest.raises(pg.InputError, match=r"rename it to mouse1\."):
+        companions([video], [file])
+    assert companions([video], [file, Path("mouse1.labels.csv")]) == {video: Path("mouse1.labels.csv")}
 
 
 def test_two_videos_of_one_stem_are_ambiguous():
@@ -25,7 +43,7 @@ def test_two_videos_of_one_stem_are_ambiguous():
 
 
 def test_two_files_for_one_video_are_ambiguous_unless_one_has_its_stem():
-    video, files = Path("a.mp4"), [Path("a_one.csv"), Path("a_two.csv")]
+    video, files = Path("a.mp4"), [Path("a.labels.csv"), Path("a.pins.csv")]
     assert companions([video], [*files, Path("a.csv")]) == {video: Path("a.csv")}
     with pytest.raises(pg.InputError, match="Both"):
         companions([video], files)
