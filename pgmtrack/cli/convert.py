@@ -23,3 +23,5 @@ def command(
         pg.write_keypoints(output, keypoints, name)
     frames, individuals, joints = keypoints.likelihood.shape
     print(f"Wrote {output} as {name}. Frames: {frames}, individuals: {individuals}, joints: {joints}.")
+    if keypoints.crop:
+        print(f"The analysis was cropped: x and y count from pixel {keypoints.crop[:2]} of the video, as in {source}.")

@@ -89,5 +89,6 @@ class Labelling:
         labels = self.labels
         labels.xy[self._row] = pose
         rows = labels.seen.any(axis=(1, 2))
-        kept = Keypoints(labels.joints, labels.individuals, labels.frames[rows], labels.xy[rows], labels.seen[rows])
+        arrays = labels.frames[rows], labels.xy[rows], labels.seen[rows]
+        kept = Keypoints(labels.joints, labels.individuals, *arrays, labelled=np.ones_like(arrays[2]))
         write_keypoints(self.output, kept)

@@ -27,14 +27,19 @@ _REST_OF_BODY = """
 def guess_skeleton(keypoints: Keypoints, given: Skeleton | None = None) -> Skeleton:
     """A tree over the joints that are seen at least once, with each parent before its children.
 
-    It keeps what it can of `given`, or else of the keypoints' own skeleton.
+    Parameters
+    ----------
+    keypoints
+        Their names and distances suggest the limbs.
+    given
+        The tree keeps what it can of this skeleton, or else of the keypoints' own.
     """
     for joint in given.joints if given else ():
         if joint not in keypoints.joints:
             raise InputError(f"The skeleton does not fit the keypoints. {unknown('joint', joint, keypoints.joints)}")
     given = given or keypoints.skeleton or Skeleton(())
     joints = keypoints.seen_joints
-    poses = keypoints.xy[keypoints.seen.any(axis=-1)]
+    poses = keypoints.points[keypoints.seen.any(axis=-1)]
     sample = poses[:: len(poses) // SAMPLED_POSES + 1, keypoints.indices(joints)]
     limbs = _spanning(joints, [*given.edges, *human_limbs(joints), *_by_distance(joints, sample)])
     mirrored = [pair for pair in given.mirrored if set(pair) <= set(joints)]
@@ -68,10 +73,9 @@ def plain_name(joint: str) -> str:
 
 def _by_distance(joints: Sequence[str], poses: np.ndarray) -> list[Pair]:
     """Every pair, the nearest first. The upper quartile of a distance also counts against pairs that move apart."""
-    points = poses[..., 0] + 1j * poses[..., 1]
     lengths = np.full((len(joints), len(joints)), np.inf)
     for first in range(len(joints)):
-        distances = np.sort(np.abs(points - points[:, first, None]), axis=0)  # NaN goes last
+        distances = np.sort(np.linalg.norm(poses - poses[:, first, None], axis=-1), axis=0)  # NaN goes last
         quartile = np.isfinite(distances).sum(axis=0) * 3 // 4
         lengths[first] = distances[quartile, np.arange(len(joints))]
     firsts, seconds = np.triu_indices(len(joints), 1)

@@ -35,10 +35,10 @@ def row_blocks(array: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + rows) for start in range(0, len(array), rows))
 
 
-def blank(frames: int, individuals: int, joints: int) -> np.ndarray:
-    """(frames, individuals, joints, 3) of NaN, for x, y and likelihood."""
+def blank(frames: int, individuals: int, joints: int, numbers: int = 3) -> np.ndarray:
+    """(frames, individuals, joints, numbers) of NaN, by default for x, y and likelihood."""
     check_size(frames * individuals * joints)
-    return np.full((frames, individuals, joints, 3), np.nan)
+    return np.full((frames, individuals, joints, numbers), np.nan)
 
 
 def picture_numbers(images: Sequence[str]) -> np.ndarray | None:
@@ -205,8 +205,8 @@ class Keypoints:
 
     @property
     def layout(self) -> tuple[object, ...]:
-        """Equal for keypoints with the same joints, individuals and frames."""
-        return self.joints, self.individuals, self.frames.tobytes()
+        """Equal for keypoints with the same joints, individuals, frames and number of coordinates."""
+        return self.joints, self.individuals, self.frames.tobytes(), self.z is None
 
     def indices(self, joints: Sequence[str]) -> np.ndarray:
         """The places of these joints along the joints' axis."""

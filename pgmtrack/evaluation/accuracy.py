@@ -2,7 +2,7 @@
 
 An error is counted in body sizes, 0.6 of the diagonal of the box around a pose's true joints. Every labelled joint
 counts once, over all clips, and a missing prediction is wrong. A limb is right, for PCP, if both its ends are within
-half its length.
+half its length. 3-D points are compared in 3-D.
 """
 
 from collections.abc import Sequence
@@ -25,12 +25,24 @@ Source = Keypoints | PathLike
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Accuracy:
-    """The error of every scored point, and whether each limb is right."""
+    """The error of every scored point, and whether each limb is right.
 
-    joints: np.ndarray  # (points,), names
-    pixels: np.ndarray  # (points,), inf where the prediction is missing
-    errors: np.ndarray  # (points,), body sizes
-    limbs: np.ndarray  # (limbs,), bool
+    Parameters
+    ----------
+    joints : (points,)
+        Each point's joint, by name.
+    pixels : (points,)
+        Its distance from the truth, in the file's unit if it is 3-D, and inf where the prediction is missing.
+    errors : (points,)
+        The same in body sizes.
+    limbs : (limbs,) of bool
+        Whether each is right.
+    """
+
+    joints: np.ndarray
+    pixels: np.ndarray
+    errors: np.ndarray
+    limbs: np.ndarray
 
     @classmethod
     def pooled(cls, parts: Sequence["Accuracy"]) -> "Accuracy":
@@ -69,10 +81,18 @@ class Accuracy:
 def evaluate(
     truth: Source, predicted: Source, given: Source | None = None, skeleton: Skeleton | None = None, limbs: bool = False
 ) -> Accuracy:
-    """Score keypoints, files, or folders of files that are matched by name.
+    """Score keypoints by PCK and PCP.
 
-    With `given`, the labels that a tracker saw, only their joints count, and only in the other frames. PCP is over the
-    edges of `skeleton`, or else over human arms and legs; with `limbs`, only the joints of those count for PCK.
+    Parameters
+    ----------
+    truth, predicted
+        Keypoints, files, or folders of files that are matched by name.
+    given
+        The labels that a tracker saw. Only their joints then count, and only in the other frames.
+    skeleton
+        The limbs for PCP. By default human arms and legs.
+    limbs
+        Whether only the joints of those limbs count for PCK.
     """
     clips: Sequence[Source] = [truth]
     if not isinstance(truth, Keypoints) and is_folder_of_files(Path(truth)):
@@ -119,9 +139,13 @@ def _compare(
     if given is not None:
         counted &= set(given.seen_joints)
         truth = truth.select(frames=np.setdiff1d(truth.frames, given.frames[given.seen.any(axis=(1, 2))]))
-    guess = np.full_like(truth.xy, np.nan) if predicted is None else predicted.aligned(truth)
+    if predicted is not None and (predicted.z is None) != (truth.z is None):
+        solid, flat = ("truth is", "predictions are") if predicted.z is None else ("predictions are", "truth is")
+        raise InputError(f"The {solid} 3-D, and the {flat} 2-D. Give both in the same space.")
+    guess = np.full_like(truth.points, np.nan) if predicted is None else predicted.aligned(truth)
     scored = truth.seen.sum(axis=-1) >= 2
-    true, pixels = truth.xy[scored], np.linalg.norm(guess[scored] - truth.xy[scored], axis=-1)  # (poses, joints, ...)
+    true = truth.points[scored]  # (poses, joints, 2 or 3)
+    pixels = np.linalg.norm(guess[scored] - true, axis=-1)
     pixels[np.isnan(pixels)] = np.inf
     size = body_sizes(true)
     kept = truth.seen[scored] & np.isin(truth.joints, list(counted))

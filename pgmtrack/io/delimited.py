@@ -1,14 +1,18 @@
-"""Delimited text as spreadsheets save it: commas, semicolons or tabs, perhaps under a title, with blank rows."""
+"""Delimited text as spreadsheets save it: commas, semicolons or tabs, perhaps under a title, with blank rows.
+
+pandas parses a large table that a program wrote. Any other goes through `csv`, since pandas takes longer to import
+than a small file to read, pads a row that was cut, and can't name the line of a bad cell.
+"""
 
 import csv
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -19,9 +23,13 @@ from pgmtrack.errors import InputError
 
 HEADER_LINES = 50  # how far down a header is looked for
 LONGEST_LINE = 2**22  # characters
+LARGE_BYTES = 2**22  # from here on, pandas makes up for its import
+TAIL_BYTES = 2**16  # the last number is compared with those of its column in so much of the file
 
-_MISSING = {"", "na", "n/a", "#n/a", "none", "null"}
+_MISSING = ("", "na", "n/a", "#n/a", "none", "null")
 _FORMULA = ("=", "+", "-", "@")
+_OTHER_MARK = {".": ",", ",": "."}
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{_OTHER_MARK[mark]}\d*)?") for mark in ".,"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,104 +39,162 @@ class Body:
     lines: np.ndarray  # (rows,): their numbers in the file
     values: np.ndarray  # (rows, columns of numbers), with NaN for an empty cell
     texts: dict[int, list[str]]  # the other columns, by their place
+    sheet: "Sheet"  # with the decimal mark that the numbers showed
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file and its separator."""
+    """A file, its separator, and its decimal mark if that is known."""
 
     path: Path
     separator: str
+    decimal: str | None = None
 
     @classmethod
-    def find(cls, path: Path, keyword: str) -> "Sheet | None":
+    def find(cls, path: Path, keyword: str) -> Self | None:
         """The sheet, if a cell near its top is the regular expression `keyword`. The separator is what follows it."""
-        with path.open(encoding="utf-8-sig") as file:
-            lines = list(islice(iter(partial(file.readline, LONGEST_LINE), ""), HEADER_LINES))
-        if max(map(len, lines), default=0) == LONGEST_LINE:
-            raise InputError(f"A line is longer than {LONGEST_LINE:,} characters, the most that a table's may be.")
-        top = "".join(lines)
-        match = re.search(rf"""(?:^|[,;\t|]) *"?(?:{keyword}) *"? *([,;\t|])""", top, re.IGNORECASE | re.MULTILINE)
+        pattern = rf"""(?:^|[,;\t|]) *"?(?:{keyword}) *"? *([,;\t|])"""
+        match = re.search(pattern, top_of(path), re.IGNORECASE | re.MULTILINE)
         return cls(path, match[1]) if match else None
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
         """The line number and cells of every row that is not blank."""
         with self.path.open(encoding="utf-8-sig", newline="") as file:
-            yield from self._rows(file)
+            reader = csv.reader(islice(file, after, None), delimiter=self.separator, skipinitialspace=True)
+            yield from ((after + reader.line_num, row) for row in reader if any(map(str.strip, row)))
 
     def body(self, after: int, numeric: Sequence[int], least: int, width: int) -> Body:
-        """What follows line `after`. A row has `least` to `width` cells, and numbers in the columns `numeric`."""
-        rows = self._line_count()
-        check_size(rows * len(numeric) // 3)
-        lines, values, count = np.empty(rows, np.int64), np.empty((rows, len(numeric))), 0
-        texts: dict[int, list[str]] = {column: [] for column in sorted(set(range(width)) - set(numeric))}
-        with self.path.open(encoding="utf-8-sig") as file:
-            rest = islice(file, after, None)
-            while block := list(islice(rest, BLOCK // width + 1)):
-                if (plain := self._plain(block, numeric, width)) is None:
-                    break
-                done = slice(count, count := count + len(block))
-                lines[done], values[done] = after + 1 + np.arange(done.start, done.stop), plain
-                for column, cells in texts.items():
-                    cells += [line.split(self.separator, column + 1)[column].strip() for line in block]
-            for line, row in self._rows(chain(block, rest), after + count):
-                if len(row) < least or any(map(str.strip, row[width:])):
-                    raise InputError(
-                        f"Line {line} has {len(row)} cells, and the header has {least}. "
-                        "Is the file cut off, or edited there?"
-                    )
-                lines[count], values[count] = line, self.numbers([row[column] for column in numeric], line)
-                count += 1
-                for column, cells in texts.items():
-                    cells.append(row[column].strip() if column < len(row) else "")
-        return Body(lines[:count], values[:count], texts)
+        """What follows line `after`. A row has `least` to `width` cells, and numbers in the sorted `numeric`."""
+        lines, commas = self._count(after)
+        check_size(lines * len(numeric) // 3)
+        others = sorted(set(range(width)) - set(numeric))
+        regular = self.separator == "," and commas == lines * (width - 1) and self.path.stat().st_size > LARGE_BYTES
+        body = self._by_pandas(after, numeric, others, lines) if regular else None
+        if body is None:
+            sheet = replace(self, decimal=self._decimal_mark(after, numeric))
+            body = sheet._by_rows(after, numeric, others, lines, least)
+        if len(body.lines):
+            self._refuse_cut_number(numeric, body.lines)
+        return body
 
-    def _line_count(self) -> int:
-        """At least the number of lines, whichever way they end."""
-        with self.path.open("rb") as file:
-            chunks = iter(partial(file.read, 2**20), b"")
-            return 1 + sum(c.count(b"\n") + (c.count(b"\r") - c.count(b"\r\n") if b"\r" in c else 0) for c in chunks)
-
-    def _plain(self, block: list[str], numeric: Sequence[int], width: int) -> np.ndarray | None:
-        """The numbers of lines as a program writes them, parsed in C; None if one needs a closer look."""
-        mark, whole = self.separator, "".join(block).removesuffix("\n") + "\n"
-        if '"' in whole or {line.count(mark) for line in block} != {width - 1}:
-            return None
-        if mark != ",":
-            whole = whole.replace(",", ".").replace(mark, ",")
-        filled = whole.replace(",,", ",nan,").replace(",,", ",nan,").replace(",\n", ",nan\n").split("\n")[:-1]
+    def number(self, cell: str, line: int) -> float:
+        """A cell's value: NaN if it is empty, and without any marks between its thousands."""
+        plain = cell = cell.strip()
+        if cell.lower() in _MISSING:
+            return math.nan
+        if marks := [mark for mark in ".," if mark != self.decimal and mark in cell]:
+            if not _GROUPED[marks[0]].fullmatch(cell):
+                plain = cell.replace(",", ".") if self.decimal is None else "?"
+            elif self.decimal is None:
+                raise InputError(
+                    f'In "{cell}" on line {line}, "{marks[0]}" may mark thousands or decimals. '
+                    "Save the file without separators of thousands, or with another number of decimals."
+                )
+            else:
+                plain = cell.replace(marks[0], "")
         try:
-            values = np.loadtxt(filled, delimiter=",", comments=None, usecols=numeric, ndmin=2)
+            return float(plain.replace(",", "."))
         except ValueError:
-            return None
-        blank = any(not block[row].replace(mark, "").strip() for row in np.flatnonzero(np.isnan(values[:, 0])))
-        return None if blank or len(values) < len(block) else values
-
-    def _rows(self, lines: Iterable[str], skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        return ((skipped + reader.line_num, row) for row in reader if any(map(str.strip, row)))
-
-    def numbers(self, cells: Sequence[str], line: int) -> list[float]:
-        """The cells' values, with NaN for an empty one."""
-        try:
-            return [float(cell) if cell else math.nan for cell in cells]
-        except ValueError:
-            return [self._number(cell.strip(), line) for cell in cells]
+            mark = f' The other numbers have "{self.decimal}" before their decimals.' * bool(marks and self.decimal)
+            raise InputError(
+                f'Line {line} has "{cell}" where a number belongs.{mark} Correct or empty that cell.'
+            ) from None
 
     def value(self, cell: str) -> int | float | str:
         """A cell that is only passed on: a number if it is one, else text."""
         try:
-            return int(cell) if cell.isdecimal() else self._number(cell.strip(), line=0)
+            return int(cell) if cell.isdecimal() else self.number(cell, line=0)
         except InputError:
             return text(cell)
 
-    def _number(self, cell: str, line: int) -> float:
-        if cell.lower() in _MISSING:
-            return math.nan
+    def _count(self, after: int) -> tuple[int, int]:
+        """The lines and the commas below line `after`."""
+        lines, commas, last = 0, 0, "\n"
+        with self.path.open(encoding="utf-8-sig") as file:
+            for _ in islice(file, after):
+                pass
+            for last in iter(partial(file.read, 2**18), ""):
+                codes = np.frombuffer(last.encode(), np.uint8)
+                lines, commas = lines + np.count_nonzero(codes == 10), commas + np.count_nonzero(codes == 44)
+        return int(lines) + (last[-1] != "\n"), int(commas)
+
+    def _by_pandas(self, after: int, numeric: Sequence[int], others: list[int], lines: int) -> Body | None:
+        """None if a row needs a closer look. With the commas counted, a short row implies a long one, which fails."""
+        import pandas as pd
+
+        kinds: dict[int, type] = dict.fromkeys(numeric, float) | dict.fromkeys(others, object)
+        options: dict[str, Any] = {"na_values": {column: ["", "nan", "NaN"] for column in numeric}, "dtype": kinds}
+        if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # since when it is exact unasked
+            options["float_precision"] = "round_trip"
         try:
-            return float(cell if self.separator == "," else cell.replace(",", "."))
+            table = pd.read_csv(self.path, header=None, skiprows=after, keep_default_na=False, quoting=3, **options)
         except ValueError:
-            raise InputError(f'Line {line} has "{cell}" where a number belongs. Correct or empty that cell.') from None
+            return None
+        if table.shape != (lines, len(kinds)):
+            return None
+        values, texts = table[list(numeric)].to_numpy(), {i: list(map(str.strip, table[i].tolist())) for i in others}
+        blank = (not any(own[row] for own in texts.values()) for row in np.flatnonzero(np.isnan(values).all(axis=1)))
+        if any(blank) or any('"' in "".join(own) for own in texts.values()):
+            return None
+        return Body(after + 1 + np.arange(lines), np.ascontiguousarray(values), texts, replace(self, decimal="."))
+
+    def _by_rows(self, after: int, numeric: Sequence[int], others: list[int], most: int, least: int) -> Body:
+        lines, values, width = list[int](), np.empty((most, len(numeric))), len(numeric) + len(others)
+        texts: dict[int, list[str]] = {column: [] for column in others}
+        for line, row in self.rows(after):
+            if len(row) < least or any(map(str.strip, row[width:])):
+                raise InputError(
+                    f"Line {line} has {len(row)} cells, where {least} are expected. Is it cut off, or edited there?"
+                )
+            try:
+                if self.decimal != "." and any("." in row[column] for column in numeric):
+                    raise ValueError
+                values[len(lines)] = [float(row[column] or "nan") for column in numeric]
+            except ValueError:
+                values[len(lines)] = [self.number(row[column], line) for column in numeric]
+            lines.append(line)
+            for column, cells in texts.items():
+                cells.append(row[column].strip() if column < len(row) else "")
+        return Body(np.array(lines, np.int64), values[: len(lines)], texts, self)
+
+    def _decimal_mark(self, after: int, numeric: Sequence[int]) -> str | None:
+        """The first mark that can't separate thousands, or else the one that most numbers have."""
+        counts, filled = dict.fromkeys(".,", 0), 0
+        for _, row in self.rows(after):
+            for cell in (row[column].strip() for column in numeric if column < len(row)):
+                filled += bool(cell)
+                if (place := max(cell.rfind("."), cell.rfind(","))) >= 0:
+                    if not _GROUPED[cell[place]].fullmatch(cell):
+                        return cell[place]
+                    counts[cell[place]] += 1
+        usual = (mark for mark, count in counts.items() if 2 * count > filled)
+        return next(usual, "." if self.separator == "," else None)
+
+    def _refuse_cut_number(self, numeric: Sequence[int], lines: np.ndarray) -> None:
+        """Programs end the last line, and people may not. It counts as cut if its last number is unusually short."""
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.path.stat().st_size - TAIL_BYTES))
+            tail = file.read().decode(errors="ignore")
+        rows = [line.split(self.separator) for line in tail.splitlines()[-len(lines) :]]
+        if tail[-1] in '\r\n"' or len(rows) < 2 or len(rows[-1]) - 1 not in numeric or not rows[-1][-2].strip():
+            return
+        *above, last = (row[-1].strip() for row in rows if len(row) == len(rows[-1]))
+        whole_part = r"^[^.,]*[.,]?" if re.search("[.,]", "".join(above)) else "^"
+        *sizes, size = (len(re.sub(whole_part, "", cell)) for cell in [*filter(None, above), last])
+        if sizes and size < sorted(sizes)[len(sizes) // 4 if size < 6 else 0]:
+            raise InputError(
+                f'It seems cut off inside the last number of line {lines[-1]}, "{last}". Copy it again, '
+                "or if that number is whole, end the line with Enter."
+            )
+
+
+def top_of(path: Path) -> str:
+    """The first lines, in which a header is looked for."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = list(islice(iter(partial(file.readline, LONGEST_LINE), ""), HEADER_LINES))
+    if max(map(len, lines), default=0) == LONGEST_LINE:
+        raise InputError(f"A line is longer than {LONGEST_LINE:,} characters, the most that a table's may be.")
+    return "".join(lines)
 
 
 def text(cell: str) -> str:

@@ -17,7 +17,13 @@ _EXAMPLE = '{"edges": [["shoulder", "elbow"], ["elbow", "wrist"]]}'
 
 
 def read_skeleton(path: PathLike) -> Skeleton:
-    """Read a skeleton as the file gives it, cycles included. `guess_skeleton(keypoints, given)` makes it a tree."""
+    """Read a skeleton as the file gives it, cycles included. `guess_skeleton(keypoints, given)` makes it a tree.
+
+    Parameters
+    ----------
+    path
+        JSON with "edges", DeepLabCut's config.yaml, SLEAP's skeleton or training settings, or keypoints that have one.
+    """
     file = Path(path)
     if file.suffix.lower() == ".slp":  # a project of several videos has a skeleton too
         with reading(file):
@@ -25,11 +31,14 @@ def read_skeleton(path: PathLike) -> Skeleton:
     if file.suffix.lower() in (".json", ".yaml", ".yml"):
         with reading(file):
             document = _load(file)
-            if isinstance(document, dict) and ("edges" in document or "skeleton" in document):
-                return _from_document(document)
-            if isinstance(document, dict) and ("links" in document or "nx_graph" in document):
+            keys = document.keys() if isinstance(document, dict) else set()
+            if keys & {"links", "nx_graph"} or {"data", "model"} <= keys:  # SLEAP's JSON: a skeleton, or a training run
                 return sleap.read_skeleton(file)
-            if not isinstance(document, dict) or "categories" not in document:
+            if listed := _sleap_yaml(document):
+                return _from_sleap_yaml(listed)
+            if keys & {"edges", "skeleton"}:
+                return _from_document(document)
+            if "categories" not in keys:
                 raise InputError(f"It has no edges. A skeleton file looks like {_EXAMPLE}.")
     skeleton = read_keypoints(file).skeleton
     if skeleton is None:
@@ -55,6 +64,24 @@ def _from_document(document: dict[str, Any]) -> Skeleton:
         parts = document.get("multianimalbodyparts") or document.get("bodyparts") or ()
         edges = [edge for edge in edges if all(joint in parts for joint in edge)]
     return Skeleton.from_edges(edges, mirrored=_pairs(document.get("mirrored")))
+
+
+def _sleap_yaml(document: Any) -> list[dict[str, Any]]:
+    """The skeletons in SLEAP's YAML: alone, in a list, by name, or in sleap-nn's training_config.yaml."""
+    if isinstance(document, dict) and "data_config" in document:
+        document = document["data_config"].get("skeletons")
+    found = [document, *document.values()] if isinstance(document, dict) else document
+    listed = found if isinstance(found, list) else []
+    return [own for own in listed if isinstance(own, dict) and any(isinstance(n, dict) for n in own.get("nodes") or ())]
+
+
+def _from_sleap_yaml(listed: list[dict[str, Any]]) -> Skeleton:
+    if len(listed) > 1:
+        raise InputError(f"It has {len(listed)} skeletons. Keep the one you mean.")
+    joints, edges, mirrored = (listed[0].get(key) or () for key in ("nodes", "edges", "symmetries"))
+    pairs = [(edge["source"], edge["destination"]) for edge in edges], mirrored
+    limbs, sides = (_pairs([[node["name"] for node in pair] for pair in each]) for each in pairs)
+    return Skeleton.from_edges(limbs, [str(node["name"]) for node in joints], sides)
 
 
 def _pairs(listed: Any) -> list[Pair]:

@@ -48,3 +48,10 @@ def test_folders_are_matched_by_name_and_a_missing_file_is_wrong(tmp_path):
 def test_keypoints_with_other_joints_are_refused():
     with pytest.raises(pg.InputError, match="share no name"):
         pg.evaluate(TRUTH, replace(TRUTH, joints=tuple("abcd")))
+
+
+def test_points_in_space_are_compared_in_space():
+    truth = pg.Keypoints.single("ab", [[[0, 0, 0], [0, 30, 40]]])  # a body size of 30
+    assert pg.evaluate(truth, replace(truth, z=truth.z + np.array([3, 6]))).errors.tolist() == [0.1, 0.2]
+    with pytest.raises(pg.InputError, match="truth is 3-D"):
+        pg.evaluate(truth, replace(truth, z=None))

@@ -13,7 +13,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> tuple[Keypoints, None]:
-    records = load(path)
+    records = list(filter(None, load(path)))
     images = list(dict.fromkeys(record["image_id"] for record in records))
     numbers = picture_numbers(images)
     frames = dict(zip(images, range(len(images)) if numbers is None else numbers.tolist(), strict=True))

@@ -4,6 +4,7 @@ A frame is an image's frame_id, or else the number in its file name, or else its
 """
 
 import json
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,7 +30,7 @@ _TRACK_KEYS = ("track_id", "track_name")
 class Contents:
     document: Record | list[Record]
     listing: Listing | None
-    flags: bool  # a point's third number is 0, 1 or 2 for its visibility, and not a score
+    flags: bool  # every point's third number is 0, 1 or 2 for its visibility, and not a score
     category: int
     image_ids: dict[int, int]  # by frame
 
@@ -42,16 +43,18 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     document = load(path)
     whole = document if isinstance(document, dict) else {}
     records = {index: record for index, record in enumerate(_annotations(document)) if record.get("keypoints")}
-    flags = all(float(v or 0) in (0, OCCLUDED, VISIBLE) for each in records.values() for v in each["keypoints"][2::3])
+    flags = all(map(_could_be_flags, records.values()))
     frames, numbered = _frames(whole.get("images", []))
-    instances = [_instance(index, record, flags, frames) for index, record in records.items()]
+    instances = [_instance(index, record, flags, frames, bool(whole)) for index, record in records.items()]
     category = _category(whole.get("categories", []), {record.get("category_id", 1) for record in records.values()})
     joints = category.get("keypoints") or joint_names([instance.points for instance in instances], (COCO, HALPE))
     images = {frames[image["id"]]: image.get("file_name", "") for image in whole.get("images", [])}
     listing = assemble(joints, instances, images)
     names = tuple(images.get(frame, "") for frame in listing.keypoints.frames.tolist())
-    pictures, skeleton = names if all(names) else None, _skeleton(category, joints)
+    pictures, skeleton = names if all(names) else None, _skeleton(path, category, joints)
     keypoints = replace(listing.keypoints, images=pictures, skeleton=skeleton, numbered=numbered)
+    if flags and all(record.get("score") == 1 for record in records.values()):  # labels or predictions
+        keypoints = replace(keypoints, labelled=None)
     return keypoints, Contents(document, listing, flags, category["id"], {frame: key for key, frame in frames.items()})
 
 
@@ -67,10 +70,15 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
             annotations[-1]["image_id"] = original.image_ids.get(instance.frame, instance.frame)
         record = annotations[instance.record]  # a new one is the last
         if _track(record) != instance.track:
-            for key in _TRACK_KEYS:
-                record.pop(key, None)
-            record |= tracks[instance.track]
-        _fill(record, instance.points, original.flags)
+            _set_track(record, tracks[instance.track])
+        is_label = isinstance(original.document, dict) and _is_label(record, original.flags)
+        if instance.record == NEW or (is_label and not instance.labelled):
+            is_label = instance.labelled
+            if not is_label or keypoints.labelled is None:
+                record["score"] = float(instance.points[:, 2].mean())
+            _fill(record, instance.points, is_label)
+        else:
+            _fill(record, instance.points, is_label or original.flags)
     document = original.document | {"annotations": annotations} if isinstance(original.document, dict) else annotations
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(document), encoding="utf-8")
@@ -91,13 +99,23 @@ def _frames(images: list[Record]) -> tuple[dict[int, int], bool]:
     return dict(zip(ids, map(int, ids if named is None else named), strict=True)), named is not None
 
 
-def _instance(index: int, record: Record, flags: bool, frames: dict[int, int]) -> Instance:
-    points = triples(record["keypoints"])
-    if flags:
+def _could_be_flags(record: Record) -> bool:
+    return all(float(third or 0) in (0, OCCLUDED, VISIBLE) for third in record["keypoints"][2::3])
+
+
+def _is_label(record: Record, flags: bool) -> bool:
+    """A label has flags and no score. Among predictions, it is told by a visible point."""
+    unscored = "score" not in record and "keypoints" in record
+    return unscored and (flags or (VISIBLE in record["keypoints"][2::3] and _could_be_flags(record)))
+
+
+def _instance(index: int, record: Record, flags: bool, frames: dict[int, int], whole: bool) -> Instance:
+    points, labelled = triples(record["keypoints"]), whole and _is_label(record, flags)
+    if flags or labelled:
         points[points[:, 2] == 0] = np.nan
         points[:, 2] = 1
     image = record["image_id"]
-    return Instance(frames[image] if image in frames else int(image), _track(record), points, index)
+    return Instance(frames[image] if image in frames else int(image), _track(record), points, index, labelled)
 
 
 def _category(categories: list[Record], used: set[int]) -> Record:
@@ -108,11 +126,16 @@ def _category(categories: list[Record], used: set[int]) -> Record:
     return posed[0] if posed else {"id": min(used, default=1)}
 
 
-def _skeleton(category: Record, joints: Sequence[str]) -> Skeleton | None:
+def _skeleton(path: Path, category: Record, joints: Sequence[str]) -> Skeleton | None:
     edges = [list(map(int, edge)) for edge in category.get("skeleton") or ()]
     if not edges:
         return None
-    first = min(1, *map(min, edges))  # COCO counts these from 1, and some exporters from 0
+    low, high = min(map(min, edges)), max(map(max, edges))
+    first = min(1, low)  # COCO counts these from 1, and some exporters from 0
+    if low < 0 or high - first >= len(joints) or any(len(set(edge)) != 2 or len(edge) > 2 for edge in edges):
+        problem = f"Its edges, from {low} to {high}, are not pairs of its {len(joints)} joints"
+        warnings.warn(f"The skeleton in {path} does not fit. {problem}, so it is not used.", stacklevel=2)
+        return None
     return Skeleton.from_edges([(joints[a - first], joints[b - first]) for a, b in edges], joints)
 
 
@@ -128,20 +151,36 @@ def _empty(keypoints: Keypoints) -> Contents:
         "categories": [{"id": 1, "name": "individual", "keypoints": keypoints.joints, "skeleton": edges}],
         "annotations": [],
     }
-    return Contents(document, None, bool((keypoints.likelihood[keypoints.seen] == 1).all()), 1, {})
+    return Contents(document, None, False, 1, {})
 
 
 def _new_record(instance: Instance, number: int, category: int) -> Record:
     low, high = np.nanmin(instance.points[:, :2], axis=0), np.nanmax(instance.points[:, :2], axis=0)
     record: Record = {"id": number, "category_id": category, "iscrowd": 0}
     record |= {"bbox": [*low.tolist(), *(high - low).tolist()], "area": float(np.prod(high - low)), "num_keypoints": 0}
-    record["score"] = float(instance.points[:, 2].mean())
     return record
 
 
 def _track(record: Record) -> str | None:
-    track = record.get("track_name", record.get("track_id"))
-    return None if track is None else str(track)
+    fields = _track_of(record)
+    track = fields.get("track_name", fields.get("track_id"))
+    return None if track is None or track == -1 else str(track)
+
+
+def _track_of(record: Record) -> Record:
+    """The fields that name its track. CVAT keeps them among its "attributes"."""
+    holders = (record, record.get("attributes"))
+    found = ({key: own[key] for key in _TRACK_KEYS if key in own} for own in holders if isinstance(own, dict))
+    return next(filter(None, found), {})
+
+
+def _set_track(record: Record, fields: Record) -> None:
+    holder = record
+    if isinstance(record.get("attributes"), dict) and not record.keys() & _TRACK_KEYS:
+        holder = record["attributes"] = dict(record["attributes"])
+    for key in _TRACK_KEYS:
+        holder.pop(key, None)
+    holder |= fields
 
 
 def _track_fields(annotations: list[Record], individuals: Sequence[str]) -> dict[str | None, Record]:
@@ -150,7 +189,7 @@ def _track_fields(annotations: list[Record], individuals: Sequence[str]) -> dict
         name: {"track_id": int(name)} if name.isdecimal() else {"track_id": index, "track_name": name}
         for index, name in enumerate(individuals)
     }
-    return fields | {None: {}} | {_track(r): {key: r[key] for key in _TRACK_KEYS if key in r} for r in annotations}
+    return fields | {None: {}} | {_track(record): _track_of(record) for record in annotations}
 
 
 def _fill(record: Record, points: np.ndarray, flags: bool) -> None:

@@ -9,11 +9,12 @@ import numpy as np
 
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
-from pgmtrack.io.delimited import Sheet, text, write_table
+from pgmtrack.io.delimited import Body, Sheet, text, write_table
 from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of
 from pgmtrack.io.keypoints.deeplabcut_table import SCORER, Rows, Table, from_keypoints, to_keypoints
 
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
+_BOOLEANS = {"false": 0, "true": 1}
 
 
 def recognises(path: Path) -> bool:
@@ -30,7 +31,14 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     if first is None:
         raise InputError('The header row "coords" names no column.')
     width = max(i for row in header.values() for i, name in enumerate(row) if name) + 1  # with any columns of notes
-    body = sheet.body(line, range(margin + first, margin + stop), margin + stop, margin + width)
+    cells = next(sheet.rows(line), (0, []))[1][margin:stop]
+    booleans = [place for place in range(first, len(cells)) if cells[place].strip().lower() in _BOOLEANS]
+    numeric = [margin + place for place in range(first, stop) if place not in booleans]
+    body = sheet.body(line, numeric, margin + stop, margin + width)
+    values = body.values
+    for place in booleans:
+        flags = [_BOOLEANS.get(cell.lower(), np.nan) for cell in body.texts[margin + place]]
+        values = np.insert(values, place - first, flags, axis=1)
     header.setdefault("scorer", [SCORER] * stop)
     levels = tuple(level for level in _LEVELS if level in header)
     columns = list(zip(*(_spread(header[level], first, stop) for level in levels), strict=True))
@@ -38,20 +46,23 @@ def read(path: Path) -> tuple[Keypoints, Table]:
         [*("".join(header[level][place : place + 1]) for level in levels), *map(text, body.texts[margin + place])]
         for place in range(stop, width)
     ]
-    rows = _rows([body.texts[margin + place] for place in range(first)], body.lines)
-    table = Table(levels, columns, rows, body.values, notes=notes)
+    rows = _rows([body.texts[margin + place] for place in range(first)], body)
+    table = Table(levels, columns, rows, values, notes=notes, booleans=[place - first for place in booleans])
     return replace(to_keypoints(table), crop=crop_of(path)), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
-    table = from_keypoints(keypoints, contents if isinstance(contents, Table) else None)
+    table = from_keypoints(keypoints, contents, "deeplabcut-csv")
     rows = table.rows
     labels = [rows[:, None]] if isinstance(rows, np.ndarray) else list(zip(*rows, strict=True))
     header = [
         [level, *[""] * (len(labels) - 1), *table.names(level), *(column[place] for column in table.notes)]
         for place, level in enumerate(table.levels)
     ]
-    write_table(path, header, [*labels, table.values, *(column[len(header) :] for column in table.notes)])
+    parts = np.split(table.values, [place + after for place in table.booleans for after in (0, 1)], axis=1)
+    parts[1::2] = [np.where(flags[:, 0] == 1, "True", "False") for flags in parts[1::2]]
+    columns = [*labels, *(part for part in parts if part.shape[-1]), *(own[len(header) :] for own in table.notes)]
+    write_table(path, header, columns)
 
 
 def _header(lines: Iterator[tuple[int, list[str]]]) -> tuple[dict[str, list[str]], int, int]:
@@ -75,18 +86,17 @@ def _spread(cells: list[str], first: int, stop: int) -> list[str]:
     return names
 
 
-def _rows(columns: list[list[str]], lines: np.ndarray) -> Rows:
-    if not len(lines) or (len(columns) == 1 and all(map(str.isdecimal, columns[0]))):
+def _rows(columns: list[list[str]], body: Body) -> Rows:
+    if not len(body.lines) or (len(columns) == 1 and all(map(str.isdecimal, columns[0]))):
         return np.array(columns[0], np.int64)
-    labels = [tuple(map(text, cells)) for cells in zip(*columns, strict=True)]
-    numbers = [len(label) == 1 and re.fullmatch(r"(-?\d{1,18})([.,]0*)?", label[0]) for label in labels]
-    for label, number, line in zip(labels, numbers, lines.tolist(), strict=True):
-        if not number and not re.search(r"[a-zA-Z]", "".join(label)):
-            raise InputError(
-                f'Line {line} begins with "{label[0]}", where a frame number or a picture\'s name belongs.'
-            )
-    frames = [int(number[1]) for number in numbers if number]
+    labels, frames = [tuple(map(text, cells)) for cells in zip(*columns, strict=True)], []
+    for label, line in zip(labels, body.lines.tolist(), strict=True):
+        if re.search(r"[a-zA-Z]", "".join(label)):
+            named = "/".join(label)
+        elif len(label) == 1 and (frame := body.sheet.number(label[0], line)).is_integer():
+            frames.append(int(frame))
+        else:
+            raise InputError(f'Line {line} begins with "{label[0]}", where a frame number or a picture belongs.')
     if 0 < len(frames) < len(labels):
-        named = next(label for label, number in zip(labels, numbers, strict=True) if not number)
-        raise InputError(f'The first column has frame numbers, but also "{"/".join(named)}". Remove that row.')
+        raise InputError(f'The first column has frame numbers, but also "{named}". Remove that row.')
     return np.array(frames, np.int64) if frames else labels

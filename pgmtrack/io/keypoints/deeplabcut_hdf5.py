@@ -16,7 +16,7 @@ from pgmtrack.data.keypoints import Keypoints, check_size
 from pgmtrack.errors import InputError
 from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of, unpickled
 from pgmtrack.io.keypoints.deeplabcut_table import Rows, Table, from_keypoints, to_keypoints
-from pgmtrack.io.keypoints.hdf5_file import loaded
+from pgmtrack.io.keypoints.hdf5_file import in_memory, loaded
 
 TABLE_COLUMNS = 1000  # the table layout keeps all their names in one attribute of at most 64 kB
 
@@ -40,24 +40,31 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     places = {column: place for place, column in enumerate(columns)}
     check_size(len(rows) * len(columns) // 3)
     values = np.full((len(rows), len(columns)), np.nan)
+    booleans = sorted(places[name] for names, block in blocks if block.dtype == bool for name in names)
     while blocks:  # each is let go at once
         values[:, [places[name] for name in blocks[-1][0]]] = blocks[-1][1]
         blocks.pop()
-    table = Table(tuple(levels), columns, rows, values, key)
+    table = Table(tuple(levels), columns, rows, values, key, booleans=booleans)
     return replace(to_keypoints(table), crop=crop_of(path)), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     import pandas as pd
 
-    table = from_keypoints(keypoints, contents if isinstance(contents, Table) else None)
+    table = from_keypoints(keypoints, contents, "deeplabcut-hdf5")
     rows = table.rows if isinstance(table.rows, np.ndarray) else [r[0] if len(r) == 1 else r for r in table.rows]
     columns = pd.MultiIndex.from_tuples(table.columns, names=table.levels)
     frame = pd.DataFrame(table.values, pd.Index(rows), columns, copy=False)
+    for place in table.booleans:
+        frame[table.columns[place]] = table.values[:, place] == 1
     as_table = frame.index.nlevels == 1 and len(columns) <= TABLE_COLUMNS and len(rows) > 0
-    with atomic(path) as temporary, warnings.catch_warnings():
+    name, options = in_memory()  # on a full disk, PyTables only logs that it could not write
+    with pd.HDFStore(name, "w", **options) as store, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="tables")  # that the names are pickled, as this format requires
-        frame.to_hdf(temporary, key=table.key, mode="w", format="table" if as_table else "fixed")
+        store.put(table.key, frame, format="table" if as_table else "fixed", track_times=False)
+        image = store.root._v_file.get_file_image()
+    with atomic(path) as temporary:
+        temporary.write_bytes(image)
 
 
 def _keys(file: h5py.File) -> list[str]:
@@ -77,7 +84,7 @@ def _read_fixed(group: h5py.Group) -> Parts:
     blocks = []
     for block in range(group.attrs["nblocks"]):
         values = group[f"block{block}_values"]
-        if values.dtype.kind not in "fiu":
+        if values.dtype.kind not in "fiub":
             raise InputError("Its cells are pickled Python objects, which could run code. Use its CSV instead.")
         blocks.append((_tuples(group, f"block{block}_items"), loaded(values)))
     return levels, _tuples(group, "axis0"), rows, blocks

@@ -16,6 +16,8 @@ from pgmtrack.errors import InputError
 
 SCORER = "pgmtrack"
 COORDINATES = ("x", "y", "likelihood", "z")
+# Numbers that run past the first in steps over the second are ids of stills or time stamps, and no gaps in a video.
+FAR_FRAME, FAR_STEP = 100_000, 30
 
 Rows = np.ndarray | list[tuple[str, ...]]  # frame numbers, or the parts of each picture's path
 
@@ -28,6 +30,7 @@ class Table:
     values: np.ndarray  # (rows, columns), float64
     key: str = "df_with_missing"  # its name inside an HDF5 file
     notes: Sequence[Sequence[str]] = ()  # a CSV file's columns after the points: a cell for each level, then each row
+    booleans: Sequence[int] = ()  # the columns that are true or false, as Anipose's "interpolated"
 
     def names(self, level: str) -> list[str]:
         """Each column's name at one level."""
@@ -54,26 +57,51 @@ def to_keypoints(table: Table) -> Keypoints:
         points[block] = _points(table.values[order[block]], columns)
     images = None if isinstance(table.rows, np.ndarray) else tuple("/".join(table.rows[row]) for row in order)
     first, further = points[..., 0, :], points[..., 1:, :3] if columns.shape[2] > 1 else None
-    z, labelled = first[..., 3] if columns.shape[3] > 3 else None, _labelled(table, first)
+    z, labelled = first[..., 3] if columns.shape[3] > 3 else None, _labelled(table, columns, first)
     arrays = (frames[order], first[..., :2], first[..., 2], further, images)
     return Keypoints(joints, individuals, *arrays, z=z, labelled=labelled, numbered=numbered)
 
 
-def _labelled(table: Table, points: np.ndarray) -> np.ndarray | None:
-    """Labels have x and y alone. A table whose likelihoods are all 1 may hold either kind."""
-    coordinates = {COORDINATES[place[4]] for place in table.places()}
-    by_network = "scorer" in table.levels and table.names("scorer")[0].startswith(("DLC_", "DeepCut_"))
-    if "z" in coordinates or by_network:
-        return np.zeros(points.shape[:3], bool)
-    if "likelihood" not in coordinates:
+def _labelled(table: Table, columns: np.ndarray, points: np.ndarray) -> np.ndarray | None:
+    """A table whose likelihoods are all 1 may hold labels or predictions."""
+    if _holds_labels(table, columns):
         return np.ones(points.shape[:3], bool)
-    scores = points[..., 2][~np.isnan(points[..., 0])]
-    return None if ((scores == 1) | np.isnan(scores)).all() else np.zeros(points.shape[:3], bool)
+    unstated = columns.shape[3] == 3 and not _by_network(table) and not (np.abs(points[..., 2] - 1) > 0).any()
+    return None if unstated else np.zeros(points.shape[:3], bool)
 
 
-def from_keypoints(keypoints: Keypoints, original: Table | None) -> Table:
-    """The `original` with the points that differ replaced, or else a new table."""
-    table = replace(original, values=original.values.copy()) if original else _empty_table(keypoints)
+def _holds_labels(table: Table, columns: np.ndarray) -> bool:
+    """Labels have x and y alone."""
+    return bool((columns[..., 2:] < 0).all()) and not _by_network(table)
+
+
+def _by_network(table: Table) -> bool:
+    return "scorer" in table.levels and table.names("scorer")[0].startswith(("DLC_", "DeepCut_"))
+
+
+def from_keypoints(keypoints: Keypoints, contents: object, format: str) -> Table:
+    """The table that they were read from, with the points that differ replaced, or else a new one.
+
+    DeepLabCut reads rows by position, so predictions that are new to the `format` get a row for every frame from 0.
+    """
+    by_hand = bool(keypoints.by_hand[keypoints.seen].all())
+    table = _edited(keypoints, contents if isinstance(contents, Table) else None, by_hand)
+    fill = not (contents and keypoints.origin and keypoints.origin.format == format)
+    frames, length = keypoints.frames, int(keypoints.frames.max(initial=-1)) + 1
+    if not fill or by_hand or length == len(frames) or not (keypoints.numbered and isinstance(table.rows, np.ndarray)):
+        return table
+    if length > FAR_FRAME and np.median(np.diff(frames, prepend=0)) > FAR_STEP:
+        return table
+    check_size(length * len(table.columns) // 3)
+    values = np.full((length, len(table.columns)), np.nan)
+    values[table.rows] = table.values
+    return replace(table, rows=np.arange(length), values=values, notes=())
+
+
+def _edited(keypoints: Keypoints, original: Table | None, by_hand: bool) -> Table:
+    table = replace(original, values=original.values.copy()) if original else _empty_table(keypoints, by_hand)
+    if original and not by_hand and _holds_labels(original, _layout(original)[2]):  # estimates need their likelihoods
+        original, table = None, replace(_empty_table(keypoints, by_hand), rows=original.rows)
     if not table.columns:
         raise InputError("The keypoints have no joints, so there is no table to write.")
     columns, rows = _layout(table)[2], np.argsort(_frame_numbers(table.rows)[0])
@@ -108,6 +136,10 @@ def _layout(table: Table) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]
     columns = np.full((*shape, max(3, 1 + max(place[4] for place in places))), -1)
     for column, individual, joint, guess, coordinate in places:
         columns[individuals[individual], joints[joint], guess, coordinate] = column
+    if columns.shape[3] > 3:  # z is only another column unless every joint has it
+        x, z = columns[..., 0, 0], columns[..., 0, 3]
+        if (z[x >= 0] < 0).any() or (np.isnan(table.values[:, z]).all() and np.isfinite(table.values[:, x]).any()):
+            columns = columns[..., :3]
     return tuple(individuals), tuple(joints), columns
 
 
@@ -116,7 +148,8 @@ def _points(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     points = values.take(columns, axis=1)
     points[:, columns < 0] = np.nan
     x, y, likelihood = np.moveaxis(points[..., :3], -1, 0)
-    points[((x == 0) & (y == 0) & (likelihood == 0)) | ((x == -1) & (y == -1)) | (likelihood == -1)] = np.nan
+    alike = (x == y) & (x == points[..., 3]) if points.shape[-1] > 3 else x == y
+    points[(alike & ((x == -1) | ((x == 0) & (likelihood == 0)))) | (likelihood == -1)] = np.nan
     return points
 
 
@@ -154,11 +187,13 @@ def _check_columns(places: Sequence[tuple[int, str, str, int, int]]) -> None:
             raise InputError(f'The joint "{joint}" needs exactly one x column and one y column. Correct the header.')
 
 
-def _empty_table(keypoints: Keypoints) -> Table:
+def _empty_table(keypoints: Keypoints, by_hand: bool) -> Table:
     guesses = 1 if keypoints.candidates is None else 1 + keypoints.candidates.shape[3]
     coordinates = [name + (str(guess + 1) if guess else "") for guess in range(guesses) for name in COORDINATES[:3]]
     if keypoints.z is not None:
         coordinates.insert(2, "z")
+    elif by_hand and keypoints.labelled is not None and guesses == 1:
+        coordinates.remove("likelihood")
     named = keypoints.individuals != unnamed(1)
     owners = [(SCORER, individual) for individual in keypoints.individuals] if named else [(SCORER,)]
     columns = [(*owner, joint, name) for owner in owners for joint in keypoints.joints for name in coordinates]

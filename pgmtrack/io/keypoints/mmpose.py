@@ -1,6 +1,8 @@
-"""MMPose's predictions: from its demo scripts, which add `meta_info` and count frames from 1, or its inferencer."""
+"""MMPose's predictions: from its demo scripts, which add `meta_info` and count frames from 1, or its inferencer.
 
-import warnings
+Points may be 3-D.
+"""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,10 +28,7 @@ def read(path: Path) -> tuple[Keypoints, None]:
         frames = {int(entry["frame_id"]) - first: entry["instances"] for entry in entries}
     else:
         frames = {0: entries}
-    records = [(frame, record) for frame, listed in frames.items() for record in listed]
-    if any(len(record["keypoints"][0]) == 3 for _, record in records):
-        warnings.warn(f"{path} holds 3-D points, not pixels. Only their x and y are read.", stacklevel=2)
-    instances = [_instance(frame, record) for frame, record in records]
+    instances = [_instance(frame, record) for frame, listed in frames.items() for record in listed or () if record]
     if "keypoint_id2name" not in meta:
         return assemble(joint_names([i.points for i in instances], (COCO, HALPE)), instances, frames).keypoints, None
     joints = [meta["keypoint_id2name"][str(index)] for index in range(len(meta["keypoint_id2name"]))]
@@ -40,8 +39,7 @@ def read(path: Path) -> tuple[Keypoints, None]:
 
 
 def _instance(frame: int, record: dict[str, Any]) -> Instance:
-    points = np.column_stack(
-        [np.array(record["keypoints"], np.float64)[:, :2], np.array(record["keypoint_scores"], np.float64)]
-    )
-    points[(points[:, :2] == -1).all(axis=1)] = np.nan  # how its decoders mark an empty heat map
+    place = np.array(record["keypoints"], np.float64)
+    points = np.column_stack([place[:, :2], np.array(record["keypoint_scores"], np.float64), place[:, 2:3]])
+    points[(place == -1).all(axis=1)] = np.nan  # how its decoders mark an empty heat map
     return Instance(frame, numbered_track(record.get("track_id", -1)), points)

@@ -1,6 +1,10 @@
-"""OpenPose's output: a folder with a JSON file for each frame, or one such file. A missing file is an empty frame."""
+"""OpenPose's output: a folder with a JSON file for each frame, or one such file.
+
+A missing file is an empty frame, and a null an absent person.
+"""
 
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,7 @@ from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 from pgmtrack.io.json_file import load, mentions
 from pgmtrack.io.keypoints.instances import Instance, assemble, numbered_track, triples
-from pgmtrack.io.keypoints.joint_names import OPENPOSE, joint_names
+from pgmtrack.io.keypoints.joint_names import COCO, HALPE, OPENPOSE, joint_names
 
 LONGEST_GAP = 1_000_000  # frames; further apart, the numbers are time stamps or the like
 
@@ -18,13 +22,16 @@ _EXTRAS = ("hand_left", "hand_right", "face")
 
 
 def recognises(path: Path) -> bool:
-    return any(mentions(file, rb'"people"\s*:\s*\[') for file in _files(path)[:1])
+    return any(mentions(file, rb'"people"\s*:\s*(\[|null)') for file in _files(path)[:1])
 
 
 def read(path: Path) -> tuple[Keypoints, None]:
     files = _by_frame(path)
-    people = [(frame, person) for frame, file in sorted(files.items()) for person in load(file)["people"]]
-    joints = list(joint_names([_part(person, "pose") for _, person in people], OPENPOSE))
+    people = [(frame, person or {}) for frame, file in sorted(files.items()) for person in load(file)["people"] or ()]
+    if any(person.get("pose_keypoints_3d") for _, person in people):
+        warnings.warn(f"{path} also holds points from OpenPose's 3-D module. Only the pixels are read.", stacklevel=2)
+    bodies = [body for _, person in people if len(body := _part(person, "pose"))]
+    joints = list(joint_names(bodies, (*OPENPOSE, HALPE, COCO)))  # Pose2Sim and AlphaPose write these in this format
     sizes = {"pose": len(joints)}
     for part in _EXTRAS:
         sizes[part] = max((len(_part(person, part)) for _, person in people), default=0)
@@ -53,7 +60,7 @@ def _by_frame(path: Path) -> dict[int, Path]:
 
 
 def _part(person: dict[str, Any], part: str) -> np.ndarray:
-    return triples(person.get(f"{part}_keypoints_2d", person.get(f"{part}_keypoints", [])))
+    return triples(person.get(f"{part}_keypoints_2d", person.get(f"{part}_keypoints")) or [])
 
 
 def _pose(person: dict[str, Any], sizes: dict[str, int]) -> np.ndarray:

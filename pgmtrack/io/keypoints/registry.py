@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from pgmtrack.atomic import PathLike
 from pgmtrack.data.keypoints import Keypoints, Origin
 from pgmtrack.errors import InputError, unknown
@@ -22,6 +24,7 @@ class Format:
     writable: bool = True
     ending: str | None = None  # a name that ends so is written in this format
     every_frame: bool = False  # it has a row for each frame of the video, with or without a pose
+    holds_z: bool = False
 
     @property
     def module(self) -> ModuleType:
@@ -36,11 +39,12 @@ _TEXT = (".csv", ".tsv", ".txt")
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("deeplabcut-csv", _TEXT, "DeepLabCut's and Lightning Pose's CSV", every_frame=True),
-        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5", every_frame=True),
+        Format("deeplabcut-csv", _TEXT, "DeepLabCut's and Lightning Pose's CSV", every_frame=True, holds_z=True),
+        Format("deeplabcut-hdf5", (".h5", ".hdf5"), "DeepLabCut's HDF5", every_frame=True, holds_z=True),
         Format("sleap", (".slp",), "a SLEAP project of one video, with the extra [sleap]"),
         Format("sleap-hdf5", (".h5", ".hdf5"), "SLEAP's analysis HDF5", ending=".analysis.h5"),
         Format("sleap-csv", _TEXT, "SLEAP's analysis CSV", ending=".analysis.csv"),
+        Format("anipose", _TEXT, "Anipose's CSV of 3-D poses", every_frame=True, holds_z=True),
         Format("openpose", (".json", "/"), "OpenPose's folder with a JSON file for each frame", writable=False),
         Format("mmpose", (".json",), "MMPose's JSON, of a picture or a video", writable=False),
         Format("alphapose", (".json",), "AlphaPose's JSON", writable=False),
@@ -51,7 +55,13 @@ SUFFIXES = tuple(dict.fromkeys(suffix for entry in FORMATS.values() for suffix i
 
 
 def read_keypoints(path: PathLike) -> Keypoints:
-    """Read a keypoint file of any known format."""
+    """Read keypoints of any known format, which the file's suffix and contents tell.
+
+    Parameters
+    ----------
+    path
+        A file, or the folder that OpenPose writes.
+    """
     file = Path(path)
     entry = format_of(file)
     with reading(file):
@@ -77,7 +87,17 @@ def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
 
 
 def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = None) -> None:
-    """Write in the format that the suffix names: that of the keypoints' file if it fits, with its other contents."""
+    """Write keypoints, whole or not at all. In the format that they were read from, the file's other contents stay.
+
+    Parameters
+    ----------
+    path
+        Its suffix chooses the format: that of the keypoints' own file, if that fits.
+    keypoints
+        What to write. 3-D points are refused by a format that has no z.
+    format
+        One of `pgmtrack list formats`, where the suffix does not say enough.
+    """
     origin = keypoints.origin
     contents = origin.contents if origin and origin.layout == keypoints.layout else None
     output_format(path, keypoints, format).module.write(Path(path), keypoints, contents)
@@ -95,7 +115,10 @@ def output_format(path: PathLike, keypoints: Keypoints | None = None, format: st
         raise InputError(f"Can't write {format or 'keypoints'} to {path}. End its name in {suffixes}.")
     own = keypoints.origin.format if keypoints and keypoints.origin else None
     named = [entry for entry in fitting if entry.ending and str(path).lower().endswith(entry.ending)]
-    return (named or [entry for entry in fitting if entry.name == own] or fitting)[0]
+    chosen = (named or [entry for entry in fitting if entry.name == own] or fitting)[0]
+    if keypoints and keypoints.z is not None and not chosen.holds_z:
+        raise InputError(f"The keypoints are 3-D, and {path} ({chosen.name}) has no place for z. Write .csv or .h5.")
+    return chosen
 
 
 def is_folder_of_files(path: Path) -> bool:
@@ -104,7 +127,10 @@ def is_folder_of_files(path: Path) -> bool:
 
 
 def keypoint_files(folder: Path) -> list[Path]:
-    """The files of a folder that hold keypoints, by name, with the empty or damaged ones that may be meant to."""
+    """The files of a folder that hold keypoints, by name, with the empty or damaged ones that may be meant to.
+
+    DeepLabCut saves a table as X.h5 and again as X.csv. The second is left out, unless its points differ.
+    """
 
     def may_hold(path: Path) -> bool:
         try:
@@ -112,7 +138,19 @@ def keypoint_files(folder: Path) -> list[Path]:
         except (InputError, *_DAMAGE):
             return True  # reading it names the cause
 
-    return [path for path in sorted(folder.iterdir()) if not path.name.startswith(".") and may_hold(path)]
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".") and may_hold(path)]
+    tables = {path.stem: path for path in files if path.suffix.lower() == ".h5"}
+    return [path for path in files if not (path.suffix.lower() == ".csv" and _repeats(path, tables.get(path.stem)))]
+
+
+def _repeats(path: Path, other: Path | None) -> bool:
+    if other is None:
+        return False
+    try:
+        own = read_keypoints(path)
+        return np.allclose(own.points, read_keypoints(other).aligned(own), atol=0.01, equal_nan=True)
+    except ValueError:
+        return False
 
 
 @contextmanager
@@ -126,6 +164,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from None
+    except PermissionError:
+        raise InputError(f"You have no permission to read {path}.") from None
     except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged, or not laid out as its format requires: {cause}.") from error

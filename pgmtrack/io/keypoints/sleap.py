@@ -1,5 +1,6 @@
 """SLEAP's projects (.slp), through sleap-io. Where a person corrected a prediction, the correction is what is read."""
 
+import io
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from pgmtrack.atomic import atomic
 from pgmtrack.data.keypoints import Keypoints
-from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.data.skeleton import Skeleton, mirror_pairs
 from pgmtrack.errors import InputError
 from pgmtrack.io.keypoints.instances import NEW, Instance, Listing, assemble, changed_poses
 
@@ -33,11 +34,7 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     instances = [instance for frame in labels.labeled_frames for instance in _instances(frame)]
     frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
     listing = assemble(skeleton.joints, instances, frames, [track.name for track in labels.tracks])
-    labelled = np.zeros(listing.keypoints.xy.shape[:3], bool)
-    for row, column in np.argwhere(listing.records != NEW).tolist():
-        instance = frames[listing.keypoints.frames[row]].instances[listing.records[row, column]]
-        labelled[row, column] = not _is_predicted(instance)
-    return replace(listing.keypoints, skeleton=skeleton, labelled=labelled), Contents(labels, listing)
+    return replace(listing.keypoints, skeleton=skeleton), Contents(labels, listing)
 
 
 def read_skeleton(path: Path) -> Skeleton:
@@ -52,15 +49,15 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     labels = contents.labels.copy(open_videos=False) if isinstance(contents, Contents) else _empty(path, keypoints)
     frames = {frame.frame_idx: frame for frame in labels.labeled_frames}
     tracks = {track.name: track for track in labels.tracks}
-    by_hand = listing is None and (keypoints.likelihood[keypoints.seen] == 1).all()  # labels, which SLEAP trains on
     for pose in changed_poses(keypoints, listing):
         instances = frames[pose.frame].instances
         if pose.track is not None and pose.track not in tracks:
             tracks[pose.track] = sio.Track(pose.track)
+        predicted = partial(sio.PredictedInstance.empty, labels.skeletons[0], score=float(pose.points[:, 2].mean()))
         if pose.record == NEW:
-            score = float(pose.points[:, 2].mean())
-            empty = sio.Instance.empty if by_hand else partial(sio.PredictedInstance.empty, score=score)
-            instances.append(empty(labels.skeletons[0]))
+            instances.append(sio.Instance.empty(labels.skeletons[0]) if pose.labelled else predicted())
+        elif not pose.labelled and not _is_predicted(instances[pose.record]):  # SLEAP trains on user instances
+            instances[pose.record] = predicted()
         instance = instances[pose.record]  # a new one is the last
         instance.track = tracks.get(pose.track)
         instance.points["xy"], instance.points["visible"] = pose.points[:, :2], ~np.isnan(pose.points[:, 0])
@@ -68,7 +65,19 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
             instance.points["score"] = pose.points[:, 2]
     labels.tracks += [track for track in tracks.values() if track not in labels.tracks]
     with atomic(path) as temporary:
-        sio.save_slp(labels, str(temporary), verbose=False)
+        buffer = _NamedBuffer(temporary)
+        sio.save_slp(labels, buffer, embed=None, verbose=False)  # None copies embedded frames
+        temporary.write_bytes(buffer.getbuffer())
+
+
+class _NamedBuffer(io.BytesIO):
+    """A path to sleap-io, and a file in memory to h5py, which crashes if the disk fills while it writes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
 
 def _sleap_io() -> Any:
@@ -92,9 +101,10 @@ def _instances(frame: Any) -> list[Instance]:
     found = []
     for place, instance in enumerate(frame.instances):
         if id(instance) in shown:
-            scores = instance.points["score"] if _is_predicted(instance) else np.ones(len(instance.points))
-            track = instance.track.name if instance.track else None
-            found.append(Instance(frame.frame_idx, track, np.column_stack([instance.numpy(), scores]), place))
+            labelled = not _is_predicted(instance)
+            scores = np.ones(len(instance.points)) if labelled else instance.points["score"]
+            points, track = np.column_stack([instance.numpy(), scores]), instance.track and instance.track.name
+            found.append(Instance(frame.frame_idx, track, points, place, labelled))
     return found
 
 
@@ -111,4 +121,7 @@ def _empty(path: Path, keypoints: Keypoints) -> Any:
     video = sio.Video(path.with_suffix(".mp4").name, open_backend=False)
     frames = [sio.LabeledFrame(video, frame) for frame in keypoints.frames.tolist()]
     tracks = [sio.Track(name) for name in keypoints.tracks]
-    return sio.Labels(frames, [video], [sio.Skeleton(list(keypoints.joints), list(keypoints.limbs))], tracks)
+    mirrored = keypoints.skeleton.mirrored if keypoints.skeleton else mirror_pairs(keypoints.joints)
+    symmetries = [pair for pair in mirrored if set(pair) <= set(keypoints.joints)]
+    skeleton = sio.Skeleton(list(keypoints.joints), list(keypoints.limbs), symmetries)
+    return sio.Labels(frames, [video], [skeleton], tracks)

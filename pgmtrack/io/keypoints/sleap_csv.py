@@ -11,7 +11,7 @@ import numpy as np
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import Sheet, text, write_table
-from pgmtrack.io.keypoints.instances import NEW, Listing, Poses, changed_poses, tabulate
+from pgmtrack.io.keypoints.instances import NEW, Listing, Poses, changed_poses, tabulate, unscored
 
 _COORDINATES = ("x", "y", "score")
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average", re.IGNORECASE)
@@ -46,7 +46,7 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     body = sheet.body(line, numeric, len(header), len(header))
     others = {}
     for column, cells in body.texts.items():
-        meanings = {cell: text(cell) or None if column == track else sheet.value(cell) for cell in set(cells)}
+        meanings = {cell: text(cell) or None if column == track else body.sheet.value(cell) for cell in set(cells)}
         others[column] = np.array([meanings[cell] for cell in cells], object)
     numbers = body.values[:, numeric.index(frame)]
     for row in np.flatnonzero(~(np.abs(numbers) < 2**53) | (numbers != numbers.round()))[:1]:
@@ -54,7 +54,9 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     _check_tracks(others[track], numbers, body.lines)
     points = body.values.take(np.searchsorted(numeric, columns), axis=1)
     points[:, columns < 0] = 1
-    listing = tabulate(joints, Poses(numbers.astype(np.int64), others[track].tolist(), points, np.arange(len(points))))
+    labelled = unscored(points, points[..., 2])
+    poses = Poses(numbers.astype(np.int64), others[track].tolist(), points, np.arange(len(points)), labelled)
+    listing = tabulate(joints, poses)
     return listing.keypoints, Contents(header, numeric, body.values, others, listing)
 
 
@@ -65,6 +67,8 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
         contents = Contents(header, list(range(1, len(header))), empty, {0: np.empty(0, object)}, None)
     keys, poses = list(map(_key, contents.header)), changed_poses(keypoints, contents.listing)
     place = {column: place for place, column in enumerate(contents.numeric)}
+    if keypoints.labelled is not None:
+        poses.points[poses.labelled, :, 2] = np.nan
     new, frame = poses.records == NEW, keys.index("frame_idx")
     rows = np.where(new, len(contents.values) + new.cumsum() - 1, poses.records)
     values = np.pad(contents.values, ((0, new.sum()), (0, 0)), constant_values=np.nan)
@@ -74,8 +78,10 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     values[rows, place[frame]], others[keys.index("track")][rows] = poses.frames, poses.tracks
     if "instance.score" in keys:
         values[rows[new], place[keys.index("instance.score")]] = poses.points[..., 2][new].mean(axis=-1)
-    if (np.diff(values[:, place[frame]]) < 0).any():
-        order = np.argsort(values[:, place[frame]], kind="stable")
+    if new.any():  # they go among the others, in place of the blank row that SLEAP gives an empty frame
+        numbers, posed = values[:, place[frame]], ~np.isnan(values[:, np.searchsorted(contents.numeric, columns[:, 0])])
+        kept = np.flatnonzero(posed.any(axis=1) | ~np.isin(numbers, poses.frames[new]))
+        order = kept[np.argsort(numbers[kept], kind="stable")]
         values, others = values[order], {column: cells[order] for column, cells in others.items()}
     others[frame] = values[:, place[frame], None].astype(np.int64)
     parts: list[np.ndarray] = []

@@ -12,6 +12,7 @@ from pgmtrack.atomic import atomic
 from pgmtrack.data.keypoints import Keypoints, check_size, unnamed
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.io.keypoints.hdf5_file import loaded
+from pgmtrack.io.keypoints.instances import labelled_poses, unscored
 
 _OURS = ("frame", "track", "node", "xy")
 _USUAL = {  # the order of axes where a file does not state it
@@ -44,25 +45,32 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
         joints, tracks = _names(loaded(file["node_names"])), _names(loaded(file["track_names"]))
         edges = [_names(edge) for edge in loaded(file["edge_names"])] if "edge_names" in file else []
     skeleton = Skeleton.from_edges(edges, joints)
-    keypoints = Keypoints(joints, tracks or unnamed(xy.shape[1]), np.arange(len(xy)), xy, scores, skeleton=skeleton)
+    poses = unscored(xy, scores)
+    labelled = None if poses is None else np.broadcast_to(poses[..., None], scores.shape)
+    arrays = (np.arange(len(xy)), xy, scores)
+    keypoints = Keypoints(joints, tracks or unnamed(xy.shape[1]), *arrays, skeleton=skeleton, labelled=labelled)
     return keypoints, Contents(path.read_bytes())
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
+    """In memory first, since HDF5 may crash on a full disk."""
     length = int(keypoints.frames.max(initial=-1)) + 1
     check_size(length * len(keypoints.individuals) * len(keypoints.joints))
     dense = keypoints if length == len(keypoints.frames) else keypoints.select(frames=np.arange(length))
-    source = io.BytesIO(contents.file) if isinstance(contents, Contents) else _empty(dense)
-    with atomic(path) as temporary, h5py.File(source) as original, h5py.File(temporary, "w") as file:
+    source, buffer = io.BytesIO(contents.file) if isinstance(contents, Contents) else _empty(dense), io.BytesIO()
+    with h5py.File(source) as original, h5py.File(buffer, "w") as file:
         file.attrs.update(original.attrs)
         for name in original:
             original.copy(name, file)
         if "point_scores" in file:
-            _put(file, "point_scores", np.where(dense.seen, dense.likelihood, np.nan))
+            scored = dense.seen if dense.labelled is None else dense.seen & ~labelled_poses(dense)[..., None]
+            _put(file, "point_scores", np.where(scored, dense.likelihood, np.nan))
         for name in {"instance_scores", "tracking_scores"} & set(file):
             _put(file, name, np.take_along_axis(_get(file, name), dense.file_order, axis=1))
         _put(file, "tracks", dense.xy)
         _put(file, "track_occupancy", np.max(dense.seen, axis=-1))
+    with atomic(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
 
 
 def _names(stored: np.ndarray) -> tuple[str, ...]:
@@ -70,9 +78,15 @@ def _names(stored: np.ndarray) -> tuple[str, ...]:
 
 
 def _axes(file: h5py.File, name: str) -> list[int]:
-    """The place in our order of each stored axis."""
-    stated = file[name].attrs.get("dims")
-    return [_OURS.index(axis) for axis in (json.loads(stated) if stated else _USUAL[name])]
+    """The place in our order of each stored axis. SLEAP's transpose=False reverses them, and may not say so."""
+    if stated := file[name].attrs.get("dims"):
+        return [_OURS.index(axis) for axis in json.loads(stated)]
+    sizes = {"xy": 2, "node": len(file["node_names"])} | ({"track": n} if (n := len(file["track_names"])) else {})
+    if name != "tracks":
+        sizes = dict(zip((_OURS[axis] for axis in _axes(file, "tracks")), file["tracks"].shape, strict=True))
+    orders = [_USUAL[name], _USUAL[name][::-1]][:: 1 if file.attrs.get("transpose", True) else -1]
+    fitting = (o for o in orders if all(sizes.get(axis, n) == n for axis, n in zip(o, file[name].shape, strict=True)))
+    return [_OURS.index(axis) for axis in next(fitting, orders[0])]
 
 
 def _get(file: h5py.File, name: str) -> np.ndarray:

@@ -1,4 +1,5 @@
 import pickle
+import re
 from dataclasses import replace
 
 import h5py
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import pgmtrack as pg
+from pgmtrack.io import delimited
 
 CLEAN = """scorer,net,net,net,net,net,net
 bodyparts,snout,snout,snout,tail,tail,tail
@@ -31,6 +33,8 @@ def read(tmp_path, content):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
+        CLEAN.rstrip(),
+        re.sub(r"(\d)\.(\d+)", r'"\1,\2"', CLEAN),
         CLEAN.replace("\n", ",,\n,,,\n\n"),
         CLEAN.replace("net\n", "net,notes\n").replace("1.2\n", "1.2,checked\n"),
         "Mouse 3, day 2\n\n" + CLEAN,
@@ -136,14 +140,15 @@ def test_a_reassigned_pose_takes_all_its_columns_along(tmp_path):
 
 
 @pytest.mark.parametrize("odd", ["", "\n", ",,,,,,\n"])
-def test_a_long_file_is_read_exactly_and_its_lines_are_counted_past_an_odd_one(tmp_path, odd):
-    xy = np.random.default_rng(0).lognormal(0, 9, (30_000, 2, 2))
+def test_a_long_file_is_read_exactly_and_its_lines_are_counted_past_an_odd_one(tmp_path, monkeypatch, odd):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+    xy = np.random.default_rng(0).lognormal(0, 9, (3000, 2, 2))
     xy[::7, 1] = np.nan
     pg.write_keypoints(tmp_path / "out.csv", pg.Keypoints.single("ab", xy))
-    content = (tmp_path / "out.csv").read_text().replace("\n25000,", f"\n{odd}25000,")
+    content = (tmp_path / "out.csv").read_text().replace("\n2500,", f"\n{odd}2500,")
     np.testing.assert_array_equal(read(tmp_path, content).xy[:, 0], xy)
-    with pytest.raises(pg.InputError, match=f"Line {29_004 + len(odd[:1])} "):
-        read(tmp_path, content.replace("\n29000,", "\n29000,?"))
+    with pytest.raises(pg.InputError, match=f"Line {2904 + len(odd[:1])} "):
+        read(tmp_path, content.replace("\n2900,", "\n2900,?"))
 
 
 def test_a_table_past_the_limit_is_refused_before_its_rows_are_parsed(tmp_path):
@@ -159,3 +164,76 @@ def test_hdf5_that_declares_a_huge_array_is_refused_unread(tmp_path, table):
         file.create_dataset("df/block0_values", (10**11, 12), np.float64, chunks=(100, 12))
     with pytest.raises(pg.InputError, match="at most"):
         pg.read_keypoints(tmp_path / "in.h5")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['"2,000","1,138",184.5\n', "2,000;1,138;184.5\n", "2.000;1.138;184,5\n", "2,000\t1,138.0\t184.5\n"],
+)
+def test_separators_of_thousands_are_not_taken_for_decimals(tmp_path, rows):
+    mark = re.search("[;\t]|$", rows)[0] or ","
+    keypoints = read(tmp_path, "bodyparts,a,a\ncoords,x,y\n".replace(",", mark) + rows)
+    assert (keypoints.frames.tolist(), keypoints.xy.ravel().tolist()) == ([2000], [1138, 184.5])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("0;1,138;184\n", "may mark thousands or decimals"),
+        ("2,000;12;184\n", "may mark thousands or decimals"),
+        ("0;1.5;184,5\n", 'other numbers have "."'),
+    ],
+)
+def test_a_number_that_may_mean_two_things_is_refused(tmp_path, rows, message):
+    with pytest.raises(pg.InputError, match=message):
+        read(tmp_path, "bodyparts;a;a\ncoords;x;y\n" + rows)
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("lost", range(2, 12))
+def test_a_file_that_was_cut_in_its_last_row_is_refused(tmp_path, monkeypatch, lost, large):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0 if large else 10**6)
+    with pytest.raises(pg.InputError, match="cut off"):
+        read(tmp_path, "bodyparts,a,a\ncoords,x,y\n0,12.25,184.125\n1,13.25,185.375\n"[:-lost])
+
+
+@pytest.mark.parametrize(
+    ("scorer", "coords", "cells", "labelled"),
+    [
+        ("me", "x,y", "1,2", True),
+        ("DLC_resnet50", "x,y", "1,2", False),
+        ("me", "x,y,likelihood", "1,2,0.5", False),
+        ("me", "x,y,z", "1,2,3", False),
+        ("me", "x,y,likelihood", "1,2,1", None),
+    ],
+)
+def test_a_table_without_likelihoods_holds_labels(tmp_path, scorer, coords, cells, labelled):
+    count = len(coords.split(","))
+    found = read(tmp_path, f"scorer{f',{scorer}' * count}\nbodyparts{',a' * count}\ncoords,{coords}\n0,{cells}\n")
+    assert (found.labelled if labelled is None else found.labelled.item()) is labelled
+
+
+@pytest.mark.parametrize("layout", ["table", "fixed"])
+@pytest.mark.parametrize("library", ["zlib", "blosc", "blosc2:zstd", "bzip2"])
+def test_compressed_tables_are_read_and_their_booleans_kept(tmp_path, table, layout, library):
+    table = pd.concat([table] * 40, ignore_index=True).astype(float)
+    if library != "blosc":
+        table.insert(3, ("net", "m1", "snout", "interpolated"), [True, False, False] * 40)
+    table.to_hdf(tmp_path / "in.h5", key="df", format=layout, complib=library, complevel=5)
+    pg.write_keypoints(tmp_path / "out.h5", pg.read_keypoints(tmp_path / "in.h5"))
+    pd.testing.assert_frame_equal(pd.read_hdf(tmp_path / "out.h5"), table)
+    pg.write_keypoints(tmp_path / "out.csv", read(tmp_path, table.to_csv()))
+    assert (tmp_path / "out.csv").read_text().splitlines() == table.to_csv().splitlines()
+
+
+@pytest.mark.parametrize(("cropping", "crop"), [(True, (10, 30, 200, 400)), (False, None)])
+def test_the_crop_is_read_from_the_settings_without_running_them(tmp_path, cropping, crop):
+    class Marker:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    settings = {"config": [Marker(), np.ones(3)], "cropping": cropping, "cropping_parameters": [10, 200, 30, 400]}
+    (tmp_path / "vDLC_net_meta.pickle").write_bytes(pickle.dumps({"data": settings}))
+    (tmp_path / "vDLC_net_filtered.csv").write_text(CLEAN)
+    assert pg.read_keypoints(tmp_path / "vDLC_net_filtered.csv").crop == crop
+    assert not (tmp_path / "ran").exists()

@@ -47,13 +47,12 @@ def test_alphapose_frames_come_from_picture_names(tmp_path, idx, individuals):
     assert keypoints.joints[9] == "left_wrist"
 
 
-def test_mmpose_frames_count_from_zero_and_points_in_space_get_a_warning(tmp_path):
+def test_mmpose_frames_count_from_zero_and_points_may_have_z(tmp_path):
     meta = {"keypoint_id2name": {"0": "a", "1": "b"}, "skeleton_links": [[0, 1]]}
     pose = {"keypoints": [[1, 2, 9], [3, 4, 9]], "keypoint_scores": [0.5, 3.0]}
     path = save(tmp_path / "r.json", {"meta_info": meta, "instance_info": [{"frame_id": 1, "instances": [pose]}]})
-    with pytest.warns(UserWarning, match="3-D"):
-        keypoints = pg.read_keypoints(path)
-    assert (keypoints.frames.tolist(), keypoints.xy.ravel().tolist()) == ([0], [1, 2, 3, 4])
+    keypoints = pg.read_keypoints(path)
+    assert (keypoints.frames.tolist(), keypoints.points.ravel().tolist()) == ([0], [1, 2, 9, 3, 4, 9])
     assert keypoints.skeleton.edges == (("a", "b"),)
 
 
@@ -122,3 +121,36 @@ def test_json_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(2**30 + 1)
     with pytest.raises(pg.InputError, match="at most"):
         pg.read_keypoints(tmp_path / "big.json")
+
+
+@pytest.mark.parametrize(("count", "place", "name"), [(26, 25, "right_heel"), (26, 19, "hip"), (17, 1, "left_eye")])
+def test_other_estimators_layouts_are_named_in_openpose_files(tmp_path, count, place, name):
+    path = save(tmp_path / "0.json", {"people": [None, {"pose_keypoints_2d": [1, 2, 0.5] * count}]})
+    assert pg.read_keypoints(path).joints[place] == name
+
+
+def test_a_null_is_an_absent_person_who_keeps_their_place(tmp_path):
+    person = {"pose_keypoints_2d": [1, 2, 0.5], "face_keypoints_2d": None, "person_id": None}
+    for frame, people in enumerate([None, [person, person, None], [None, person], [person, {}]]):
+        save(tmp_path / f"{frame}.json", {"people": people})
+    assert pg.read_keypoints(tmp_path).seen[..., 0].tolist() == [[0, 0], [1, 1], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("edges", [[[1, 2], [2, 7]], [[0, 1], [1, 2]], [[-1, 1]], [[1, 1]]])
+def test_a_coco_skeleton_that_does_not_fit_is_left_out(tmp_path, edges):
+    categories = [{"id": 1, "keypoints": ["a", "b"], "skeleton": edges}]
+    document = {"categories": categories, "annotations": [{"image_id": 0, "keypoints": [1, 2, 2, 3, 4, 2]}]}
+    with pytest.warns(UserWarning, match="does not fit"):
+        keypoints = pg.read_keypoints(save(tmp_path / "in.json", document))
+    assert (keypoints.skeleton, keypoints.xy.ravel().tolist()) == (None, [1, 2, 3, 4])
+
+
+def test_cvat_tracks_are_read_and_rewritten_among_the_attributes(tmp_path):
+    poses = [{"image_id": 0, "keypoints": [x, 2, 2], "attributes": {"track_id": x, "occluded": False}} for x in (8, 0)]
+    keypoints = pg.read_keypoints(save(tmp_path / "in.json", {"annotations": poses}))
+    assert (keypoints.individuals, keypoints.xy[0, :, 0, 0].tolist()) == (("8", "0"), [8, 0])
+    pg.write_keypoints(tmp_path / "out.json", keypoints.reordered(np.array([[1, 0]])))
+    written = json.loads((tmp_path / "out.json").read_text())["annotations"]
+    assert written == [
+        pose | {"attributes": other["attributes"]} for pose, other in zip(poses, poses[::-1], strict=True)
+    ]

@@ -1,12 +1,17 @@
 import csv
+import json
+import subprocess
+import sys
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 
 import pgmtrack as pg
 from pgmtrack.io.keypoints.registry import keypoint_files
+from pgmtrack.io.video.images import write_image
 
 WRITTEN = {
     "out.csv": "deeplabcut-csv",
@@ -75,13 +80,13 @@ def test_a_correction_in_a_sleap_project_replaces_its_prediction(tmp_path, pair)
     labels.save(str(tmp_path / "corrected.slp"))
     keypoints = pg.read_keypoints(tmp_path / "corrected.slp")
     assert (keypoints.xy[3, 1] == 1).all()
-    assert np.argwhere(keypoints.corrected).tolist() == [[3, 1]]
+    assert np.argwhere(keypoints.labelled.any(axis=-1)).tolist() == [[3, 1]]
 
 
 def test_a_subset_is_written_as_a_new_file(tmp_path, pair):
     pg.write_keypoints(tmp_path / "all.csv", pair)
     pg.write_keypoints(tmp_path / "part.csv", pg.read_keypoints(tmp_path / "all.csv").select([3], ["male"], ["tail"]))
-    assert pg.read_keypoints(tmp_path / "part.csv").xy.ravel().tolist() == pair.xy[3, 1, 2].tolist()
+    assert pg.read_keypoints(tmp_path / "part.csv").xy[3].ravel().tolist() == pair.xy[3, 1, 2].tolist()
 
 
 def test_an_unknown_suffix_is_refused_with_the_known_ones(tmp_path, pair):
@@ -94,7 +99,6 @@ def test_a_dense_file_of_absurd_length_is_refused_at_once(tmp_path):
         pg.write_keypoints(tmp_path / "out.analysis.h5", pg.Keypoints.single("a", [[[1, 2]]], frames=[10**10]))
 
 
-@pytest.mark.filterwarnings("ignore:.*3-D")
 def test_real_files_hold_their_expected_values(data):
     pytest.importorskip("sleap_io")
     with (data / "formats" / "expected.csv").open() as file:
@@ -126,3 +130,126 @@ def test_a_folder_lists_its_damaged_files_but_not_other_tables(tmp_path, pair):
     (tmp_path / "empty.csv").touch()
     (tmp_path / "index.csv").write_text("clip,mouse\n")
     assert [path.name for path in keypoint_files(tmp_path)] == ["a.h5", "cut.h5", "empty.csv"]
+
+
+def written(tmp_path, name, keypoints):
+    if name.endswith(".slp"):
+        pytest.importorskip("sleap_io")
+    pg.write_keypoints(tmp_path / name, keypoints)
+    return pg.read_keypoints(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_labels_stay_labels_until_they_are_estimated(tmp_path, pair, name):
+    labels = written(tmp_path, name, replace(pair, likelihood=pair.seen, labelled=pair.seen))
+    assert labels.labelled[pair.seen].all()
+    estimates = written(tmp_path, name, replace(labels, xy=pair.xy + 1, likelihood=pair.likelihood))
+    assert not estimates.labelled[pair.seen].any()
+    np.testing.assert_array_equal(estimates.likelihood, pair.likelihood)
+
+
+@pytest.mark.parametrize("name", ["out.slp", "out.analysis.h5", "out.analysis.csv", "out.json"])
+def test_each_pose_keeps_its_kind_among_the_others(tmp_path, pair, name):
+    labelled = np.zeros_like(pair.seen)
+    labelled[3, 1] = True
+    mixed = written(tmp_path, name, replace(pair, likelihood=np.where(labelled, 1, pair.likelihood), labelled=labelled))
+    moved = written(tmp_path, name, replace(mixed, xy=pair.xy + ~labelled[..., None]))
+    np.testing.assert_array_equal(moved.labelled, labelled)
+    np.testing.assert_array_equal(moved.likelihood, np.where(labelled, 1, pair.likelihood))
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_z_is_written_or_refused(tmp_path, pair, name):
+    solid = replace(pair, z=pair.xy.sum(axis=-1))
+    if name in ("out.csv", "out.h5"):
+        moved = written(tmp_path, name, solid).with_points(solid.points + 1)
+        np.testing.assert_array_equal(written(tmp_path, name, moved).points, solid.points + 1)
+    else:
+        with pytest.raises(pg.InputError, match="no place for z"):
+            pg.write_keypoints(tmp_path / name, solid)
+
+
+def test_anipose_keeps_its_other_columns_and_gives_its_z_to_deeplabcut(tmp_path):
+    header = "left_paw_x,left_paw_y,left_paw_z,left_paw_error,left_paw_score,M_00,fnum\n"
+    (tmp_path / "in.csv").write_text(header + "1.5,2.5,3.5,0.25,0.75,1.0,0\n,,,,,1.0,1\n")
+    keypoints = pg.read_keypoints(tmp_path / "in.csv")
+    assert (keypoints.joints, keypoints.likelihood.ravel().tolist()) == (("left_paw",), [0.75, 0])
+    assert written(tmp_path, "out.h5", keypoints).points[0].ravel().tolist() == [1.5, 2.5, 3.5]
+    pg.write_keypoints(tmp_path / "out.csv", replace(keypoints, z=keypoints.z + 1))
+    assert (tmp_path / "out.csv").read_text() == header + "1.5,2.5,4.5,0.25,0.75,1.0,0\n,,,,,1.0,1\n"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.h5"])
+def test_predictions_get_a_row_for_every_frame_and_labels_do_not(tmp_path, pair, name):
+    predictions = written(tmp_path, name, pair.select([1, 3]))
+    assert predictions.seen.any(axis=(1, 2)).tolist() == [False, True, False, True]
+    assert written(tmp_path, name, pg.Keypoints.single("a", [[[1, 2]]], frames=[3])).frames.tolist() == [3]
+
+
+def test_a_new_project_has_the_symmetries(tmp_path, pair):
+    skeleton = replace(pair.skeleton, mirrored=[("head", "tail")])
+    (mirrored,) = written(tmp_path, "out.slp", replace(pair, skeleton=skeleton)).skeleton.mirrored
+    assert set(mirrored) == {"head", "tail"}
+
+
+@pytest.mark.parametrize("name", ["in.pkg.slp", "out.pkg.slp"])
+def test_a_package_keeps_its_embedded_frames(tmp_path, pair, name):
+    sio = pytest.importorskip("sleap_io")
+    pictures = [str(tmp_path / f"{frame}.png") for frame in range(4)]
+    for frame, picture in enumerate(pictures):
+        write_image(picture, np.full((8, 8, 3), 50 * frame, np.uint8))
+    pg.write_keypoints(tmp_path / "plain.slp", pair)
+    labels = sio.load_slp(str(tmp_path / "plain.slp"), open_videos=False)
+    labels.replace_videos(labels.videos, [sio.Video.from_filename(pictures)])
+    sio.save_slp(labels, str(tmp_path / "in.pkg.slp"), embed="all", verbose=False)
+    keypoints = pg.read_keypoints(tmp_path / "in.pkg.slp")
+    pg.write_keypoints(tmp_path / name, replace(keypoints, xy=keypoints.xy + 1))
+    for other in set(tmp_path.iterdir()) - {tmp_path / name}:
+        other.unlink()
+    assert (sio.load_slp(str(tmp_path / name))[3].image == 150).all()
+
+
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize("joints", [["head", "tail"], ["head", "thorax", "tail"]])
+def test_an_analysis_file_that_was_not_transposed_is_read_and_written(tmp_path, pair, joints, stated):
+    pair = pair.select(joints=joints)
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file["tracks"], file["point_scores"] = pair.xy.transpose(0, 2, 3, 1), pair.likelihood.transpose(0, 2, 1)
+        file["track_occupancy"] = pair.seen.any(axis=-1).T.astype(np.uint8)
+        file["node_names"], file["track_names"] = np.array(joints, "S"), np.array(pair.individuals, "S")
+        file.attrs.update({"transpose": False} if stated else {})
+    again = written(tmp_path, "out.h5", pg.read_keypoints(tmp_path / "in.h5"))
+    np.testing.assert_array_equal(again.xy, pair.xy)
+    np.testing.assert_array_equal(again.likelihood, pair.likelihood)
+
+
+def test_a_table_that_deeplabcut_saved_twice_is_listed_once(tmp_path, pair):
+    for name in ("a.h5", "a.csv", "b.h5"):
+        pg.write_keypoints(tmp_path / name, pair)
+    pg.write_keypoints(tmp_path / "b.csv", replace(pair, xy=pair.xy + 1))
+    assert [path.name for path in keypoint_files(tmp_path)] == ["a.h5", "b.csv", "b.h5"]
+
+
+FULL_DISK = """
+import json, resource, sys
+import numpy as np, pgmtrack as pg
+xy = np.random.default_rng(0).random((300, 1, 4, 2))
+keypoints = pg.Keypoints(tuple("abcd"), ("f",), range(300), xy, xy[..., 0])
+for limit in (500, 5000, 20_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    for name in sys.argv[1:]:
+        try:
+            pg.write_keypoints(name, keypoints)
+        except OSError as error:
+            print(json.dumps(error.filename))
+"""
+
+
+def test_a_write_that_finds_no_room_names_the_file_and_leaves_the_old_one(tmp_path):
+    pytest.importorskip("resource"), pytest.importorskip("sleap_io")
+    for name in WRITTEN:
+        (tmp_path / name).write_text("old")
+    done = subprocess.run([sys.executable, "-Bc", FULL_DISK, *WRITTEN], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert list(map(json.loads, done.stdout.splitlines())) == 3 * list(WRITTEN)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(WRITTEN, "old")

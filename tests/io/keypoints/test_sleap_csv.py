@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,3 +37,11 @@ def test_tracks_that_share_a_frame_may_differ_in_case_alone(tmp_path):
 def test_a_reassigned_pose_keeps_its_row(tmp_path):
     pg.write_keypoints(tmp_path / "out.csv", read(tmp_path, CLEAN).reordered(np.array([[0, 1], [1, 0]])))
     assert (tmp_path / "out.csv").read_text() == CLEAN.replace("female,1", "male,1")
+
+
+def test_a_blank_row_is_an_empty_frame_and_gives_way_to_a_pose(tmp_path):
+    keypoints = read(tmp_path, CLEAN + ",2,,,,,\n")
+    assert (keypoints.individuals, keypoints.frames.tolist()) == (("female", "male"), [0, 1, 2])
+    keypoints = replace(keypoints, xy=keypoints.xy[[0, 1, 1]], likelihood=keypoints.likelihood[[0, 1, 1]])
+    pg.write_keypoints(tmp_path / "out.csv", keypoints)
+    assert (tmp_path / "out.csv").read_text() == CLEAN + "female,2,0.7,5.5,6.5,0.7,\n"
