@@ -1,4 +1,9 @@
-"""Miss rates of the shipped detectors of people, in every frame of two sequences that had no part in making them."""
+"""Miss rates of the shipped detectors of people, in every frame of two sequences that had no part in making them.
+
+Name the models as in `python -m benchmarks.detection.misses star rigid`. Those on HOG take a minute or two each.
+"""
+
+import sys
 
 import numpy as np
 
@@ -6,7 +11,7 @@ import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.training.datasets import Street
 
-MODELS = ("pedestrian", "boosted", "multiresolution", "rigid", "star")
+MODELS = ("pedestrian", "boosted")
 SEQUENCES = ("TUD-Campus", "KITTI-17")
 
 
@@ -17,7 +22,7 @@ def row(model: str) -> list[str]:
 
 
 def main() -> None:
-    print_table(["Log-average miss rate, %", *SEQUENCES, "Mean"], map(row, MODELS))
+    print_table(["Log-average miss rate, %", *SEQUENCES, "Mean"], map(row, sys.argv[1:] or MODELS))
 
 
 if __name__ == "__main__":
