@@ -1,7 +1,8 @@
 """The tasks of `detect`: a file for each picture or video, or one file gathered from all of them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,8 +67,9 @@ def detect_tasks(
 
     def step(name: Path, drawing: Path, output: Path | None) -> Step:
         drawn = Path(f"{drawing}{'.jpg' if is_image(name) else '.mp4'}") if overlay else None
-        work = _Detect(anchored(name), name.as_posix(), drawn, output)
-        return Step.of([work.source], [output, drawn], work)
+        return Step.of(
+            [anchored(name)], [output, drawn], partial(_detect, anchored(name), name.as_posix(), drawn, output)
+        )
 
     def alone(name: Path, output: Path) -> Task:
         return Task(output, recipe, [step(name, _drawings(output), output)])
@@ -78,7 +80,7 @@ def detect_tasks(
     if len(names) == 1:
         return [alone(names[0], output)]
     steps = [step(name, _drawings(output) / name.stem, None) for name in names]
-    return [Task(output, recipe, steps, _Gather(output, _drawings(output) if overlay else None))]
+    return [Task(output, recipe, steps, partial(_gather, output, _drawings(output) if overlay else None))]
 
 
 def _files(path: Path) -> list[Path]:
@@ -120,50 +122,42 @@ def _plane(labels: str) -> GroundPlane:
     return plane
 
 
-@dataclass(frozen=True)
-class _Detect:
-    source: Path
-    name: str  # as it was given, which is how a COCO file refers to it
-    overlay: Path | None
-    output: Path | None  # without one, what was found is returned
-
-    def __call__(self, search: Search, progress: Progress) -> str | list[Searched]:
-        searched = self._searched(search, progress)
-        return _write(self.output, searched, search, self.overlay) if self.output else list(searched)
-
-    def _searched(self, search: Search, progress: Progress) -> Iterator[Searched]:
-        skeleton = search.detector.skeleton
-        if is_image(self.source):
-            picture = read_image(self.source)
-            found = search.detector(Shot(picture, ground=search.ground), **search.settings)
-            if self.overlay:
-                write_image(self.overlay, draw_detections(picture.rgb(), found, skeleton))
-            yield Searched(self.name, None, picture.width, picture.height, found)
-            return
-        video = open_video(self.source)
-        kept: list[Detections] = []
-        for index, found in enumerate(search.detector.run(video, ground=search.ground, **search.settings)):
-            progress(index, len(video))
-            kept += [found] if self.overlay else []
-            yield Searched(self.name, index, video.width, video.height, found)
-        if self.overlay:
-            pictures = (draw_detections(frame.rgb(), own, skeleton) for frame, own in zip(video, kept, strict=True))
-            write_video(self.overlay, pictures, video.fps)
+def _detect(
+    source: Path, name: str, overlay: Path | None, output: Path | None, search: Search, progress: Progress
+) -> str | list[Searched]:
+    """`name` is the source as it was given, by which a COCO file refers to it. Without `output`, return the finds."""
+    searched = _searched(source, name, overlay, search, progress)
+    return _write(output, searched, search, overlay) if output else list(searched)
 
 
-@dataclass(frozen=True)
-class _Gather:
-    output: Path
-    overlays: Path | None
+def _searched(source: Path, name: str, overlay: Path | None, search: Search, progress: Progress) -> Iterator[Searched]:
+    skeleton = search.detector.skeleton
+    if is_image(source):
+        picture = read_image(source)
+        found = search.detector(Shot(picture, ground=search.ground), **search.settings)
+        if overlay:
+            write_image(overlay, draw_detections(picture.rgb(), found, skeleton))
+        yield Searched(name, None, picture.width, picture.height, found)
+        return
+    video = open_video(source)
+    kept: list[Detections] = []
+    for index, found in enumerate(search.detector.run(video, ground=search.ground, **search.settings)):
+        progress(index, len(video))
+        kept += [found] if overlay else []
+        yield Searched(name, index, video.width, video.height, found)
+    if overlay:
+        pictures = (draw_detections(frame.rgb(), own, skeleton) for frame, own in zip(video, kept, strict=True))
+        write_video(overlay, pictures, video.fps)
 
-    def __call__(self, search: Search, results: list[list[Searched] | None]) -> str:
-        numbered = self.output.suffix.lower() == ".txt"  # a picture keeps its number when an earlier one has failed
-        pictures = (
-            replace(picture, frame=number) if numbered else picture
-            for number, result in enumerate(results)
-            for picture in result or ()
-        )
-        return _write(self.output, pictures, search, self.overlays)
+
+def _gather(output: Path, overlays: Path | None, search: Search, results: list[list[Searched] | None]) -> str:
+    numbered = output.suffix.lower() == ".txt"  # a picture keeps its number when an earlier one has failed
+    pictures = (
+        replace(picture, frame=number) if numbered else picture
+        for number, result in enumerate(results)
+        for picture in result or ()
+    )
+    return _write(output, pictures, search, overlays)
 
 
 def _write(output: Path, pictures: Iterable[Searched], search: Search, drawn: Path | None) -> str:

@@ -4,6 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+from pgmtrack.backups import digest
+
 LARGE_BYTES = 2**24  # a smaller file is always read again
 
 
@@ -21,14 +23,9 @@ def stamp(path: Path, known: Stamp | None = None) -> Stamp:
             return Stamp(None)
         found = path.stat()
         status = f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}" if found.st_size >= LARGE_BYTES else ""
-        return known if known and status and known.status == status else Stamp(_of_file(path), status)
+        return known if known and status and known.status == status else Stamp(digest(path), status)
     except OSError:
         return Stamp(None)
-
-
-def _of_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _of_folder(folder: Path) -> str:

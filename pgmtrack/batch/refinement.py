@@ -1,7 +1,6 @@
 """The tasks of `refine`: each keypoint file, or one ensemble, with its video, its pins and its output."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from pgmtrack.io.keypoints.registry import (
     keypoint_files,
     write_keypoints,
 )
-from pgmtrack.io.pairing import companions, owners, videos_in
+from pgmtrack.io.pairing import companions, nearest, owners, videos_in
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tasks.refinement.refiner import refine
@@ -59,12 +58,12 @@ def refine_tasks(
         try:
             written = output / _output_name(first) if in_folder else output
             if video and not own_video:
-                raise InputError(f"{video} has no video with a name that {first.name} begins with.")
+                raise InputError(f"{video} has no video that {first.name} is named for.")
         except InputError as error:
             return Task(output / first.name if in_folder else output, recipe, [refusal(first, str(error))])
         beside = Companions.of(written)
         writes = [written, *(path for path in beside if plot or path != beside.plot)]
-        work = _Refine(members, own_video, own_pins, written, plot)
+        work = partial(_refine, members, own_video, own_pins, written, plot)
         return Task(written, recipe, [Step.of([*members, own_video, own_pins], writes, work)])
 
     return list(map(task, groups, videos, pinned))
@@ -80,33 +79,33 @@ def _load(
     return partial(refine, skeleton=limbs, model=file, weights=fitted, solver=solver, **options)
 
 
-@dataclass(frozen=True)
-class _Refine:
-    members: tuple[Path, ...]  # one file, or an ensemble
-    video: Path | None
-    pins: Path | None
-    output: Path
-    plot: bool
-
-    def __call__(self, loaded: Callable[..., Refinement], progress: Progress) -> str:
-        result = loaded(self.members, video=self.video, pins=self.pins, progress=progress)
-        beside = Companions.of(self.output)
-        write_keypoints(self.output, result.keypoints)
-        result.write_changes(beside.changes)
-        result.write_review(beside.review)
-        counts = ", ".join(f"{count} {kind}" for kind, count in result.counts().items() if count) or "none"
-        doubtful = ", ".join(map(str, result.doubtful_frames(SHOWN_FRAMES))) or "none"
-        lines = [
-            f"Wrote {self.output}. Windows solved exactly: {result.proved} of {result.windows}.",
-            f"  Changed, of {result.changes.size} points: {counts}. See {beside.changes}.",
-            f"  Frames most in doubt: {doubtful}. See {beside.review}.",
-        ]
-        if self.video or self.pins:
-            lines.insert(1, f"  Video: {self.video or 'none'}, pins: {self.pins or 'none'}.")
-        if self.plot:
-            result.plot(beside.plot)
-            lines.append(f"  Before and after: {beside.plot}.")
-        return "\n".join(lines)
+def _refine(
+    members: tuple[Path, ...],
+    video: Path | None,
+    pins: Path | None,
+    output: Path,
+    plot: bool,
+    loaded: Callable[..., Refinement],
+    progress: Progress,
+) -> str:
+    result = loaded(members, video=video, pins=pins, progress=progress)
+    beside = Companions.of(output)
+    write_keypoints(output, result.keypoints)
+    result.write_changes(beside.changes)
+    result.write_review(beside.review)
+    counts = ", ".join(f"{count} {kind}" for kind, count in result.counts().items() if count) or "none"
+    doubtful = ", ".join(map(str, result.doubtful_frames(SHOWN_FRAMES))) or "none"
+    lines = [
+        f"Wrote {output}. Windows solved exactly: {result.proved} of {result.windows}.",
+        f"  Changed, of {result.changes.size} points: {counts}. See {beside.changes}.",
+        f"  Frames most in doubt: {doubtful}. See {beside.review}.",
+    ]
+    if video or pins:
+        lines.insert(1, f"  Video: {video or 'none'}, pins: {pins or 'none'}.")
+    if plot:
+        result.plot(beside.plot)
+        lines.append(f"  Before and after: {beside.plot}.")
+    return "\n".join(lines)
 
 
 def _inside(folder: Path) -> list[Path]:
@@ -137,7 +136,7 @@ def _pins(files: list[Path], videos: list[Path | None], pins: Path | None) -> li
         if pins and len(files) > 1:
             raise InputError(f"With several files, --pins is a folder with a file for each, and {pins} is not one.")
         return [pins] * len(files)
-    available, names = keypoint_files(pins), [video or file for video, file in zip(videos, files, strict=True)]
+    available, names = _inside(pins), [video or file for video, file in zip(videos, files, strict=True)]
     own: dict[Path, Path | None] = dict(companions(list(dict.fromkeys(names)), available))
     rest = [file for file, video in zip(files, videos, strict=True) if not video and file not in own]
     served = {found: name for name, found in own.items()}
@@ -145,6 +144,27 @@ def _pins(files: list[Path], videos: list[Path | None], pins: Path | None) -> li
         if found and served.setdefault(found, file) != file:
             raise InputError(f"{found} could be for {served[found]} or for {file}. Give their videos as --video.")
         own[file] = found
-    if not any(own.values()):
+    named = {path.stem: path for path in pins.iterdir() if path.suffix.lower() in SUFFIXES}
+    chosen = [own.get(name) or named.get(name.stem) for name in names]  # reading one of no known kind gives the cause
+    if stray := _without_owner(set(available) - {*chosen, *files}, names):
+        raise InputError(
+            f"{stray[0]} is named for none of the inputs, so its pins would not be used. "
+            f"Name it as its input or video is named, such as {names[0].stem}.csv, or move it out of {pins}."
+        )
+    if not any(chosen):
         raise InputError(f"No file in {pins} is named for {names[0].stem} or for another of the inputs.")
-    return [own.get(name) for name in names]
+    return chosen
+
+
+def _without_owner(pins: set[Path], names: list[Path]) -> list[Path]:
+    """A batch may be part of a folder, and pins for the rest of that folder are no mistake."""
+    stems, ordered = {name.stem for name in names}, sorted(pins)
+    beside = {
+        path.stem: path for folder in {name.parent for name in names} for path in folder.iterdir() if path not in pins
+    }
+    others = [path for stem, path in beside.items() if stem not in stems]
+    # Pins are named after a video, and predictions are named after either.
+    taken = {pin for pin, fits in nearest(others, list({pin.stem: pin for pin in ordered}.values())) if fits}
+    return [
+        pin for pin, (_, fits) in zip(ordered, nearest(ordered, others), strict=True) if not fits and pin not in taken
+    ]

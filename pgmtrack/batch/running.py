@@ -10,12 +10,12 @@ from queue import SimpleQueue
 from typing import Any
 
 from pgmtrack.atomic import refuse_overwrite, remove_partial
+from pgmtrack.backups import Backup
 from pgmtrack.batch.attempts import Attempt, attempt
-from pgmtrack.batch.backups import Backup, back_up
 from pgmtrack.batch.digests import stamp
 from pgmtrack.batch.executors import Processes, usable_cores
 from pgmtrack.batch.loaded_code import code_digest
-from pgmtrack.batch.receipts import Receipt, read_receipt, task_digest
+from pgmtrack.batch.receipts import Receipt, back_up, read_receipt, task_digest
 from pgmtrack.batch.recipe import Recipe
 from pgmtrack.batch.tasks import Outcome, Progress, Step, Task
 from pgmtrack.errors import InputError, PgmtrackError, explained
@@ -34,9 +34,22 @@ def run_tasks(
 ) -> list[Outcome]:
     """Run what `track_tasks`, `refine_tasks` or `detect_tasks` planned, and return an outcome for each task.
 
-    A bad input fails its own task only. An output that is up to date is skipped, unless `force`. Without an `executor`,
-    the work goes to `jobs` processes on this machine, by default one for each core. `report` is given each outcome as
-    it becomes known, and `progress` the inputs done and in all.
+    A bad input fails its own task only, and raises nothing: look at each outcome's `status` and `errors`.
+
+    Parameters
+    ----------
+    tasks
+        Any list of planned tasks, of one kind or several.
+    executor
+        One in the style of `concurrent.futures`, or a Dask client. By default, processes on this machine.
+    jobs
+        The number of those processes. By default one for each core.
+    force
+        Also make again the outputs that are up to date.
+    report
+        Is given each outcome as it becomes known.
+    progress
+        Is given the number of inputs done, and of all.
     """
     if jobs is not None and (jobs < 1 or executor is not None):
         raise InputError("--jobs is a number of processes on this machine: 1 or more, and without a scheduler.")
@@ -56,7 +69,7 @@ def run_tasks(
             outcomes[index] = Outcome(task.output, "skipped")
             report(outcomes[index])
         else:
-            pending[index] = back_up(task, receipt)
+            pending[index] = list(back_up(task, receipt))
 
     places = [(index, number) for index in pending for number in range(len(tasks[index].steps))]
     calls = [(tasks[index].recipe, tasks[index].steps[number]) for index, number in places]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 from warnings import warn
@@ -22,10 +23,10 @@ class Step:
 
     reads: tuple[Path, ...]  # reports name the first
     writes: tuple[Path, ...]
-    work: Callable[[Any, Progress], Any]  # a frozen dataclass, whose `repr` tells one step from another
+    work: partial[Any]  # of a function by its name and arguments by position, which tell one step from another
 
     @classmethod
-    def of(cls, reads: Iterable[Path | None], writes: Iterable[Path | None], work: Callable[..., Any]) -> "Step":
+    def of(cls, reads: Iterable[Path | None], writes: Iterable[Path | None], work: partial[Any]) -> "Step":
         return cls(tuple(filter(None, reads)), tuple(filter(None, writes)), work)
 
 
@@ -40,7 +41,7 @@ class Task:
     output: Path
     recipe: Recipe = field(repr=False)
     steps: Sequence[Step] = field(repr=False)
-    gather: Callable[[Any, list[Any]], str] | None = field(default=None, repr=False)
+    gather: partial[str] | None = field(default=None, repr=False)
 
     @property
     def writes(self) -> list[Path]:
@@ -60,15 +61,11 @@ class Outcome:
 
 def refusal(source: Path, message: str) -> Step:
     """The step of an input that planning has found to be bad. It fails in its turn, and the others go on."""
-    return Step((source,), (), _Refusal(message))
+    return Step((source,), (), partial(_refuse, message))
 
 
-@dataclass(frozen=True)
-class _Refusal:
-    message: str
-
-    def __call__(self, loaded: Any, progress: Progress) -> None:
-        raise InputError(self.message)
+def _refuse(message: str, loaded: Any, progress: Progress) -> None:
+    raise InputError(message)
 
 
 def listed(paths: PathLike | Iterable[PathLike], each: Callable[[PathLike], Path] = anchored) -> list[Path]:

@@ -1,7 +1,7 @@
 """The tasks of `track`: each video with its labels and its output."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from pgmtrack.io.video.images import is_image
 from pgmtrack.io.video.streams import open_video
 from pgmtrack.tasks.tracking.tracker import Tracker, load_tracker, usual_model
 
+Loaded = tuple[Tracker, Skeleton | None]
 LEAST_BYTES = 2**16  # of a file that may be a video under an unusual name
 
 
@@ -45,48 +46,49 @@ def track_tasks(
 
     def step(video: Path, output: Path) -> Step:
         if video not in own and video.is_file():
-            return refusal(video, f"{labels} has no labels for it. Their file's name must begin with {video.stem}.")
+            return refusal(video, f"{labels} has no labels for it. Name their file {video.stem}.csv.")
         drawn = output.with_name(f"{output.stem}.overlay.mp4") if overlay else None
-        return Step.of([video, own.get(video)], [output, drawn], _Track(video, own.get(video), frames, output, drawn))
+        work = partial(_track, video, own.get(video), frames, output, drawn)
+        return Step.of([video, own.get(video)], [output, drawn], work)
 
     return [Task(output, recipe, [step(video, output)]) for video, output in zip(files, outputs, strict=True)]
 
 
 def _load(
     model: str | None, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any], labelled: bool
-) -> tuple[Tracker, Skeleton | None]:
+) -> Loaded:
     fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labelled), fitted, solver, **options)
     tracker.file.check_options(options, tracker.function(labelled))
     return tracker, as_skeleton(skeleton)
 
 
-@dataclass(frozen=True)
-class _Track:
-    video: Path
-    labels: Path | None
-    frames: slice | range | None
-    output: Path
-    overlay: Path | None
-
-    def __call__(self, loaded: tuple[Tracker, Skeleton | None], progress: Progress) -> str:
-        tracker, skeleton = loaded
-        video = open_video(self.video)
-        tracked = tracker(video, self.labels, skeleton, self.frames, progress)
-        keypoints = tracked.keypoints
-        write_keypoints(self.output, keypoints)
-        lines = [
-            f"Wrote {self.output}. Model: {tracker.file.name}, labels: {self.labels or 'none'}, "
-            f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
-            f"graphs solved exactly: {tracked.proved} of {tracked.solved}.",
-            *tracked.summary(),
-        ]
-        if not keypoints.seen.any():
-            lines.append("Nobody was found in any frame. For a small person, raise the model's zoom (--option zoom=2).")
-        elif self.overlay:
-            write_overlay(self.overlay, video, keypoints)
-            lines.append(f"Drew {self.overlay}.")
-        return "\n".join(lines)
+def _track(
+    source: Path,
+    labels: Path | None,
+    frames: slice | range | None,
+    output: Path,
+    overlay: Path | None,
+    loaded: Loaded,
+    progress: Progress,
+) -> str:
+    tracker, skeleton = loaded
+    video = open_video(source)
+    tracked = tracker(video, labels, skeleton, frames, progress)
+    keypoints = tracked.keypoints
+    write_keypoints(output, keypoints)
+    lines = [
+        f"Wrote {output}. Model: {tracker.file.name}, labels: {labels or 'none'}, "
+        f"frames: {len(keypoints.frames)}, individuals: {len(keypoints.individuals)}, "
+        f"graphs solved exactly: {tracked.proved} of {tracked.solved}.",
+        *tracked.summary(),
+    ]
+    if not keypoints.seen.any():
+        lines.append("Nobody was found in any frame. For a small person, raise the model's zoom (--option zoom=2).")
+    elif overlay:
+        write_overlay(overlay, video, keypoints)
+        lines.append(f"Drew {overlay}.")
+    return "\n".join(lines)
 
 
 def _videos(path: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Reruns, and executors on this machine, with a model that finds a white spot."""
 
+import hashlib
 import json
 import os
 import sys
@@ -230,3 +231,15 @@ def test_an_input_that_crashes_its_process_fails_alone_and_leaves_nothing():
     assert "crashed" in outcomes[0].errors[Path("fatal.png").resolve()]
     assert sorted(path.name for path in Path("out").iterdir()) == [".pgmtrack", "a.txt", "b.txt"]
     assert statuses(tasks()) == ["skipped"] * 2
+
+
+def test_the_receipt_of_the_first_release_still_tells_its_output_from_a_corrected_one():
+    Path("out/.pgmtrack").mkdir(parents=True)
+    for name in "ab":
+        Path(f"out/{name}.txt").write_text("made then")
+        paths = [Path(f"{name}.png").resolve(), Path(f"out/{name}.txt").resolve()]
+        files = {str(path): [hashlib.sha256(path.read_bytes()).hexdigest(), ""] for path in paths}
+        Path(f"out/.pgmtrack/{name}.txt.receipt").write_text(json.dumps({"task": "0", "code": {}, "files": files}))
+    append("out/b.txt")
+    assert statuses(tasks()) == ["written"] * 2
+    assert [path.read_text() for path in Path("out/.pgmtrack").glob("*.bak")] == ["made then# edited\n"]
