@@ -11,7 +11,8 @@ import numpy as np
 import pgmtrack as pg
 from benchmarks.measure import print_table, seconds
 
-by_hand = numba.njit(fastmath={"nnan", "nsz", "reassoc", "contract"}, error_model="numpy", parallel=True)
+by_hand = numba.njit(fastmath={"nnan", "reassoc", "contract"}, error_model="numpy", parallel=True)
+ZERO = np.float32(0)  # adding it keeps LLVM from making a running maximum a masked store, which is slow
 THREADS = numba.get_num_threads()
 Row = tuple[str, float, float, float]
 
@@ -26,7 +27,7 @@ def limb_message(a: np.ndarray, b: np.ndarray, incoming: np.ndarray, rest: float
             for i in range(len(out)):
                 stretch = np.sqrt((x - xs[i]) * (x - xs[i]) + (y - ys[i]) * (y - ys[i])) - rest
                 score = base - weight * stretch * stretch
-                out[i] = score if score > out[i] else out[i]
+                out[i] = max(score, out[i]) + ZERO
     return outs
 
 
@@ -66,7 +67,7 @@ def bend_message(a: np.ndarray, b: np.ndarray, c: np.ndarray, from_b: np.ndarray
                 x, y, base = c[0, k] - b[0, j] - b[0, j], c[1, k] - b[1, j] - b[1, j], from_b[j] + from_c[k]
                 for i in range(len(out)):
                     score = base - np.sqrt((x + xs[i]) * (x + xs[i]) + (y + ys[i]) * (y + ys[i]))
-                    out[i] = score if score > out[i] else out[i]
+                    out[i] = max(score, out[i]) + ZERO
     return outs
 
 

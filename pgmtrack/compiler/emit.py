@@ -99,7 +99,14 @@ class _Module:
     dtype: str
 
     def _function(self, name: str, length: str, head: list[str], along: dict[int, str], store: list[str]) -> str:
-        """`head` begins each row, and `store` keeps each entry's `result`."""
+        """`head` begins each row, and `store` keeps each entry's `result`.
+
+        Rows run over frames, then over the states of the variables that are not `along` a row, as an odometer does.
+        """
+        axes = [axis for axis in range(self.arity) if axis not in along]
+        advance = ["frame += 1"]
+        for a in axes:
+            advance = [f"state{a} += 1", f"if state{a} == sizes[{a}]:", *_indented([f"state{a} = 0", *advance])]
         row = _Row({f"state{axis}": code for axis, code in along.items()})
         known = {"frame", *(f"state{axis}" for axis in range(self.arity))}
         body = row.loops([self.value], lambda results: [f"result = {results[0]}", *store], known, {})
@@ -107,40 +114,38 @@ class _Module:
         lines = [
             f"n, valid = {length}, True",
             *(f"{accumulator} = np.empty(n, real)" for accumulator in row.accumulators),
+            "frame = start - 1",
+            *(f"frame, state{a} = divmod(frame, sizes[{a}])" for a in reversed(axes)),
+            "frame += first",
             "for row in range(start, stop):",
-            *_indented([*head, *body]),
+            *_indented([*advance, *head, *body]),
             "return valid",
         ]
         signature = f"\n\n@kernel\ndef {name}(out, start, stop, first, frames, sizes, given{slots}):\n"
         return signature + "\n".join(_indented(lines)) + "\n"
-
-    def _unravel(self, along: int) -> list[str]:
-        """Rows run over frames, then over the states of all variables but the one `along` the row."""
-        axes = [axis for axis in reversed(range(self.arity)) if axis != along]
-        return ["rest = row", *(f"rest, state{a} = divmod(rest, sizes[{a}])" for a in axes), "frame = first + rest"]
 
     def table(self) -> str:
         """Fills out (rows, last variable's states). Returns False if an entry is NaN or +inf, or overflows in out."""
         last, store = self.arity - 1, ["line[j] = result", "valid &= line[j] < inf"]
         if self.dtype == "float64":
             store.append("valid &= (line[j] > -inf) | (result == -inf)")
-        return self._function("table", f"sizes[{last}]", [*self._unravel(last), "line = out[row]"], {last: "j"}, store)
+        return self._function("table", f"sizes[{last}]", ["line = out[row]"], {last: "j"}, store)
 
     def message(self, axis: int) -> str:
         """Raises out to the best score of each state at `axis`; `given` holds the incoming scores."""
         incoming = " + ".join(f"given[{a}][state{a}]" for a in range(self.arity) if a != axis)
-        head = [*self._unravel(axis), f"incoming = {incoming}", "if incoming == -inf:", "    continue"]
+        head = [f"incoming = {incoming}", "if incoming == -inf:", "    continue"]
         store = [
             "score = incoming + result",
             "score = score if score < inf else inf",  # a maximum would lose a NaN, but keeps +inf
-            "out[j] = score if score > out[j] else out[j]",
+            "out[j] = (score if score > out[j] else out[j]) + real(0)",  # else LLVM makes a masked store, 3x slower
         ]
         return self._function(f"message{axis}", f"sizes[{axis}]", head, {axis: "j"}, store)
 
     def entries(self) -> str:
         """Fills out, in one row, at the states in `given`."""
         along = {axis: f"np.uint64(given[{axis}][j])" for axis in range(self.arity)}
-        return self._function("entries", "len(out)", ["frame = first"], along, ["out[j] = result"])
+        return self._function("entries", "len(out)", [], along, ["out[j] = result"])
 
 
 def source(value: Node, arity: int, slots: int, dtype: str) -> str:

@@ -22,12 +22,23 @@ _TINIEST, _LARGEST = 1e-37, 1e30  # float32 underflows below the one, and may so
 
 
 class Interval(NamedTuple):
-    """A value lies in [low, high]. In float32 it is off by at most `relative * abs(value) + absolute`."""
+    """A value lies in [low, high]. In float32 it is off by at most `relative * abs(value) + absolute`.
+
+    A square has one more error, which is `of_root` in its square root and so shrinks towards zero.
+    """
 
     low: float
     high: float
     relative: float = 0.0
     absolute: float = math.inf
+    of_root: float = 0.0
+
+    @property
+    def settled(self) -> "Interval":
+        """With `of_root` counted among the other two errors."""
+        if not self.of_root:
+            return self
+        return Interval(*self[:2], self.relative + _TRADED, self.absolute + self.of_root * self.of_root / _TRADED)
 
     @property
     def largest(self) -> float:
@@ -39,7 +50,7 @@ class Interval(NamedTuple):
 
     @property
     def exact(self) -> bool:
-        return self.relative == self.absolute == 0
+        return not any(self[2:])
 
     @property
     def ceiling(self) -> float:
@@ -66,7 +77,7 @@ def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
             summed = max(frames - node.data, 0) if node.op.startswith("path") else math.prod(shapes[node.args[0]])
             found = _combined(node.op, [known[arg] for arg in node.args], summed)
         known[node] = found._replace(absolute=math.inf) if _LARGEST < found.largest < math.inf else found
-    return known[form.root]
+    return known[form.root].settled
 
 
 def _of_values(values: np.ndarray) -> Interval:
@@ -75,9 +86,9 @@ def _of_values(values: np.ndarray) -> Interval:
     return _hull(map(float, ends), 0.0 if exact else ROUNDING, 0.0 if exact else _TINIEST)
 
 
-def _hull(values: Iterable[float], relative: float = 0.0, absolute: float = math.inf) -> Interval:
+def _hull(values: Iterable[float], *errors: float) -> Interval:
     numbers = list(values)
-    return _ANYTHING if any(map(math.isnan, numbers)) else Interval(min(numbers), max(numbers), relative, absolute)
+    return _ANYTHING if any(map(math.isnan, numbers)) else Interval(min(numbers), max(numbers), *errors)
 
 
 def _times(x: float, y: float) -> float:
@@ -89,36 +100,42 @@ def _negative(a: Interval) -> Interval:
 
 
 def _sum(a: Interval, b: Interval) -> Interval:
-    relative, absolute = max(a.relative, b.relative) + ROUNDING, a.absolute + b.absolute
+    cancelled = 0.0
     if min(a.low, b.low) < 0 < max(a.high, b.high):  # they may cancel, but by no more than the smaller
-        absolute += _times(a.relative + b.relative, min(a.largest, b.largest))
-    return _hull([a.low + b.low, a.high + b.high], relative, absolute)
+        a, b = a.settled, b.settled
+        cancelled = _times(a.relative + b.relative, min(a.largest, b.largest))
+    errors = max(a.relative, b.relative) + ROUNDING, a.absolute + b.absolute + cancelled
+    return _hull([a.low + b.low, a.high + b.high], *errors, math.hypot(a.of_root, b.of_root))
 
 
 def _product(a: Interval, b: Interval) -> Interval:
     absolute = _times(a.absolute, b.largest) + _times(b.absolute, a.largest) + _TINIEST
-    return _hull((_times(x, y) for x in a[:2] for y in b[:2]), a.relative + b.relative + ROUNDING, absolute)
+    of_root = _times(a.of_root, math.sqrt(b.largest)) + _times(b.of_root, math.sqrt(a.largest))
+    return _hull((_times(x, y) for x in a[:2] for y in b[:2]), a.relative + b.relative + ROUNDING, absolute, of_root)
 
 
 def _square(a: Interval) -> Interval:
-    absolute = a.absolute * a.absolute / _TRADED + _TINIEST
-    return Interval(a.smallest * a.smallest, a.largest * a.largest, 2 * a.relative + ROUNDING + _TRADED, absolute)
+    a = a.settled
+    absolute = _TINIEST if a.largest * a.largest < _LARGEST else math.inf
+    return Interval(a.smallest * a.smallest, a.largest * a.largest, 2 * a.relative + ROUNDING, absolute, a.absolute)
 
 
 def _total(entry: Interval, count: int) -> Interval:
-    relative = entry.relative + math.sqrt(count) * ROUNDING  # the usual growth; the worst is linear
-    absolute = entry.absolute + (relative * entry.largest if entry.low < 0 < entry.high else 0)
-    return Interval(_times(count, entry.low), _times(count, entry.high), relative, _times(count, absolute))
+    mixed = entry.low < 0 < entry.high
+    low, high, relative, absolute, of_root = entry.settled if mixed else entry
+    relative += math.sqrt(count) * ROUNDING  # the usual growth; the worst is linear
+    absolute = _times(count, absolute + (relative * entry.largest if mixed else 0))
+    return Interval(_times(count, low), _times(count, high), relative, absolute, _times(math.sqrt(count), of_root))
 
 
 def _root(a: Interval) -> Interval:
     low, high = math.sqrt(max(a.low, 0)), math.sqrt(max(a.high, 0))
-    absolute = min(math.sqrt(a.absolute), a.absolute / low if low else math.inf)
+    absolute = a.of_root + min(math.sqrt(a.absolute), a.absolute / low if low else math.inf)
     return Interval(low, high, a.relative / 2 + ROUNDING, absolute if a.low >= 0 else math.inf)
 
 
 def _one_of(ends: Iterable[float], options: Sequence[Interval]) -> Interval:
-    return _hull(ends, max(a.relative for a in options), max(a.absolute for a in options))
+    return _hull(ends, *map(max, zip(*(option[2:] for option in options), strict=True)))
 
 
 def _combined(op: str, args: list[Interval], count: int) -> Interval:
@@ -137,6 +154,7 @@ def _combined(op: str, args: list[Interval], count: int) -> Interval:
         case "multiply":
             return _product(a, b)
         case "divide" if b.smallest > _TINIEST:
+            b = b.settled
             return _product(a, Interval(1 / b.high, 1 / b.low, b.relative + b.absolute / b.smallest + ROUNDING, 0))
         case "power" if b[:2] == (2, 2):
             return _square(a)
@@ -165,9 +183,7 @@ def _combined(op: str, args: list[Interval], count: int) -> Interval:
         case "squared_norm":
             return _total(_square(a), count)
         case "norm":
-            length = _root(_total(_square(a._replace(absolute=0)), count))
-            overflows = a.largest * a.largest > _LARGEST
-            return length._replace(absolute=math.inf if overflows else length.absolute + math.sqrt(count) * a.absolute)
+            return _root(_total(_square(a), count))
         case "path_var" | "path_reach":
             return Interval(0, math.inf)
         case "require":
