@@ -54,9 +54,17 @@ def _unpickled(pickled: bytes, decorated: bool, *rest: Any) -> Plugin:
 def feature(function: Callable[..., Any]) -> Callable[..., Any]:
     """Let a Python function take part in models. It runs at bind, once for each distinct call.
 
-    It is given the values of inputs and other features, a variable as its `States`, and an expression of a variable
-    as an array (frames, states, ...). If it has a variable, it returns such an array, or a domain; otherwise
-    anything. Called with plain values alone, it just runs.
+    Parameters
+    ----------
+    function
+        It is given the values of inputs and other features, a variable as its `States`, and an expression of a
+        variable as an array (frames, states, ...). It takes at most one variable. With one, it returns such an array,
+        or a domain; otherwise anything.
+
+    Returns
+    -------
+    callable
+        Called with expressions, it gives an expression. Called with plain values alone, it just runs.
     """
     signature = inspect.signature(function)
 
@@ -76,8 +84,18 @@ def kernel(
 ) -> Callable[..., Any]:
     """Let a scalar function, in numba's subset of Python, be part of a term over any number of variables.
 
-    A number arrives as a number, a vector of up to four entries as a tuple (a variable as its `xy`), and anything
-    else as an array. `range` promises the least and greatest result: states that can't win even then are skipped.
+    Parameters
+    ----------
+    function
+        A number arrives as a number, a vector of up to four entries as a tuple (a variable as its `xy`), and anything
+        else as an array, whose bounds numba does not check.
+    range
+        The least and greatest result. States that can't win even at the best of these are never computed.
+
+    Returns
+    -------
+    callable
+        Called with expressions, it gives an expression. Called with plain values alone, it just runs.
     """
     if function is None:
         return lambda function: kernel(function, range=range)
@@ -101,7 +119,13 @@ def kernel(
 
 
 def term(function: Callable[Parameters, Expr]) -> Callable[Parameters, Expr]:
-    """Let a function that builds an expression appear in formulas under its name, rather than spelled out."""
+    """Let a function that builds an expression appear in formulas under its name, rather than spelled out.
+
+    Parameters
+    ----------
+    function
+        From expressions to an expression. What it computes does not change.
+    """
 
     @wraps(function)
     def call(*args: Parameters.args, **options: Parameters.kwargs) -> Expr:

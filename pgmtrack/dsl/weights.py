@@ -49,14 +49,35 @@ class Weight:
 def weight(key: Key, shape: Shape | None = None, initial: Any = None, lower: Any = None, upper: Any = None) -> Expr:
     """A number or array that learning optimises. A model is linear in these.
 
-    It starts at `initial`: by default 1 for a number and zeros for an array. `lower` and `upper` bound it in learning;
-    all three broadcast to `shape`, which by default is that of `initial`. None in a bound leaves that entry free.
+    Parameters
+    ----------
+    key
+        A string, or a tuple of strings and integers such as `("spring", "wrist")`. One key is one value everywhere.
+    shape
+        The array's shape. By default that of `initial`, and otherwise a number.
+    initial
+        The value where `bind` is given none: by default 1 for a number and zeros for an array. Broadcast to `shape`.
+    lower, upper
+        Bounds that learning keeps to, broadcast to `shape`. None leaves an entry free.
+
+    Returns
+    -------
+    Expr
+        It may be indexed by variables, as in `pg.weight("moves", (3, 3))[mood, mood.next]`.
     """
     return _declare(key, shape, True, (initial, lower, upper))
 
 
 def fitted(key: Key, shape: Shape | None = None, initial: Any = None) -> Expr:
-    """A value that is stored with the weights but is not one, such as an anchor. A term may use it in any way."""
+    """A value that is stored with the weights but is not one, such as an anchor. A term may use it in any way.
+
+    Parameters
+    ----------
+    key, shape
+        As for `weight`.
+    initial
+        The value where `bind` is given none; by default zeros.
+    """
     return _declare(key, shape, False, (initial, None, None))
 
 
