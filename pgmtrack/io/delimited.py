@@ -1,7 +1,8 @@
 """Delimited text as spreadsheets save it: commas, semicolons or tabs, perhaps under a title, with blank rows.
 
 pandas parses a large table that a program wrote. Any other goes through `csv`, since pandas takes longer to import
-than a small file to read, pads a row that was cut, and can't name the line of a bad cell.
+than a small file to read, pads a row that was cut, and can't name the line of a bad cell. It also writes
+numbers far more slowly than orjson.
 """
 
 import csv
@@ -146,16 +147,19 @@ class Sheet:
                 raise InputError(
                     f"Line {line} has {len(row)} cells, where {least} are expected. Is it cut off, or edited there?"
                 )
-            try:
-                if self.decimal != "." and any("." in row[column] for column in numeric):
-                    raise ValueError
-                values[len(lines)] = [float(row[column] or "nan") for column in numeric]
-            except ValueError:
-                values[len(lines)] = [self.number(row[column], line) for column in numeric]
+            values[len(lines)] = self._numbers([row[column] or "nan" for column in numeric], line)
             lines.append(line)
             for column, cells in texts.items():
                 cells.append(row[column].strip() if column < len(row) else "")
         return Body(np.array(lines, np.int64), values[: len(lines)], texts, self)
+
+    def _numbers(self, cells: list[str], line: int) -> np.ndarray | list[float]:
+        if self.decimal == "." or "." not in "".join(cells):
+            try:
+                return np.fromiter(map(float, cells), np.float64, len(cells))
+            except ValueError:
+                pass
+        return [self.number(cell, line) for cell in cells]
 
     def _decimal_mark(self, after: int, numeric: Sequence[int]) -> str | None:
         """The first mark that can't separate thousands, or else the one that most numbers have."""
@@ -195,6 +199,11 @@ def top_of(path: Path) -> str:
     if max(map(len, lines), default=0) == LONGEST_LINE:
         raise InputError(f"A line is longer than {LONGEST_LINE:,} characters, the most that a table's may be.")
     return "".join(lines)
+
+
+def is_text(cell: str) -> bool:
+    """Whether it is neither a number nor a way to say that one is missing."""
+    return not re.fullmatch(r"[-+\d.,e]*|-?(nan|inf)", cell.strip().lower()) and cell.strip().lower() not in _MISSING
 
 
 def text(cell: str) -> str:

@@ -11,10 +11,11 @@ import numpy as np
 
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
-from pgmtrack.io.delimited import Sheet, text, top_of, write_table
+from pgmtrack.io.delimited import Sheet, is_text, text, top_of, write_table
 from pgmtrack.io.keypoints.deeplabcut_table import Table, from_keypoints, to_keypoints
 
 _Z = r"[^,;\t|\n]{1,200}_z"
+_NUMERIC = re.compile(r"(_[xyz]|_score|^fnum)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,16 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     assert sheet is not None
     rows = ((line, list(map(text, row))) for line, row in sheet.rows())
     line, header = next((each for each in rows if any(name.lower().endswith("_z") for name in each[1])), (0, []))
-    named = [place for place, name in enumerate(header) if name]
+    first = dict(enumerate(next(rows, (0, []))[1]))
+    noted = [p for p, name in enumerate(header) if is_text(first.get(p, "")) and not _NUMERIC.search(name)]
+    named = [place for place, name in enumerate(header) if name and place not in noted]
     body = sheet.body(line, named, named[-1] + 1, len(header))
     columns = [_column(header[place]) for place in named]
     frames = body.values[:, columns.index(("", "fnum"))]
     if (wrong := ~(np.abs(frames) < 2**53) | (frames % 1 != 0)).any():
         raise InputError(f"Line {body.lines[wrong.argmax()]} has no whole number under fnum. Correct or remove it.")
-    table = Table(("bodyparts", "coords"), columns, frames.astype(np.int64), body.values)
+    notes = [[header[place], *map(text, body.texts[place])] for place in noted]
+    table = Table(("bodyparts", "coords"), columns, frames.astype(np.int64), body.values, notes=notes)
     return to_keypoints(table), Contents(table)
 
 
@@ -49,7 +53,8 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     names = ["_".join(filter(None, column[-2:])).replace("_likelihood", "_score") for column in table.columns]
     place = names.index("fnum") if "fnum" in names else len(names)
     parts = (table.values[:, :place], np.asarray(table.rows)[:, None], table.values[:, place + 1 :])
-    write_table(path, [[*names[:place], "fnum", *names[place + 1 :]]], [part for part in parts if part.shape[1]])
+    header = [*names[:place], "fnum", *names[place + 1 :], *(own[0] for own in table.notes)]
+    write_table(path, [header], [*(part for part in parts if part.shape[1]), *(own[1:] for own in table.notes)])
 
 
 def _column(name: str) -> tuple[str, ...]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
-from pgmtrack.io.delimited import Body, Sheet, text, write_table
+from pgmtrack.io.delimited import Body, Sheet, is_text, text, write_table
 from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of
-from pgmtrack.io.keypoints.deeplabcut_table import SCORER, Rows, Table, from_keypoints, to_keypoints
+from pgmtrack.io.keypoints.deeplabcut_table import COORDINATE, SCORER, Rows, Table, from_keypoints, to_keypoints
 
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 _BOOLEANS = {"false": 0, "true": 1}
@@ -31,8 +31,10 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     if first is None:
         raise InputError('The header row "coords" names no column.')
     width = max(i for row in header.values() for i, name in enumerate(row) if name) + 1  # with any columns of notes
-    cells = next(sheet.rows(line), (0, []))[1][margin:stop]
-    booleans = [place for place in range(first, len(cells)) if cells[place].strip().lower() in _BOOLEANS]
+    cells = [cell.strip().lower() for cell in next(sheet.rows(line), (0, []))[1][margin:stop]]
+    while len(cells) == stop > first + 2 and _is_note(coords[stop - 1], cells[-1]):
+        stop, cells = stop - 1, cells[:-1]
+    booleans = [place for place in range(first, len(cells)) if cells[place] in _BOOLEANS]
     numeric = [margin + place for place in range(first, stop) if place not in booleans]
     body = sheet.body(line, numeric, margin + stop, margin + width)
     values = body.values
@@ -63,6 +65,10 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     parts[1::2] = [np.where(flags[:, 0] == 1, "True", "False") for flags in parts[1::2]]
     columns = [*labels, *(part for part in parts if part.shape[-1]), *(own[len(header) :] for own in table.notes)]
     write_table(path, header, columns)
+
+
+def _is_note(coordinate: str, first_cell: str) -> bool:
+    return not COORDINATE.fullmatch(coordinate) and first_cell not in _BOOLEANS and is_text(first_cell)
 
 
 def _header(lines: Iterator[tuple[int, list[str]]]) -> tuple[dict[str, list[str]], int, int]:

@@ -16,6 +16,7 @@ from pgmtrack.errors import InputError
 
 SCORER = "pgmtrack"
 COORDINATES = ("x", "y", "likelihood", "z")
+COORDINATE = re.compile(r"(x|y|likelihood|z)([2-9]|[1-9]\d)?", re.IGNORECASE)  # with a further candidate's number
 # Numbers that run past the first in steps over the second are ids of stills or time stamps, and no gaps in a video.
 FAR_FRAME, FAR_STEP = 100_000, 30
 
@@ -42,7 +43,7 @@ class Table:
         """The column, individual, joint, candidate (0 for the first) and coordinate of the columns that hold points."""
         names = zip(self.names("individuals"), self.names("bodyparts"), self.names("coords"), strict=True)
         for column, (individual, joint, coordinate) in enumerate(names):
-            if match := re.fullmatch(r"(x|y|likelihood|z)([2-9]|[1-9]\d)?", coordinate.lower()):
+            if match := COORDINATE.fullmatch(coordinate.lower()):
                 yield column, individual, joint, int(match[2] or 1) - 1, COORDINATES.index(match[1])
 
 

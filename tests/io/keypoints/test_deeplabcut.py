@@ -34,6 +34,7 @@ def read(tmp_path, content):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ", "),
         CLEAN.rstrip(),
+        CLEAN.replace("\n", ",checked\n"),
         re.sub(r"(\d)\.(\d+)", r'"\1,\2"', CLEAN),
         CLEAN.replace("\n", ",,\n,,,\n\n"),
         CLEAN.replace("net\n", "net,notes\n").replace("1.2\n", "1.2,checked\n"),

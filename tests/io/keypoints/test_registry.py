@@ -170,13 +170,13 @@ def test_z_is_written_or_refused(tmp_path, pair, name):
 
 
 def test_anipose_keeps_its_other_columns_and_gives_its_z_to_deeplabcut(tmp_path):
-    header = "left_paw_x,left_paw_y,left_paw_z,left_paw_error,left_paw_score,M_00,fnum\n"
-    (tmp_path / "in.csv").write_text(header + "1.5,2.5,3.5,0.25,0.75,1.0,0\n,,,,,1.0,1\n")
+    header = "left_paw_x,left_paw_y,left_paw_z,left_paw_error,left_paw_score,M_00,fnum,note\n"
+    (tmp_path / "in.csv").write_text(header + "1.5,2.5,3.5,0.25,0.75,1.0,0,wet\n,,,,,1.0,1,\n")
     keypoints = pg.read_keypoints(tmp_path / "in.csv")
     assert (keypoints.joints, keypoints.likelihood.ravel().tolist()) == (("left_paw",), [0.75, 0])
     assert written(tmp_path, "out.h5", keypoints).points[0].ravel().tolist() == [1.5, 2.5, 3.5]
     pg.write_keypoints(tmp_path / "out.csv", replace(keypoints, z=keypoints.z + 1))
-    assert (tmp_path / "out.csv").read_text() == header + "1.5,2.5,4.5,0.25,0.75,1.0,0\n,,,,,1.0,1\n"
+    assert (tmp_path / "out.csv").read_text() == header + "1.5,2.5,4.5,0.25,0.75,1.0,0,wet\n,,,,,1.0,1,\n"
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.h5"])
