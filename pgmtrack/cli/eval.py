@@ -66,12 +66,12 @@ def _table(figures: dict[str, Any]) -> str:
 
 
 def _score_boxes(truth: Path, predicted: Path, protocol: dict[str, Any], plot: Path | None) -> dict[str, Any]:
-    from pgmtrack.evaluation.misses import by_height, doubts
+    from pgmtrack.evaluation.misses import by_height, mismatches
 
     labels, found = pg.read_mot(truth), pg.read_mot(predicted)
     misses = pg.evaluate_boxes(labels, found, **protocol)
-    for doubt in doubts(labels, found, misses, protocol.get("every", 1)):
-        warn(doubt, stacklevel=1)
+    for sign in mismatches(labels, found, misses, protocol.get("every", 1)):
+        warn(sign, stacklevel=1)
     ranges = by_height(labels, found, **protocol)
     if plot:
         pg.plot_misses(plot, {predicted.name: misses} | ranges)

@@ -46,7 +46,15 @@ class Shot:
 
 
 def shots_of(frames: Iterable[Frame], fps: float = USUAL_RATE, history: int = HISTORY) -> Iterator[Shot]:
-    """Each of consecutive frames, with up to `history` of those before it."""
+    """Each frame as a `Shot`, with those before it.
+
+    Parameters
+    ----------
+    frames, fps
+        Consecutive frames, and how many make a second.
+    history
+        The most earlier frames to keep.
+    """
     earlier: deque[Frame] = deque(maxlen=history)
     for frame in frames:
         yield Shot(frame, tuple(earlier), fps)

@@ -15,7 +15,17 @@ _RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "L": "R", "l": "r"}
 
 @dataclass(frozen=True)
 class Skeleton:
-    """Joints, limbs as (parent, child), and mirrored joints as (left, right)."""
+    """The joints of a body, and how they relate.
+
+    Parameters
+    ----------
+    joints
+        Their names.
+    edges
+        The limbs, as (parent, child).
+    mirrored
+        The joints that are each other's mirror image, as (left, right).
+    """
 
     joints: tuple[str, ...]
     edges: tuple[Pair, ...] = ()

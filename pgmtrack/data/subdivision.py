@@ -26,7 +26,15 @@ class PartTree:
 
 
 def part_tree(skeleton: Skeleton, between: Sequence[int] = ()) -> PartTree:
-    """Put `between[i]` parts, evenly spaced, on limb i. The limbs must form a tree, each listed after its parent's."""
+    """The skeleton with extra parts along its limbs.
+
+    Parameters
+    ----------
+    skeleton
+        Its limbs must form a tree, each listed after its parent's.
+    between
+        How many parts to put, evenly spaced, on each limb. By default none.
+    """
     counts = between or [0] * len(skeleton.edges)
     if not skeleton.edges or len(counts) != len(skeleton.edges):
         raise InputError(

@@ -31,7 +31,15 @@ def literal(name: str) -> str:
 
 
 def plot_pck(path: PathLike, curves: Mapping[str, Accuracy]) -> None:
-    """Draw PCK against its threshold, a curve for each named result."""
+    """Draw PCK against its threshold.
+
+    Parameters
+    ----------
+    path
+        A .png, .svg, .pdf or .jpg file.
+    curves
+        The results of `evaluate`, by their names in the legend.
+    """
     figure = Figure(figsize=(5.5, 4), layout="constrained")
     axes = figure.subplots()
     thresholds = np.linspace(0, 0.5, 101)
@@ -43,7 +51,15 @@ def plot_pck(path: PathLike, curves: Mapping[str, Accuracy]) -> None:
 
 
 def plot_misses(path: PathLike, curves: Mapping[str, Misses]) -> None:
-    """Draw the miss rate against false positives per image, a curve for each named result, with its log-average."""
+    """Draw the miss rate against false positives per image.
+
+    Parameters
+    ----------
+    path
+        A .png, .svg, .pdf or .jpg file.
+    curves
+        The results of `evaluate_boxes`, by their names in the legend, which adds the log-average.
+    """
     figure = Figure(figsize=(5.5, 4), layout="constrained")
     axes = figure.subplots()
     ticks = (2, 5, 10, 20, 30, 50, 70, 100)

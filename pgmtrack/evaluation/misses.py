@@ -7,17 +7,17 @@ a false positive, unless half of it lies in a region to ignore: a label that is 
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from pgmtrack.data.boxes import Boxes
 from pgmtrack.errors import InputError
-from pgmtrack.graph.kernels.boxes import covered, iou
 
 ASPECT = 0.41  # width over height
 OVERLAP = 0.5
+PAIRS = 2**15  # of boxes, compared at once
 HEIGHT_SLACK = 1.25  # detections this much outside the heights still count
 SUSPICIOUS = 0.1  # the share of frames without labels above which, and of matches below which, to warn
 RANGES = (0, 30, 80, math.inf)  # pixels: where far, medium and near people begin and end
@@ -26,10 +26,18 @@ RATES = np.logspace(-2, 0, 9)  # the false positives per image that are averaged
 
 @dataclass(frozen=True, eq=False)
 class Misses:
-    """The outcome of each detection that counts. Rates of missing are in percent."""
+    """The outcome of each detection that counts. Rates of missing are in percent.
 
-    scores: np.ndarray  # (detections,)
-    hits: np.ndarray  # (detections,), bool
+    Parameters
+    ----------
+    scores, hits : (detections,)
+        Each one's score, and whether it found a person.
+    people, frames
+        How many were scored.
+    """
+
+    scores: np.ndarray
+    hits: np.ndarray
     people: int
     frames: int
 
@@ -61,7 +69,17 @@ class Misses:
 def evaluate_boxes(
     truth: Boxes, found: Boxes, min_height: float = 50, max_height: float = math.inf, every: int = 1
 ) -> Misses:
-    """Score frames 0, `every`, ... up to the last that has a label, for the people of those heights in pixels."""
+    """Score detections of pedestrians by their miss rate.
+
+    Parameters
+    ----------
+    truth, found
+        The labels and the detections of one video.
+    min_height, max_height
+        Of the people who count, in pixels.
+    every
+        Frames 0, `every`, ... are scored, up to the last that has a label.
+    """
     if every < 1:
         raise InputError(f"To score every n-th frame, n must be 1 or more, not {every}.")
     frames = int(truth.frames.max(initial=-1)) // every + 1
@@ -79,12 +97,18 @@ def evaluate_boxes(
     sized = (own >= min_height / HEIGHT_SLACK) & (own < max_height * HEIGHT_SLACK)
     found = found[sized & (found.frames % every == 0) & (found.frames < frames * every)]
     found = found[np.lexsort((-found.scores, found.frames))]
-    outcomes = [_match(*(own.at(f).boxes for own in (found, people, ignored))) for f in np.unique(found.frames)]
-    hits, excused = np.concatenate([np.empty((0, 2), bool), *outcomes]).T
-    return Misses(found.scores[~excused], hits[~excused], len(people), frames)
+    hits, excused, taken = np.zeros(len(found), bool), np.zeros(len(found), bool), set()
+    found = _standardised(found)
+    for box, person in _overlapping(found, _standardised(people), union=True):
+        if not hits[box] and person not in taken:
+            hits[box] = True
+            taken.add(person)
+    excused[[box for box, _ in _overlapping(found, ignored, union=False)]] = True
+    counted = hits | ~excused
+    return Misses(found.scores[counted], hits[counted], len(people), frames)
 
 
-def doubts(truth: Boxes, found: Boxes, misses: Misses, every: int = 1) -> Iterator[str]:
+def mismatches(truth: Boxes, found: Boxes, misses: Misses, every: int = 1) -> Iterator[str]:
     """Signs that the two files don't mean what the protocol takes them to."""
     bare = np.setdiff1d(
         found.frames[(found.frames % every == 0) & (found.frames < misses.frames * every)], truth.frames
@@ -110,19 +134,27 @@ def by_height(
     return results if len(results) > 1 else {}
 
 
-def _match(found: np.ndarray, people: np.ndarray, ignored: np.ndarray) -> np.ndarray:
-    """For each box of one frame, best first: whether it is a hit, and whether it is excused."""
-    people, free, outcomes = standardised(people), np.ones(len(people)), np.zeros((len(found), 2), bool)
-    for box, outcome in zip(standardised(found), outcomes, strict=True):
-        overlaps = free * iou(box, people)
-        if overlaps.max(initial=0) >= OVERLAP:
-            outcome[0], free[overlaps.argmax()] = True, 0
-        else:
-            outcome[1] = covered(box, ignored).max(initial=0) >= OVERLAP
-    return outcomes
+def _overlapping(found: Boxes, labels: Boxes, union: bool) -> Iterator[tuple[int, int]]:
+    """The pairs of one frame that share half of their `union`, or else of the found box: by box, then largest first.
+
+    The scorer shares no code with the detectors, so that no change to one of them can change its own score.
+    """
+    starts, stops = (np.searchsorted(labels.frames, found.frames, side) for side in ("left", "right"))
+    step = PAIRS // max(1, (stops - starts).max(initial=0)) + 1
+    for rows in np.split(np.arange(len(found)), range(step, len(found), step)):
+        counts = stops[rows] - starts[rows]
+        own, theirs = rows.repeat(counts), np.arange(counts.sum()) + (stops[rows] - counts.cumsum()).repeat(counts)
+        a, b = found.boxes.take(own, axis=0).T, labels.boxes.take(theirs, axis=0).T
+        width, height = (np.minimum(a[axis + 2], b[axis + 2]) - np.maximum(a[axis], b[axis]) for axis in (0, 1))
+        shared, area, other = width.clip(0) * height.clip(0), *((x[2] - x[0]) * (x[3] - x[1]) for x in (a, b))
+        overlap = shared / (area + other - shared if union else area)
+        near = np.flatnonzero(overlap >= OVERLAP)
+        near = near[np.lexsort((-overlap[near], own[near]))]
+        yield from zip(own[near].tolist(), theirs[near].tolist(), strict=True)
 
 
-def standardised(boxes: np.ndarray) -> np.ndarray:
-    """Boxes (n, 4) with a pedestrian's usual aspect ratio, and their own centres and heights."""
-    middle, half = (boxes[:, 0] + boxes[:, 2]) / 2, ASPECT * (boxes[:, 3] - boxes[:, 1]) / 2
-    return np.stack([middle - half, boxes[:, 1], middle + half, boxes[:, 3]], axis=1)
+def _standardised(given: Boxes) -> Boxes:
+    """With a pedestrian's usual aspect ratio, and their own centres and heights."""
+    left, top, right, bottom = given.boxes.T
+    middle, half = (left + right) / 2, ASPECT * (bottom - top) / 2
+    return replace(given, boxes=np.stack([middle - half, top, middle + half, bottom], axis=1))

@@ -29,9 +29,16 @@ def joint_colours(skeleton: Skeleton, middle: Colour = MIDDLE) -> dict[str, Colo
 
 
 def draw_pose(picture: np.ndarray, xy: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """A copy of an RGB picture with one pose (joints, 2) or several (individuals, joints, 2), in the skeleton's order.
+    """A copy of a picture with poses drawn on it. Several individuals have limbs of a colour each.
 
-    Missing points are left out. Several individuals have limbs of a colour each.
+    Parameters
+    ----------
+    picture
+        RGB, (height, width, 3).
+    xy : (joints, 2) or (individuals, joints, 2)
+        In the skeleton's order. Missing points are left out.
+    skeleton
+        The limbs to draw.
     """
     canvas = np.array(picture, np.uint8, order="C")
     poses = np.asarray(xy, np.float64).reshape(-1, len(skeleton.joints), 2)
@@ -57,7 +64,17 @@ def draw_pose(picture: np.ndarray, xy: np.ndarray, skeleton: Skeleton) -> np.nda
 def write_overlay(
     path: PathLike, video: Video | PathLike, keypoints: Keypoints, skeleton: Skeleton | None = None
 ) -> None:
-    """Write the video, from the keypoints' first frame to their last, with the poses drawn on it."""
+    """Write a video, from the keypoints' first frame to their last, with the poses drawn on it.
+
+    Parameters
+    ----------
+    path, video
+        The file to write, and the video or its file.
+    keypoints
+        The poses. Those of a cropped analysis are put back in their place.
+    skeleton
+        The limbs to draw. By default those of `guess_skeleton`.
+    """
     source = video if isinstance(video, Video) else open_video(video)
     refuse_overwrite([path], [source.path])
     if not keypoints.seen.any():
@@ -77,7 +94,15 @@ def write_overlay(
 
 
 def draw_detections(picture: np.ndarray, found: Detections, skeleton: Skeleton | None = None) -> np.ndarray:
-    """A copy of an RGB picture with the instances' poses or, if they have no joints, their boxes and scores."""
+    """A copy of a picture with the instances' poses or, if they have no joints, their boxes and scores.
+
+    Parameters
+    ----------
+    picture, found
+        An RGB array, and what was found in it.
+    skeleton
+        The limbs to draw. By default none.
+    """
     if found.joints:
         return draw_pose(picture, found.xy, skeleton or Skeleton(found.joints))
     canvas = np.array(picture, np.uint8, order="C")

@@ -71,7 +71,15 @@ class Clip:
 
 
 def synthetic_clip(frames: int = 60, seed: int = 0) -> Clip:
-    """A 320 x 240 clip of a figure with 15 joints. The seed picks the wall and the timing of the limbs."""
+    """A 320 x 240 clip of a figure with 15 joints, as `pictures`, `truth`, `labels` and `skeleton`.
+
+    Parameters
+    ----------
+    frames
+        Its length.
+    seed
+        Picks the wall and the timing of the limbs.
+    """
     if frames < 1:
         raise InputError(f"A clip needs at least one frame, not {frames}.")
     random = np.random.default_rng(seed)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.evaluation.misses import by_height, doubts
+from pgmtrack.evaluation.misses import by_height, mismatches
 
 
 def boxes(*rows):
@@ -66,8 +66,8 @@ def test_pooling_adds_people_and_frames():
         (boxes((0, 0.1, 0.2, 1)), ["Few "]),
     ],
 )
-def test_unlabelled_frames_and_other_units_raise_doubts(found, words):
-    assert [doubt[:4] for doubt in doubts(TRUTH, found, pg.evaluate_boxes(TRUTH, found))] == words
+def test_unlabelled_frames_and_other_units_raise_mismatches(found, words):
+    assert [doubt[:4] for doubt in mismatches(TRUTH, found, pg.evaluate_boxes(TRUTH, found))] == words
 
 
 def test_labels_of_another_class_are_named_as_the_cause():

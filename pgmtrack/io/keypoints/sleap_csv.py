@@ -1,4 +1,7 @@
-"""SLEAP's analysis CSV: a row per pose, with the columns track, frame_idx, JOINT.x, JOINT.y and JOINT.score."""
+"""SLEAP's analysis CSV: a row per pose, with the columns track, frame_idx, JOINT.x, JOINT.y and JOINT.score.
+
+sleap-io is optional, and keeps no other column, so it is not used here.
+"""
 
 import re
 import unicodedata

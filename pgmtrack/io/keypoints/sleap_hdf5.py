@@ -1,4 +1,7 @@
-"""SLEAP's analysis HDF5: dense arrays over tracks, joints and every frame from 0."""
+"""SLEAP's analysis HDF5: dense arrays over tracks, joints and every frame from 0.
+
+sleap-io is optional, makes an object of every pose, and would not keep the file's other arrays, so h5py reads these.
+"""
 
 import io
 import json

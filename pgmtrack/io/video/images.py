@@ -28,7 +28,13 @@ def images_in(folder: PathLike) -> list[Path]:
 
 
 def read_image(path: PathLike) -> Frame:
-    """A picture as a frame. Grey becomes RGB, transparency is dropped, and deeper values keep their top 8 bits."""
+    """A picture as a frame. Grey becomes RGB, transparency is dropped, and deeper values keep their top 8 bits.
+
+    Parameters
+    ----------
+    path
+        A file of any format that Pillow reads.
+    """
     if not Path(path).is_file():
         raise InputError(f"There is no image file {path}. Check the path.")
     try:

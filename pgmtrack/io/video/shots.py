@@ -22,7 +22,17 @@ def shots_at(video: Video, indices: Iterable[int], history: int = HISTORY) -> It
 
 
 def labelled_shots(video: Video, labels: Boxes, most: int | None = None, history: int = HISTORY) -> Iterator[Shot]:
-    """The frames that have any label, or the `most` evenly spread ones. Any other may just not have been labelled."""
+    """The frames that have any label, as `Shot`s. Any other may just not have been labelled.
+
+    Parameters
+    ----------
+    video, labels
+        A video and its boxes.
+    most
+        If given, only so many frames, evenly spread.
+    history
+        The most earlier frames that a shot keeps.
+    """
     frames = np.unique(labels.frames)
     if len(frames) and frames[-1] >= len(video):
         raise InputError(f"There are labels for frame {frames[-1] + 1}, from 1, but {video.path} has {len(video)}.")
