@@ -34,7 +34,7 @@ def test_the_demo_tracks_its_clip_and_says_that_it_is_synthetic(tmp_path, capsys
     assert run("demo", "-o", tmp_path) == 0
     truth, tracked, labels = (tmp_path / f"synthetic.{name}.csv" for name in ("truth", "tracked", "labels"))
     accuracy, printed = pg.evaluate(truth, tracked, labels), capsys.readouterr().out
-    assert accuracy.pck(0.1) > 90
+    assert accuracy.pck(0.1) > 98  # the optical flow alone gives less than 95
     assert "synthetic" in printed
     assert f"PCK@0.1 {accuracy.pck(0.1):.1f}%" in printed
     assert len(pg.open_video(tmp_path / "synthetic.overlay.mp4")) == len(pg.read_keypoints(truth).frames)

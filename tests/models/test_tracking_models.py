@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -46,10 +48,37 @@ def test_dual_proves_stretchable_and_the_ensemble_of_trees_does_no_better(inputs
     assert approximate.score <= exact.score + 1e-6
 
 
-@pytest.mark.parametrize(("name", "least"), [("online", 55), ("stretchable", 50), ("paths", 50)])
-def test_each_model_tracks_real_people_far_better_than_holding_still(name, least, data):
-    tracker, parts = pg.load_tracker(name), []
+def idle(name):
+    """The model's weights with every term off."""
+    weights = pg.load_model(name).weights
+    return pg.Weights({key: value if key[0] == "cues" else 0 * value for key, value in weights.items()})
+
+
+@pytest.mark.parametrize("name", ["stretchable", "paths"])
+def test_a_model_over_time_mends_a_first_pass_that_is_off(name, inputs):
+    truth = pg.synthetic_clip(frames=10).truth.select(joints=ARMS)
+    later = np.arange(10)[:, None, None] > 0
+    off = replace(truth, xy=truth.xy + later[..., None] * (6, -4), likelihood=np.where(later, 0.5, truth.likelihood))
+
+    def error(weights):
+        found = pg.outputs(pg.solve(bound(name, inputs | {"predictions": off}, weights)))
+        return np.linalg.norm(np.stack([found[joint] for joint in ARMS], axis=1) - truth.xy[:, 0], axis=-1)[3:].mean()
+
+    assert (
+        error(pg.Weights({**pg.load_model(name).weights, "first pass": np.array(0.0)}))
+        < 0.6 * np.hypot(6, 4)
+        < error(idle(name))
+    )
+
+
+def test_on_real_people_the_trackers_beat_the_flow_that_they_start_from(data):
+    trackers = {name: pg.load_tracker(name) for name in ("online", "stretchable", "paths")}
+    trackers["flow"] = pg.load_tracker("online", idle("online"))
+    parts = {name: [] for name in trackers}
     for video in sorted((data / "jhmdb/train").glob("*.avi"))[::20]:
-        truth = pg.read_keypoints(video.with_suffix(".csv"))
-        parts.append(pg.evaluate(truth, tracker(video, truth.select([0])).keypoints, truth.select([0])))
-    assert pg.Accuracy.pooled(parts).pck(0.1) > least
+        frames, truth = list(pg.open_video(video)), pg.read_keypoints(video.with_suffix(".csv"))
+        for name, tracker in trackers.items():
+            parts[name].append(pg.evaluate(truth, tracker(frames, truth.select([0])).keypoints, truth.select([0])))
+    scores = {name: pg.Accuracy.pooled(own).pck(0.1) for name, own in parts.items()}
+    flow = scores.pop("flow")
+    assert min(scores.values()) > flow + 3 > 55

@@ -60,4 +60,5 @@ def test_options_out_of_range_are_refused_before_any_work(options):
 
 
 def test_a_baseline_decoder_finds_the_person_too():
-    assert pg.track(pg.synthetic_clip(frames=2).pictures, decoder="sampling", poses=20).seen.all()
+    clip = pg.synthetic_clip(frames=2)
+    assert pg.evaluate(clip.truth, pg.track(clip.pictures, decoder="sampling", poses=20), limbs=True).pck(0.2) > 60

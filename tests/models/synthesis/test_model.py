@@ -12,9 +12,12 @@ def track(pictures, labels=CLIP.labels, **options):
     return pg.track(pictures, labels, model="synthesis", **{"renderings": 500} | options)
 
 
-def test_the_waving_figure_is_followed():
-    found = track(CLIP.pictures[:12])
-    assert pg.evaluate(CLIP.truth.select(range(12)), found, CLIP.labels).pck(0.1) > 98
+def test_the_waving_figure_is_followed_by_its_likeness_to_the_renderings():
+    truth = CLIP.truth.select(range(12))
+    found, blind = (track(CLIP.pictures[:12], trust=0, renderings=count) for count in (2000, 1))
+    error, blind_error = (np.mean(pg.evaluate(truth, own, CLIP.labels).pixels) for own in (found, blind))
+    assert error < 0.7 * blind_error
+    assert pg.evaluate(truth, track(CLIP.pictures[:12]), CLIP.labels).pck(0.1) > 98
 
 
 def test_without_the_first_pass_frames_may_come_in_any_order():

@@ -62,9 +62,10 @@ def only(keypoints, chosen):
 
 def test_the_default_follows_a_figure_from_one_labelled_frame(clip):
     found = pg.track(clip.pictures, clip.labels)
-    still = replace(found, xy=np.broadcast_to(clip.labels.xy, found.xy.shape))
-    assert pg.evaluate(clip.truth, found, clip.labels).pck(0.1) > 90
-    assert pg.evaluate(clip.truth, still, clip.labels).pck(0.1) < 60
+    idle = {key: 0 * value for key, value in pg.load_model("online").weights.items()}
+    by_flow = pg.load_tracker("online", idle)(clip.pictures, clip.labels).keypoints
+    assert pg.evaluate(clip.truth, found, clip.labels).pck(0.05) > 98
+    assert pg.evaluate(clip.truth, by_flow, clip.labels).pck(0.05) < 95
 
 
 @pytest.mark.parametrize("model", ["online", "stretchable", "paths"])
