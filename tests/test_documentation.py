@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CARDS = sorted(ROOT.glob("models/*/README.md"))
 BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-SAVED_AS = re.compile(r"# (\w+\.py)\n")  # as a block's first line: it is a file, which later examples use
+SAVED_AS = re.compile(r"# ([\w/]+\.py)\n")  # as a block's first line: it is a file, which later examples use
 NETWORK = """network lawn {}
 variable rain { type discrete [2] { yes, no }; }
 variable wet { type discrete [2] { yes, no }; }
@@ -87,6 +87,7 @@ def test_the_examples_of_a_page_run_in_order(page, example_files, tmp_path, monk
             for arguments in commands(block):
                 run_command(arguments, only_check=bool(excuse))
         elif saved := SAVED_AS.match(block):
+            Path(saved[1]).parent.mkdir(exist_ok=True)
             Path(saved[1]).write_text(block)
         else:
             code = compile(block, page.name, "exec")

@@ -50,7 +50,7 @@ def labelled_videos(sources: Sequence[Path], labels: Path | None) -> dict[Path, 
     if not pairs or (missing := [video for video in videos if video not in pairs and video in sources]):
         raise InputError(
             f"Found no labels for {missing[0] if pairs else ', '.join(map(str, sources))}. Training needs videos, "
-            "each with a keypoint file whose name begins with the video's, beside it or in --labels."
+            "each with a keypoint file of the same stem, beside it or in --labels."
         )
     return pairs
 
