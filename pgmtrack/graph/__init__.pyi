@@ -4,6 +4,7 @@ from .factor import Factor as Factor
 from .factor_graph import Alternatives as Alternatives
 from .factor_graph import FactorGraph as FactorGraph
 from .files.registry import read_graph as read_graph
+from .files.registry import read_query as read_query
 from .files.registry import write_graph as write_graph
 from .grid import Pyramid as Pyramid
 from .scoring import score as score

@@ -19,4 +19,6 @@ from .sums.inference import log_z as log_z
 from .sums.inference import marginals as marginals
 from .sums.inference import max_marginals as max_marginals
 from .sums.inference import sample as sample
+from .sums.marginal_map import MarginalMap as MarginalMap
+from .sums.marginal_map import marginal_map as marginal_map
 from .sums.marginals import Marginals as Marginals

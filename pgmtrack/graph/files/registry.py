@@ -1,7 +1,7 @@
 """Graphs from and to files, by their suffix."""
 
 import gzip
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from pgmtrack.graph.clamping import allowed_states, clamp
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.files.bif import parse_bif
 from pgmtrack.graph.files.text import MAX_CELLS, read_text
-from pgmtrack.graph.files.uai import format_evidence, format_uai, parse_evidence, parse_uai
+from pgmtrack.graph.files.uai import format_evidence, format_uai, parse_evidence, parse_query, parse_uai
 
 _PARSERS = {".uai": parse_uai, ".bif": parse_bif}
 
@@ -37,6 +37,19 @@ def read_graph(path: PathLike, evidence: PathLike | Mapping[Any, Any] | None = N
         names, labels = graph.variables.names, graph.variables.labels
         evidence = {names[index]: labels[index][state] if labels else state for index, state in observed.items()}
     return clamp(graph, evidence) if evidence else graph
+
+
+def read_query(path: PathLike, graph: FactorGraph) -> list[Hashable]:
+    """Read the variables to maximise over in `marginal_map`.
+
+    Parameters
+    ----------
+    path
+        A UAI query file: a count, and then the variables' indices.
+    graph
+        The graph whose names for those variables are returned.
+    """
+    return [graph.variables.names[index] for index in parse_query(read_text(Path(path)), len(graph.variables))]
 
 
 def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The format of the UAI inference competitions: models and evidence.
+"""The format of the UAI inference competitions: models, evidence and queries.
 
 A model is a word and then numbers: the variables' sizes, the scopes, and each table's entries as factors, not logs,
 with the last variable changing fastest. The file is parsed in one call, and nothing is allocated on a header's word.
@@ -166,6 +166,19 @@ def parse_evidence(source: GraphText, sizes: np.ndarray) -> dict[int, int]:
         if evidence.setdefault(variable, state) != state:
             raise numbers.error(numbers.next - 1, f"variable {variable} is observed in two different states.")
     return evidence
+
+
+def parse_query(source: GraphText, variables: int) -> list[int]:
+    """The variables of a marginal MAP problem: a count, and then their indices."""
+    numbers = _Numbers(_without_comments(source))
+    count = numbers.whole("the number of query variables", 0, variables)
+    if len(numbers.values) != 1 + count:
+        problem = f"expected {count} variables after their count, and found {len(numbers.values) - 1}."
+        raise numbers.error(0, f"{problem} A query file holds one count, and no states.")
+    query = numbers.wholes(1 + np.arange(count), "a query variable", 0, variables - 1)
+    if (at := _first(np.bincount(query)[query] > 1)) is not None:
+        raise numbers.error(1 + at, f"variable {query[at]} is in the query twice.")
+    return query.tolist()
 
 
 def format_uai(graph: FactorGraph) -> Iterator[str]:

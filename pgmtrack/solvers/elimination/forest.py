@@ -50,6 +50,17 @@ def span(graph: FactorGraph) -> Forest:
     return Forest(*plan_forest(len(graph.variables), *graph.scopes))
 
 
+def span_slots(graph: FactorGraph, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The steps, the sends down and the roots of a forest that is given as a mask of all factors' slots."""
+    (starts, variables), slots = graph.scopes, np.flatnonzero(chosen)
+    own_starts = slots.searchsorted(starts)
+    steps, _, roots, _ = plan_forest(len(graph.variables), own_starts, variables[slots])
+    down = sends_down(steps, own_starts)
+    for factors, axes in (steps.T, down.T):
+        axes[:] = slots[own_starts[factors] + axes] - starts[factors]
+    return steps, down, roots
+
+
 def message_steps(graph: FactorGraph) -> float:
     """The work of one message across every factor."""
     return float(graph.cells[: len(graph.tables)].sum()) + sum(factor.cost for factor in graph.factors)
@@ -134,6 +145,19 @@ class Messages:
             shift += tree_passes.deliver(message, self.beliefs, place, clique, slot, self.kept, blend)
         return shift
 
+    def extend(self, states: np.ndarray, steps: np.ndarray, rng: np.random.Generator | None) -> None:
+        """Extend each row of `states` from each step's parent to its children: the best, or with `rng` a draw."""
+        for run, factor in self._runs(steps):
+            if factor is None:
+                tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
+                continue
+            clique, axis = run[0].tolist()
+            given, incoming = states[:, factor.scope[axis]], self.incoming(clique, factor.scope)
+            if rng is None:
+                states[:, factor.scope] = factor.argmax(axis, int(given[0]), incoming)
+            else:
+                states[:, factor.scope] = draw(factor, axis, given, incoming, rng).T
+
     def _unpacked(self, cliques: np.ndarray) -> dict[int, Factor]:
         """The cliques that compiled code can't take, each with its nested factors added."""
         graph, forest = self.graph, self.forest
@@ -178,16 +202,7 @@ class TreeMessages(Messages):
             states[:, self.forest.roots] = [self.belief(root).argmax() for root in self.forest.roots.tolist()]
         else:
             draw_states(self.beliefs, self.graph.variables.starts, self.forest.roots, states, rng)
-        for run, factor in self._runs(self.forest.steps):
-            if factor is None:
-                tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
-                continue
-            clique, axis = run[0].tolist()
-            given, incoming = states[:, factor.scope[axis]], self.incoming(clique, factor.scope)
-            if rng is None:
-                states[:, factor.scope] = factor.argmax(axis, int(given[0]), incoming)
-            else:
-                states[:, factor.scope] = draw(factor, axis, given, incoming, rng).T
+        self.extend(states, self.forest.steps, rng)
         return states
 
     def marginals(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 The junction tree's memory is predicted first, and a graph that is too wide is refused before any is spent.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -14,7 +15,7 @@ from pgmtrack.graph.semiring import SUM, Semiring
 from pgmtrack.solvers.answers import infeasible
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order
-from pgmtrack.solvers.elimination.forest import TreeMessages, span
+from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, span
 from pgmtrack.solvers.elimination.junction_tree import require_narrow
 from pgmtrack.solvers.rewrites.evidence import slice_evidence
 from pgmtrack.solvers.rewrites.packing import pack
@@ -47,36 +48,51 @@ class WayUp:
         return spread
 
 
-def way_up(
-    graph: FactorGraph, budget: Budget, semiring: Semiring, two_way: bool = False, traced: bool = False
-) -> WayUp:
-    """Messages that can go back down if they are `two_way`, and from which assignments can be `traced`."""
+@dataclass(frozen=True, eq=False)
+class Route:
+    """The forest or the order of elimination, of the graph itself or of what is left once evidence is sliced out."""
+
+    graph: FactorGraph
+    sliced: Restriction | None
+    forest: Forest
+    order: Order | None  # None, if there is no cycle
+
+    @property
+    def inner(self) -> FactorGraph:
+        return self.sliced.graph if self.sliced else self.graph
+
+
+def find_route(graph: FactorGraph, ordering: Callable[[FactorGraph], Order] = best_order) -> Route:
     inner, forest, sliced = graph, span(graph), None
     if forest.loops and (restricted := slice_evidence(graph)).graph is not graph:
         inner, forest, sliced = restricted.graph, span(restricted.graph), restricted
+    return Route(graph, sliced, forest, with_tables(ordering(inner), inner) if forest.loops else None)
+
+
+def way_up(route: Route, budget: Budget, semiring: Semiring, two_way: bool = False, traced: bool = False) -> WayUp:
+    """Messages that can go back down if they are `two_way`, and from which assignments can be `traced`."""
     passes: ScaledForest | TreeMessages | Elimination
-    if forest.loops:
-        order = best_order(inner)
-        require_narrow(_with_tables(order, inner), budget, "exact marginals or samples", _ADVICE, copies=1 + two_way)
-        passes = Elimination(pack(inner, budget), order, semiring=semiring)
+    if route.order:
+        require_narrow(route.order, budget, "exact marginals or samples", _ADVICE, copies=1 + two_way)
+        passes = Elimination(pack(route.inner, budget), route.order, semiring=semiring)
         total = passes.ascend(budget)
-    elif semiring is SUM and not traced and (scaled := ascend_in_odds(inner, forest)):
+    elif semiring is SUM and not traced and (scaled := ascend_in_odds(route.inner, route.forest)):
         passes, total = scaled, scaled.log_z
     else:
-        passes = TreeMessages(inner, forest, semiring, two_way)
+        passes = TreeMessages(route.inner, route.forest, semiring, two_way)
         total = passes.total()
     if total is None or total == -inf:
         raise infeasible()
-    return WayUp(graph, passes, total, sliced)
+    return WayUp(route.graph, passes, total, route.sliced)
 
 
-def _with_tables(order: Order, graph: FactorGraph) -> Order:
+def with_tables(order: Order, graph: FactorGraph) -> Order:
     """The order with the memory of the factors that a junction tree writes out as tables."""
     return replace(order, memory=order.memory + 8 * graph.cells[len(graph.tables) :].sum(dtype=float))
 
 
-def exact_marginals(graph: FactorGraph, budget: Budget) -> Found:
-    up = way_up(graph, budget, SUM, two_way=True)
+def exact_marginals(route: Route, budget: Budget) -> Found:
+    up = way_up(route, budget, SUM, two_way=True)
     probabilities = up.passes.marginals()
     joints: Joints
     match up.passes:
@@ -87,5 +103,5 @@ def exact_marginals(graph: FactorGraph, budget: Budget) -> Found:
         case Elimination():
             joints = BucketJoints(up.passes)
     if up.sliced:
-        joints = SlicedJoints(joints, up.sliced, graph.variables.sizes, probabilities)
+        joints = SlicedJoints(joints, up.sliced, route.graph.variables.sizes, probabilities)
     return Found(up.among_all(probabilities, 0.0), "exact", True, up.total, joints)

@@ -2,31 +2,87 @@
 
 from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 
-from pgmtrack.errors import InputError
+from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.counters import with_counters
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.semiring import MAX, SUM
+from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.variables import ByVariable
 from pgmtrack.jit.interrupts import interruptible, interrupts_held
 from pgmtrack.solvers.answers import answer
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, checked_limit
 from pgmtrack.solvers.solving import require_room, require_states
-from pgmtrack.solvers.sums.exact import exact_marginals, way_up
+from pgmtrack.solvers.sums.exact import WayUp, find_route, way_up
 from pgmtrack.solvers.sums.marginals import Marginals
+from pgmtrack.solvers.sums.methods import METHODS
+from pgmtrack.solvers.sums.propagation import Effort
 from pgmtrack.solvers.sums.scaled import ScaledForest
 
 _DRAWN_STATES = 2**24  # weighed in one call of a kernel, which takes a fraction of a second
 
 
 @interruptible
-def marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> Marginals:
-    """The probability of every state, where an assignment's is in proportion to `exp(score)`."""
-    found = exact_marginals(*prepared(graph, memory_limit))
-    return Marginals(graph, found, partial(marginals, memory_limit=memory_limit))
+def marginals(
+    graph: FactorGraph,
+    method: str = "exact",
+    *,
+    memory_limit: float = MEMORY_LIMIT,
+    time_limit: float | None = None,
+    sweeps: int | None = None,
+    tolerance: float | None = None,
+    seed: int | None = 0,
+) -> Marginals:
+    """The probability of every state, where an assignment's is in proportion to `exp(score)`.
+
+    Parameters
+    ----------
+    graph
+        From `bind`, `from_tables` or `read_graph`.
+    method
+        "exact" refuses a graph that is too wide. The others take any: "bp" (belief propagation), "trw" (its
+        tree-reweighted form), "gibbs" (sampling, a forest at a time), and "approximate", which chooses, and is exact
+        where that is quick.
+    memory_limit
+        The bytes that messages and copies of tables may take.
+    time_limit, sweeps
+        The seconds, and the passes over the graph, after which an approximation stops even if it has not converged.
+    tolerance
+        When an approximation has converged: for messages, the most that a probability moves in a sweep (1e-6); for
+        "gibbs", the largest standard error of one (0.01).
+    seed
+        For "gibbs". None takes a fresh one.
+
+    Returns
+    -------
+    Marginals
+        They say whether they are `exact` and whether they `converged`, and bound log Z.
+
+    Raises
+    ------
+    InfeasibleError
+        If every assignment is forbidden. An approximation may not notice that.
+    SolverError
+        If the method would need more than `memory_limit`.
+    """
+    if not isinstance(method, str) or method not in METHODS:
+        raise InputError(unknown("method", method, METHODS))
+    if sweeps is not None and (not isinstance(sweeps, int | np.integer) or sweeps < 1):
+        raise InputError(f"sweeps must be a whole number, one or more, and not {sweeps!r}.")
+    if method == "exact" and (time_limit, sweeps, tolerance) != (None, None, None):
+        raise InputError(
+            'Exact marginals run to the end. With time_limit, sweeps or tolerance, use method="approximate".'
+        )
+    inner, budget = prepared(graph, memory_limit, time_limit)
+    effort = Effort(
+        budget, sweeps, None if tolerance is None else checked_limit("tolerance", tolerance), _checked(seed)
+    )
+    options = {"memory_limit": memory_limit, "time_limit": time_limit, "sweeps": sweeps, "tolerance": tolerance}
+    again: Any = marginals
+    return Marginals(graph, METHODS[method](inner, effort), partial(again, method=method, seed=seed, **options))
 
 
 @interruptible
@@ -40,7 +96,7 @@ def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
     memory_limit
         Bytes that a junction tree may take. A wider graph is refused; `marginals` can bound its log Z.
     """
-    return way_up(*prepared(graph, memory_limit), SUM).total
+    return _way_up(graph, memory_limit, SUM).total
 
 
 @interruptible
@@ -52,7 +108,7 @@ def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> 
     graph, memory_limit
         As for `log_z`.
     """
-    up = way_up(*prepared(graph, memory_limit), MAX, two_way=True)
+    up = _way_up(graph, memory_limit, MAX, two_way=True)
     scores = up.among_all(np.float64(up.total) + up.passes.marginals(), -inf)
     return ByVariable(graph.variables, partial(graph.variables.part, scores))
 
@@ -72,7 +128,7 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
     """
     if not isinstance(n, int | np.integer) or n < 0:
         raise InputError(f"The number of samples must be a whole number, zero or more, and not {n!r}.")
-    rng, up = _generator(seed), way_up(*prepared(graph, memory_limit), SUM, traced=True)
+    rng, up = np.random.default_rng(_checked(seed)), _way_up(graph, memory_limit, SUM, traced=True)
     assert not isinstance(up.passes, ScaledForest)
     variables = up.graph.variables
     draws, batch = np.empty((n, len(variables)), np.int64), 1 + _DRAWN_STATES // (1 + variables.starts[-1])
@@ -83,16 +139,24 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
     return [answer(graph, states, up.total) for states in draws[:, : len(graph.variables)]]
 
 
-def prepared(graph: FactorGraph, memory_limit: float) -> tuple[FactorGraph, Budget]:
+def prepared(graph: FactorGraph, memory_limit: float, time_limit: float | None = None) -> tuple[FactorGraph, Budget]:
     """The graph, checked, with any constraints as chains of new variables that come last; and its budget."""
     require_states(graph)
-    budget = Budget(memory=checked_limit("memory_limit", memory_limit))
+    budget = Budget(checked_limit("time_limit", time_limit), memory=checked_limit("memory_limit", memory_limit))
     require_room(graph, budget)
     return with_counters(graph), budget
 
 
-def _generator(seed: int | None) -> np.random.Generator:
+def _way_up(graph: FactorGraph, memory_limit: float, semiring: Semiring, **uses: bool) -> WayUp:
+    inner, budget = prepared(graph, memory_limit)
+    return way_up(find_route(inner), budget, semiring, **uses)
+
+
+def _checked(seed: int | None) -> int | None:
+    if seed is None or (isinstance(seed, int | np.integer) and seed >= 0):
+        return seed
     try:
-        return np.random.default_rng(seed)
+        np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise InputError(f"The seed must be a whole number, zero or more, or None, and not {seed!r}.") from None
+    return seed

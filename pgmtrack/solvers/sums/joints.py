@@ -249,6 +249,21 @@ class SlicedJoints(Joints):
         return out[0] if pooled else out
 
 
+@dataclass(frozen=True, eq=False)
+class SampleJoints(Joints):
+    """The shares of some samples."""
+
+    samples: np.ndarray  # (samples, variables)
+    sizes: np.ndarray
+
+    def of(self, scopes: np.ndarray, pooled: bool) -> np.ndarray:
+        shape = tuple(self.sizes[scopes[0]].tolist())
+        cells = np.ravel_multi_index(tuple(self.samples[:, column] for column in scopes.T), shape)
+        shape = shape if pooled else (len(scopes), *shape)
+        cells += 0 if pooled else prod(shape[1:]) * np.arange(len(scopes))
+        return np.bincount(cells.ravel(), minlength=prod(shape)).reshape(shape) / len(self.samples)
+
+
 def log_joint(factor: Factor, incoming: Sequence[np.ndarray]) -> list[Factor]:
     """Factors that add up to the log of a clique's joint, the first of them on its whole scope."""
     total = SUM.total(send(factor, 0, incoming, SUM) + incoming[0])

@@ -108,13 +108,20 @@ class Marginals(Mapping[Any, np.ndarray]):
     def joint(self, *variables: Hashable) -> np.ndarray:
         """The probability of each combination of some variables' states, with one axis for each, in their order.
 
-        Over time, name single frames, as in `joint(("x", 3), ("x", 4))`, or whole series, which puts the frames first.
+        Over time, name single frames, as in `joint(("x", 3), ("x", 4))`, or whole series, as in `joint(x, x.next)`,
+        which puts the frames first.
+
         Variables that share no factor take one more run of the method for each state of all but the largest of them.
         """
         if not variables:
             raise InputError("joint takes the variables to combine, as in joint(a, b).")
+        indices, lags = [self.variables.find(key) for key in variables], [getattr(key, "lag", 0) for key in variables]
+        if last := max(lags):
+            if not all(np.ndim(own) == 1 and np.size(own) > last for own in indices):
+                raise InputError("A variable's .next goes with whole variables over time, as in joint(x, x.next).")
+            indices = [np.asarray(own)[lag : lag - last or None] for own, lag in zip(indices, lags, strict=True)]
         try:
-            scopes = np.stack(np.broadcast_arrays(*map(self.variables.find, variables)), axis=-1)
+            scopes = np.stack(np.broadcast_arrays(*indices), axis=-1)
         except ValueError:
             raise InputError("These arrays of variables differ in shape. Name one variable of each.") from None
         found = self.joints(scopes.reshape(-1, len(variables)))
