@@ -1,8 +1,8 @@
 """Which pose of each frame is which individual: undoing swaps between animals, and linking untracked poses.
 
 Each frame's poses are assigned to the individuals' last places at least total distance (the Hungarian method). The
-first frame, or a pin, says who is who. Named tracks are overruled only when both animals would have to leap, or
-when one would vanish just as the other turns up in its place.
+first frame says who is who, or a pin does, back to where they may have been confused. Named tracks are overruled only
+when both animals would have to leap, or when one would vanish just as the other turns up in its place.
 """
 
 from functools import cache
@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 from pgmtrack_models.refine.features.norms import body_size
 from pgmtrack_models.refine.features.predictions import frame_step
+from pgmtrack_models.refine.features.robust import frames_to
 
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
@@ -21,6 +22,7 @@ MOSTLY = 0.8  # of the frames; names that the file keeps for this long outrank t
 MEMORY = 30  # frames for which a joint's last place counts
 LATELY = 3  # frames within which an individual was seen, to be given the pose of one that is absent
 STRANGER = 1.0  # body sizes: how far a pose counts from an individual that has no last place
+FASTEST = 0.5  # body sizes a frame, at which two individuals may have changed places unnoticed
 SAMPLED_POSES = 10_000
 
 
@@ -32,11 +34,10 @@ def identities(keypoints: Keypoints, pins: Keypoints | None) -> np.ndarray:
         return orders
     posed, named = np.max(keypoints.seen, axis=-1), bool(keypoints.tracks)
     pinned = {} if pins is None else dict(zip(pins.frames.tolist(), as_complex(pins.xy), strict=True))
-    sample = np.argwhere(posed)[:: posed.sum() // SAMPLED_POSES + 1]
-    size = body_size(as_complex(keypoints.xy[tuple(sample.T)])) or 1.0
+    size = individual_size(keypoints)
     places, times = np.full((count, joints), np.nan + 0j), np.full((count, joints), -np.inf)
     order = usual = orders[0].copy()
-    first_pin, lately = min(pinned, default=None), LATELY * frame_step(keypoints)
+    last_pin, lately = -1, LATELY * frame_step(keypoints)  # a row; frames
     together = cache(lambda a, b: bool((posed[:, a] & posed[:, b]).any()))
 
     def assign(known: np.ndarray, poses: np.ndarray, fresh: np.ndarray) -> np.ndarray:
@@ -63,15 +64,51 @@ def identities(keypoints: Keypoints, pins: Keypoints | None) -> np.ndarray:
         if frame in pinned:
             usual = assign(_overlaid(pinned[frame], places), poses, ~np.isnan(pinned[frame]).all(axis=1))
         order = usual if frame in pinned else free
-        if frame == first_pin:  # it names the individuals in the frames before it too
+        if frame in pinned and (order != free).any():
             renamed = np.argsort(free)[order]
-            orders[:row], places, times = orders[:row, renamed], places[renamed], times[renamed]
+            orders[row] = free
+            start = _where_confused(keypoints, orders[: row + 1], renamed, last_pin, size)
+            orders[start:row], places, times = orders[start:row, renamed], places[renamed], times[renamed]
+        last_pin = row if frame in pinned else last_pin
         orders[row], seen = order, ~np.isnan(poses[order])
         places[seen], times[seen] = poses[order][seen], frame
     commonest, rows = np.unique(orders, axis=0, return_counts=True)
-    if first_pin is None and named and rows.max() >= MOSTLY * frames:
+    if not pinned and named and rows.max() >= MOSTLY * frames:
         return orders[:, np.argsort(commonest[rows.argmax()])]
     return orders
+
+
+def _where_confused(keypoints: Keypoints, orders: np.ndarray, renamed: np.ndarray, last_pin: int, size: float) -> int:
+    """The row from which a pin in the last row of `orders` renames: the gap or meeting that best explains the change.
+
+    Without one, the file's first pin renames from the start, and a later pin from itself.
+    """
+    rows, moved = np.arange(max(last_pin, 0), len(orders)), np.flatnonzero(renamed != np.arange(len(renamed)))
+    poses = as_complex(keypoints.xy[rows[:, None], orders[rows][:, moved]])
+    back, on = frames_to(~np.isnan(poses).all(axis=-1))
+    steps, each = np.arange(len(rows))[:, None], np.arange(len(moved))
+    last, following = (
+        np.maximum(steps - back, 0)[:-1].astype(int),
+        np.minimum(steps + on, len(rows) - 1)[1:].astype(int),
+    )
+
+    def speeds(others: np.ndarray) -> np.ndarray:
+        """(rows - 1,): the most that any needs, to get from its last place to the next place of one of the others."""
+        elapsed = np.diff(keypoints.frames[rows[[last, following[:, others]]]], axis=0)[0] / frame_step(keypoints)
+        distances = pose_distances(poses[last, each], poses[following[:, others], others])
+        return np.fmax.reduce(distances / (size * elapsed), axis=1)
+
+    crossing, going_on = speeds(np.searchsorted(moved, renamed[moved])), np.nan_to_num(speeds(each))
+    costs = np.where(crossing < FASTEST, crossing - going_on, np.inf)
+    if np.isfinite(costs).any():
+        return int(rows[costs.argmin() + 1])
+    return 0 if last_pin < 0 else int(rows[-1])
+
+
+def individual_size(keypoints: Keypoints) -> float:
+    """The usual body size among all of a file's poses."""
+    posed = np.argwhere(keypoints.seen.any(axis=-1))
+    return body_size(as_complex(keypoints.xy[tuple(posed[:: len(posed) // SAMPLED_POSES + 1].T)])) or 1.0
 
 
 def matched(reference: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -93,10 +130,15 @@ def _overlaid(pins: np.ndarray, places: np.ndarray) -> np.ndarray:
     return known
 
 
-def _distances(places: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """(individuals, poses): the upper median over shared joints; NaN if there are none."""
-    distances = np.sort(np.abs(places[:, None] - poses), axis=-1)
+def pose_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between complex poses (..., joints): the upper median over their shared joints; NaN if there are none."""
+    distances = np.sort(np.abs(first - second), axis=-1)
     return np.take_along_axis(distances, (~np.isnan(distances)).sum(axis=-1, keepdims=True) // 2, axis=-1)[..., 0]
+
+
+def _distances(places: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """(individuals, poses)."""
+    return pose_distances(places[:, None], poses)
 
 
 def _gains(distances: np.ndarray, taker: int, giver: int, fresh: bool, distinct: bool) -> bool | None:

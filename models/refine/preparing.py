@@ -1,14 +1,16 @@
-"""The stage before the model: pool an ensemble, say who is who, and measure each body."""
+"""The stage before the model: pool an ensemble, drop what shows nobody, say who is who, and measure each body."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from pgmtrack_models.refine.absences import copies, faint
 from pgmtrack_models.refine.features.predictions import Predictions, measure_predictions
-from pgmtrack_models.refine.features.robust import quantile
+from pgmtrack_models.refine.features.robust import clear_poses, quantile
 from pgmtrack_models.refine.identities import identities, matched
+from pgmtrack_models.refine.landmarks import landmarks
 
-from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton
+from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton, human_limbs
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.skeleton import Skeleton
@@ -18,24 +20,47 @@ from pgmtrack.tasks.refinement.stages import Prepared
 def prepare_predictions(members: Sequence[Keypoints], skeleton: Skeleton | None, pins: Keypoints | None) -> Prepared:
     """From one file, or an ensemble's. The bodies are measured one at a time, as they are asked for."""
     keypoints = _pooled(members) if len(members) > 1 else members[0]
-    order = identities(keypoints, pins)
+    stated = skeleton or keypoints.skeleton
+    limbs = [*(stated.edges if stated else ()), *human_limbs(keypoints.joints)]
+    ends = keypoints.indices([joint for limb in limbs if set(limb) <= set(keypoints.joints) for joint in limb])
+    still, absent = np.zeros(keypoints.xy.shape[1:3], bool), np.zeros(keypoints.xy.shape[:3], bool)
+    for individual, own in enumerate(still):
+        scores = keypoints.likelihood[:, individual].clip(0)
+        own[:] = landmarks(keypoints.xy[:, individual], scores, ends.reshape(-1, 2))
+        absent[:, individual] = np.outer(faint(scores[:, ~own]), ~own)
+    keypoints = _without(keypoints, absent)
+    keypoints = _without(keypoints, copies(keypoints)[..., None] & ~still)
+    order = identities(_without(keypoints, still) if len(still) > 1 else keypoints, pins)
     keypoints = keypoints.reordered(order)
-    return Prepared(keypoints, order, _bodies(keypoints, skeleton, pins))
+    return Prepared(keypoints, order, _bodies(keypoints, skeleton, pins, still))
 
 
-def _bodies(keypoints: Keypoints, skeleton: Skeleton | None, pins: Keypoints | None) -> Iterator[Predictions]:
-    for individual in np.flatnonzero(keypoints.seen.any(axis=(0, 2))).tolist():
-        tree = guess_skeleton(_sample(keypoints, individual), skeleton)
-        yield measure_predictions(keypoints, tree, pins, individual)
+def _without(keypoints: Keypoints, points: np.ndarray) -> Keypoints:
+    if not (points & keypoints.seen).any():
+        return keypoints
+    further = None if keypoints.candidates is None else np.where(points[..., None, None], np.nan, keypoints.candidates)
+    return replace(keypoints, xy=np.where(points[..., None], np.nan, keypoints.xy), candidates=further)
 
 
-def _sample(keypoints: Keypoints, individual: int) -> Keypoints:
-    """Some of one individual's poses, with every joint that it ever shows."""
-    seen = ~np.isnan(keypoints.xy[:, individual, :, 0])
-    posed = np.flatnonzero(seen.any(axis=1))
+def _bodies(
+    keypoints: Keypoints, given: Skeleton | None, pins: Keypoints | None, still: np.ndarray
+) -> Iterator[Predictions]:
+    """Each individual without its landmarks, and each landmark alone."""
+    for individual, shown in enumerate(keypoints.seen.any(axis=0)):
+        if (shown & ~still[individual]).any():
+            tree = guess_skeleton(_sample(keypoints, individual, ~still[individual]), given)
+            yield measure_predictions(keypoints, tree, pins, individual)
+        for joint in np.flatnonzero(shown & still[individual]):
+            yield measure_predictions(keypoints, Skeleton((keypoints.joints[joint],)), pins, individual)
+
+
+def _sample(keypoints: Keypoints, individual: int, joints: np.ndarray) -> Keypoints:
+    """Some clear poses of one individual's `joints` (a mask), with each of them that it ever shows."""
+    seen = ~np.isnan(keypoints.xy[:, individual, :, 0]) & joints
+    posed = np.flatnonzero(seen.any(axis=1) & clear_poses(keypoints.likelihood[:, individual].clip(0) * joints))
     rows = posed[:: len(posed) // SAMPLED_POSES + 1]
     rows = np.union1d(rows, seen.argmax(axis=0)[seen.any(axis=0) & ~seen[rows].any(axis=0)])
-    return keypoints.select(keypoints.frames[rows], [keypoints.individuals[individual]])
+    return _without(keypoints.select(keypoints.frames[rows], [keypoints.individuals[individual]]), ~joints)
 
 
 def _pooled(members: Sequence[Keypoints]) -> Keypoints:

@@ -32,7 +32,8 @@ def repairs(predictions: Predictions, votes: list[Votes], name: str) -> States:
     """Candidates for a predicted joint: its own guesses, its mirror joint's, another animal's, nearby frames', hidden.
 
     Beside xy and source, the columns are: confidence, the estimator's; support, the share of the votes near it;
-    refuted, by a pin nearby; carried; hidden; and allowed, false for a missing point and for all but a pin.
+    refuted, by a pin nearby; carried; hidden; and allowed. That is false for a missing point, for all but a pin or a
+    sure and smooth track, and for a swap that would take a joint from its usual side of the body.
     """
     index = predictions.index(name)
     guesses, scores, other = predictions.guesses, predictions.confidence, predictions.mirror[index]
@@ -54,6 +55,8 @@ def repairs(predictions: Predictions, votes: list[Votes], name: str) -> States:
     support = votes[index].support(points) * (source != Source.HIDDEN)
     swapped = source[0] == Source.MIRROR  # in a long swap, the frames nearby vote for it under the other name
     support[:, swapped] = np.maximum(support[:, swapped], MIRROR_SUPPORT * votes[other].support(points[:, swapped]))
+    kept = pinned | predictions.trusted[:, index, None]
+    taken = predictions.trusted[:, other] | predictions.sided[:, other]
     return States(
         xy=as_xy(zero_filled(points)),
         source=source,
@@ -62,5 +65,5 @@ def repairs(predictions: Predictions, votes: list[Votes], name: str) -> States:
         refuted=predictions.refutations[:, index] @ np.vstack([source == Source.OWN, swapped]) * ~pinned,
         carried=source == Source.CARRIED,
         hidden=source == Source.HIDDEN,
-        allowed=~np.isnan(points) & (~pinned | (source == Source.OWN)),
+        allowed=~np.isnan(points) & (~kept | (source == Source.OWN)) & ~np.outer(taken, swapped),
     )

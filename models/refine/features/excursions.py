@@ -5,7 +5,7 @@ Within such a stretch the joints agree with each other and from frame to frame, 
 
 import numpy as np
 from pgmtrack_models.refine.features.norms import body_size
-from pgmtrack_models.refine.features.robust import middle
+from pgmtrack_models.refine.features.robust import clear_poses, middle
 
 from pgmtrack.data.keypoints import row_blocks
 
@@ -16,7 +16,8 @@ USUAL_MOVES = 8  # a leap is longer than this many of the body's median moves, a
 def excursions(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """(frames,), bool, from complex points (frames, joints)."""
     away = np.zeros(len(points), bool)
-    posed = np.flatnonzero((confidence > 0).sum(axis=1) >= 3)  # with fewer, the middle is just one joint
+    # With fewer than three joints, the middle is just one of them.
+    posed = np.flatnonzero(((confidence > 0).sum(axis=1) >= 3) & clear_poses(confidence))
     if len(posed) < 3:
         return away
     centres = np.concatenate([middle(points[rows], confidence[rows]) for rows in row_blocks(points)])[posed]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import body_shift, quantile, spread
+from pgmtrack_models.refine.features.robust import body_shift, clear_poses, quantile, spread
 
 from pgmtrack.data.complex_points import as_xy
 from pgmtrack.data.pose import body_sizes
@@ -25,6 +25,8 @@ LEAST_NOISE = 0.002  # body sizes
 LONE_SIZE = 20  # a lone joint has no body, so its size is this many of its own steps
 
 # Tuned with the model's weights (README.md).
+JUMP = 2.5  # usual steps
+FITS = 1.5  # spreads within which a point fits
 PRECISE = 0.02  # body sizes of noise at which a file is half precise and half noisy
 LEAST_STEP = 0.01  # each spread is widened by so many body sizes, and by a multiple of the noise
 STEP_NOISE = 0.23
@@ -52,6 +54,13 @@ class Norms:
     def precision(self) -> float:
         """From 1 for an estimator without jitter to 0 for a very noisy one."""
         return 1 / (1 + (self.noise / (PRECISE * self.size)) ** 2)
+
+    def spreads_off(self, poses: np.ndarray, joint: int, points: np.ndarray) -> np.ndarray:
+        """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
+        first, second = poses[:, self.anchors[joint, :, 0]], poses[:, self.anchors[joint, :, 1]]
+        expected = first + self.ratios[joint] * (second - first)  # (frames, pairs)
+        misses = np.abs(points[:, :, None] - expected[:, None]) / self.misses[joint]
+        return np.nan_to_num(np.fmin.reduce(misses, axis=-1, initial=np.nan))
 
 
 def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
@@ -90,8 +99,8 @@ def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
 
 
 def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """Frames with a pose, spread evenly. An animal at rest shows little of its norms, so rest counts last."""
-    posed = np.flatnonzero(confidence.any(axis=1))
+    """Frames with a clear pose, spread evenly. An animal at rest shows little of its norms, so rest counts last."""
+    posed = np.flatnonzero(confidence.any(axis=1) & clear_poses(confidence))
     count = SAMPLED_FRAMES // max(1, points.shape[1] // 16)
     posed = posed[:: len(posed) // (10 * count) + 1]
     moves = quantile(np.abs(points[posed + LAG] - points[posed]).T, np.ones(1))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from pgmtrack_models.refine.features.candidates import Source
 from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.norms import FITS, JUMP
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import best_products, running_median
 
@@ -20,9 +21,7 @@ BURST = 5  # frames; a point that is wrong in one frame makes two large steps, w
 
 # Tuned with the model's weights (README.md).
 LOCAL = 1.1  # how much of a burst's speed is added to the usual step
-JUMP = 2.5  # such steps
 MISFIT_CAP = 6.7  # spreads beyond which a point is no more wrong
-FITS = 1.5  # spreads within which it fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +64,12 @@ def noisy_or_precise(predictions: Predictions) -> np.ndarray:
 def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np.ndarray:
     """The cost of each candidate of `repairs` for its distance from where pairs of nearby joints usually put it."""
     index, points, source = predictions.index(name), as_complex(joint.xy), joint.source[0]
-    anchors = predictions.norms.anchors[index]
-    spreads = _spreads_off(predictions, index, anchors, points)
+    spreads = predictions.norms.spreads_off(predictions.points, index, points)
     # If this joint is swapped, so may its neighbours be.
     swapped = source == Source.MIRROR
-    mirrored = _spreads_off(predictions, index, predictions.mirror[anchors], points[:, swapped])
+    mirrored = predictions.norms.spreads_off(predictions.points[:, predictions.mirror], index, points[:, swapped])
     spreads[:, swapped] = np.minimum(spreads[:, swapped], mirrored)
+    spreads /= predictions.growth[:, None]
     costs = np.log1p(np.minimum(spreads, MISFIT_CAP) ** 2) * (source != Source.HIDDEN)
 
     # A prediction is excused as far as it is linked smoothly to frames that fit, before and after.
@@ -80,12 +79,3 @@ def misfit(predictions: Predictions, pace: Pace, name: str, joint: States) -> np
     costs[:, 0] *= 1 - np.mean(best_products(fits, links[:-1]), axis=0) * (1 - fits)
     # Norms were learned from the predictions, so they say little where a pin refutes those.
     return (costs * (1 - predictions.refuted[:, index, None]) ** 2).astype(np.float32)
-
-
-def _spreads_off(predictions: Predictions, index: int, anchors: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
-    norms = predictions.norms
-    first, second = predictions.points[:, anchors[:, 0]], predictions.points[:, anchors[:, 1]]
-    expected = first + norms.ratios[index] * (second - first)  # (frames, pairs)
-    misses = np.abs(points[:, :, None] - expected[:, None]) / norms.misses[index]
-    return np.nan_to_num(np.fmin.reduce(misses, axis=-1, initial=np.nan)) / predictions.growth[:, None]

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from pgmtrack_models.refine.features.excursions import excursions
 from pgmtrack_models.refine.features.norms import Norms, measure_norms
-from pgmtrack_models.refine.features.robust import best_products, quantile, running_median
+from pgmtrack_models.refine.features.robust import best_products, clear_poses, quantile, running_median
+from pgmtrack_models.refine.features.trust import on_usual_sides, trusted
 
 from pgmtrack.data.anatomy import guess_skeleton
 from pgmtrack.data.complex_points import as_complex
@@ -18,8 +19,9 @@ from pgmtrack.errors import InputError, unknown
 REACH = 30  # frames; further from any sighting, nothing is said about a point
 LEAST_CONFIDENCE = 0.01
 TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidence
+DOUBTED = 0.1  # the refutation by a pin from which a sure track is no longer taken on trust
 
-# Fitted on the J-HMDB training clips, with their first frames as pins.
+# Tuned on the J-HMDB training clips, with their first frames as pins.
 WRONG = 0.12  # body sizes from its pin at which a prediction is as likely wrong as right
 WRONG_NOISE = 2.5  # and so many times the noise more
 LEAP = 0.071  # body sizes; a step this much longer than two usual ones may have ended the error
@@ -40,12 +42,14 @@ class Predictions:
     pins: np.ndarray  # (frames, joints)
     refutations: np.ndarray  # (frames, joints, 2): `refuted`, and the same for the mirror joint's guess
     rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
+    trusted: np.ndarray  # (frames, joints): the first guess is on a sure, smooth track, and no pin refutes it
+    sided: np.ndarray  # (frames, joints): it lies on its usual side of the body, and no pin refutes it
 
     def __len__(self) -> int:
         return len(self.guesses)
 
     def __getitem__(self, frames: slice) -> "Predictions":
-        arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals")
+        arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals", "trusted", "sided")
         return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
 
     def runs(self) -> Iterator[range]:
@@ -110,12 +114,15 @@ def measure_predictions(
     keypoints: Keypoints, skeleton: Skeleton | None = None, pins: Keypoints | None = None, individual: int = 0
 ) -> Predictions:
     """One individual of a keypoint file with what is usual for it, as the input `predictions` of a model."""
-    if np.isnan(keypoints.xy[:, individual, :, 0]).all():
-        raise InputError(f'The predictions have no point of "{keypoints.individuals[individual]}".')
     skeleton = skeleton or guess_skeleton(keypoints)
-    frames = _frames_near(keypoints, individual)
-    guesses, confidence, rivals = _gathered(keypoints, frames, individual, keypoints.indices(skeleton.joints))
-    top = max(float(np.quantile(confidence[..., 0][~np.isnan(guesses[..., 0])], TOP_SCORE)), 0)
+    joints = keypoints.indices(skeleton.joints)
+    shown = keypoints.frames[~np.isnan(keypoints.xy[:, individual, :, 0])[:, joints].all(axis=-1)]
+    if not len(shown):
+        raise InputError(f'The predictions have no point of "{keypoints.individuals[individual]}".')
+    frames = _frames_near(keypoints, shown)
+    guesses, confidence, rivals = _gathered(keypoints, frames, individual, joints)
+    clear = ~np.isnan(guesses[..., 0]) & clear_poses(confidence[..., 0].clip(0))[:, None]
+    top = max(float(np.quantile(confidence[..., 0][clear], TOP_SCORE)), 0)
     for rows in row_blocks(guesses):
         relative = np.clip(confidence[rows] / top, LEAST_CONFIDENCE, 1) if top > 0 else 1
         confidence[rows] = np.where(np.isnan(guesses[rows]), 0, relative)
@@ -127,11 +134,15 @@ def measure_predictions(
     away = excursions(first, confidence[..., 0]) & np.isnan(pinned).all(axis=1)
     guesses[away], confidence[away] = np.nan, 0
     norms = measure_norms(first, confidence[..., 0])
-    refutations = np.zeros((*first.shape, 2), np.float32)
+    refutations, mirror = np.zeros((*first.shape, 2), np.float32), _mirror(skeleton)
     for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
-        for side, source in enumerate((joint, _mirror(skeleton)[joint])):
+        for side, source in enumerate((joint, mirror[joint])):
             refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], norms, joint)
-    return Predictions(individual, skeleton, norms, top or 1, frames, guesses, confidence, pinned, refutations, rivals)
+    standing = np.maximum(refutations[..., 0], refutations[:, mirror, 0]) < DOUBTED
+    sided = on_usual_sides(first, confidence[..., 0], norms, mirror) & standing
+    sure = trusted(first, confidence[..., 0], norms, mirror, sided) & standing
+    arrays = frames, guesses, confidence, pinned, refutations, rivals, sure, sided
+    return Predictions(individual, skeleton, norms, top or 1, *arrays)
 
 
 def _gathered(
@@ -164,9 +175,8 @@ def frame_step(keypoints: Keypoints) -> int:
     return int(np.gcd.reduce(np.diff(keypoints.frames))) or 1
 
 
-def _frames_near(keypoints: Keypoints, individual: int) -> np.ndarray:
-    """The frames within REACH of one that shows the individual, whether or not the file has rows for them."""
-    shown = keypoints.frames[~np.isnan(keypoints.xy[:, individual, :, 0]).all(axis=-1)]
+def _frames_near(keypoints: Keypoints, shown: np.ndarray) -> np.ndarray:
+    """The frames within REACH of these, whether or not the file has rows for them."""
     step = frame_step(keypoints)
     runs = np.split(shown, np.flatnonzero(np.diff(shown) > 2 * REACH * step) + 1)
     frames = np.concatenate([np.arange(run[0] - REACH * step, run[-1] + REACH * step, step) for run in runs])

@@ -24,6 +24,23 @@ def spread(deviations: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.minimum(quantile(deviations, weights, 0.75), 3 * quantile(deviations, weights))
 
 
+def mean_scores(scores: np.ndarray) -> np.ndarray:
+    """(frames,): the mean over each pose's joints, leaving out the missing ones, whose score is 0."""
+    return scores.sum(axis=1) / np.maximum(np.count_nonzero(scores, axis=1), 1)
+
+
+def high_score(scores: np.ndarray) -> float:
+    """The score that the best 30 frames reach, or the best tenth of a few. It holds however rare the good ones are."""
+    rank = max(len(scores) - 1 - min(30, np.count_nonzero(scores) // 10), 0)
+    return float(np.partition(scores, rank)[rank])
+
+
+def clear_poses(scores: np.ndarray) -> np.ndarray:
+    """(frames,): the poses that score at least half as much as the best. Only they show what is usual."""
+    means = mean_scores(scores)
+    return means >= min(high_score(means) / 2, means.max())
+
+
 def middle(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(frames,): the weighted median of each frame's points."""
     return quantile(points.real.T, weights.T) + 1j * quantile(points.imag.T, weights.T)

@@ -23,6 +23,7 @@ class Draft:
         self.after = replace(self.source)  # which copies the points
         self.xy, self.likelihood = self.after.xy, self.after.likelihood
         self.changes, self.doubt = np.zeros(self.xy.shape[:3], np.uint8), np.zeros(self.xy.shape[:3], np.float32)
+        self._set(self.source.seen & ~prepared.keypoints.seen, np.nan, 0, Change.HIDDEN)
 
     def enter(self, body: Body, repaired: Repaired, rows: range) -> None:
         """Take some rows of a window."""
@@ -53,7 +54,7 @@ class Draft:
         named = bool(self.before.tracks)
         if named:
             renamed = self.order != np.arange(self.order.shape[1])
-            self.changes[renamed[..., None] & self.source.seen] = Change.REASSIGNED
+            self.changes[renamed[..., None] & self.source.seen & self.after.seen] = Change.REASSIGNED
             self.doubt[1:][np.diff(self.order, axis=0) != 0] = 1
         if self.source.corrected is not None:  # what a person marked as not visible stays so
             self._set(self.source.corrected[..., None] & ~self.source.seen, np.nan, 0, Change.KEPT)
