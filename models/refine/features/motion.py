@@ -1,12 +1,14 @@
 """How points move between consecutive frames: by the optical flow around the individual, or else with its body."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from pgmtrack_models.refine.features import vote_kernels as votes
 from pgmtrack_models.refine.features.predictions import Predictions
-from pgmtrack_models.refine.features.robust import body_shift, middle, zero_filled
+from pgmtrack_models.refine.features.robust import body_shift, middle, running_median, zero_filled
+from pgmtrack_models.refine.features.trust import SURE
 
 from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.frame import Frame
@@ -17,6 +19,8 @@ from pgmtrack.graph.states import States
 BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
 MARGIN = 0.3  # body sizes around the points
 FARTHEST = 1.5  # body sizes from the middle; a point further out is wrong, and gets no flow
+LEAST_AGREEMENT = 0.7  # below it the flow is of something else, or has lost the joints, and is not used
+FEWEST_MOVES = 20
 TOLERANCE = 0.017  # body sizes; fitted on the J-HMDB training clips
 
 
@@ -54,11 +58,14 @@ class Motion:
 
 @feature
 def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None) -> Motion:
-    """How points move from frame to frame: by optical flow, or without a video by the median move of all joints."""
+    """How points move from frame to frame: by optical flow if that agrees with them, or by their median move."""
     if video is not None and len(video) != len(predictions):
         raise InputError(f"The predictions have {len(predictions)} frames, and the video has {len(video)}.")
     if video is not None and len(video) > 1 and not np.isnan(predictions.points).all():
-        return _flow(predictions, list(video))
+        flow = _flow(predictions, list(video))
+        if _agreement(flow, predictions) >= LEAST_AGREEMENT:
+            return flow
+        warnings.warn("In places the video does not move with the points, so it is not used there.", stacklevel=1)
     confidence = predictions.confidence[..., 0]
     shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
     fields = zero_filled(np.stack([shifts, -shifts], axis=1)[..., None, None])
@@ -69,6 +76,17 @@ def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None)
 def carried(motion: Motion, joint: States) -> np.ndarray:
     """Where the motion takes each state by the next frame, (frames, states, 2)."""
     return as_xy(motion.advance(as_complex(joint.xy))[0])
+
+
+def _agreement(flow: Motion, predictions: Predictions) -> float:
+    """The share of the sure joints' steady moves that the flow under them makes too; 1 if there are too few to tell."""
+    points, sure = predictions.points, predictions.confidence[..., 0] >= SURE
+    moves = np.nan_to_num(np.diff(points, axis=0))
+    steady = as_complex(running_median(as_xy(moves), 5))
+    telling = sure[1:] & sure[:-1] & (np.abs(steady) > predictions.norms.noise + 2 * np.abs(moves - steady))
+    if telling.sum() < FEWEST_MOVES:
+        return 1
+    return float(np.median(((flow.advance(points)[0] - points)[:-1][telling] / steady[telling]).real))
 
 
 def _flow(predictions: Predictions, frames: list[Frame]) -> Motion:

@@ -5,17 +5,15 @@ overlapping windows, and the model's last stage makes points of each window's so
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.model_files import ModelFile, load_model
-from pgmtrack.data.frame import Frame
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.dsl.model import AnyModel
@@ -26,10 +24,12 @@ from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video.streams import Video, open_video
 from pgmtrack.protocol import check_inputs
 from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.tasks.refinement.inputs import check_predictions, check_video, pins_for
+from pgmtrack.tasks.refinement.inputs import check_predictions
+from pgmtrack.tasks.refinement.pins import pins_for
 from pgmtrack.tasks.refinement.results import Draft
 from pgmtrack.tasks.refinement.review import Refinement
 from pgmtrack.tasks.refinement.stages import Body, Prepared
+from pgmtrack.tasks.refinement.video import AnalysedVideo, analysed_video
 from pgmtrack.tasks.runner import Runner, Stages, finish
 from pgmtrack.tasks.windows import windows
 
@@ -64,7 +64,7 @@ def refine(
     skeleton
         The limbs and mirror pairs, or their file. By default the predictions' own, or else guessed.
     pins
-        A person's labels, which the result passes through.
+        A person's labels, which the result passes through. So it does through any among the predictions.
     model, weights, solver
         A model that reads the input "predictions", other weights than its own, and the solver of its windows.
     progress
@@ -93,21 +93,23 @@ def refine_stages(
     members = [as_keypoints(member) for member in listed]
     check_predictions(members)
     before, file = members[0], load_model(model)
-    clip = video if video is None or isinstance(video, Video) else open_video(video)
-    pinned = pins_for(before, None if pins is None else as_keypoints(pins))
-    if clip is not None:
-        check_video(before, pinned, clip)
+    pinned, clip = pins_for(before, None if pins is None else as_keypoints(pins)), None
+    if video is not None:
+        clip = analysed_video(video if isinstance(video, Video) else open_video(video), before, pinned)
 
     method = _Method(file, options, as_skeleton(skeleton), Runner(file.weights_or(weights), solver))
-    if before.images and before.origin and FORMATS[before.origin.format].every_frame:  # a table of stills
-        prepared = Prepared(before, np.indices(before.xy.shape[:2])[1], ())
+    labels = before.labelled is not None and before.seen.any() and before.labelled[before.seen].all()
+    if labels or (before.images and before.origin and FORMATS[before.origin.format].every_frame):  # or stills
+        draft = Draft(before, Prepared(before, np.indices(before.xy.shape[:2])[1], ()))
     else:
-        prepared = method.prepare(members, pinned)
-    draft = Draft(before, prepared)
-    yield from method.repair(prepared, clip, draft, progress)
-    if not method.runner.proofs:
+        draft = yield from method.repair(members, pinned, clip, progress)
+        if before.z is not None:
+            yield from method.repair_depths(draft, pinned)
+    if labels:
+        warnings.warn("Every point is a person's label, so all are left as they are.", stacklevel=4)
+    elif not method.runner.proofs:
         warnings.warn("No individual is seen in three frames in a row, so there is nothing to go by.", stacklevel=4)
-    return draft.finished(pinned, method.runner.proofs)
+    return draft.finished(None if labels and pins is None else pinned, method.runner.proofs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,21 +121,23 @@ class _Method:
     skeleton: Skeleton | None
     runner: Runner
 
-    def prepare(self, members: Sequence[Keypoints], pins: Keypoints | None) -> Prepared:
-        return self._stage("prepare_predictions")(members, self.skeleton, pins)
-
     def repair(
-        self, prepared: Prepared, video: Video | None, draft: Draft, progress: Callable[[int, int], object] | None
-    ) -> Stages[None]:
-        """Enter every window of every body in the draft."""
-        poses, done = int(prepared.keypoints.seen.any(axis=-1).sum()), 0
+        self,
+        members: Sequence[Keypoints],
+        pins: Keypoints | None,
+        video: AnalysedVideo | None = None,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Stages[Draft]:
+        """Every window of every body, in x and y."""
+        prepared = self._stage("prepare_predictions")(members, self.skeleton, pins)
+        draft, poses, done = Draft(members[0], prepared), int(prepared.keypoints.seen.any(axis=-1).sum()), 0
         finish_window = self._stage("finish_window")
         for body in prepared.bodies:
             model, joints = self._model(body.skeleton), len(body.skeleton.joints)
             length = min(WINDOW_POINTS // joints, WINDOW_PIXELS // (video.width * video.height if video else 1))
             for run in body.runs():
                 spans = windows(run, max(length, SHORTEST_WINDOW), 2 * MARGIN)
-                frames = video and _frames(video, body.frames[run.start : run.stop])
+                frames = video and video.frames(body.frames[run.start : run.stop])
                 for window in self.runner.in_windows(model, spans, frames, _supplier(body)):
                     yield window
                     span = window.frames
@@ -144,6 +148,17 @@ class _Method:
                     done += len(rows)
                     if progress:
                         progress(min(done, poses), poses)
+        return draft
+
+    def repair_depths(self, draft: Draft, pins: Keypoints | None) -> Stages[None]:
+        """Repair z as a second view, from the side, of the repaired x. Each individual goes alone, to keep its name."""
+        view = draft.side_view()
+        side_pins = pins and pins.with_points(pins.points[..., ::2])
+        for individual, name in enumerate(view.individuals):
+            own = yield from self.repair(
+                [view.select(individuals=[name])], side_pins and side_pins.select(individuals=[name])
+            )
+            draft.enter_depths(individual, own)
 
     def _stage(self, name: str) -> Any:
         return self.file.hook(name) or load_model("refine").hook(name)
@@ -156,11 +171,6 @@ class _Method:
 
 def _supplier(body: Body) -> Callable[[range, Any], dict[str, Body]]:
     return lambda span, _: {"predictions": body[span.start : span.stop]}
-
-
-def _frames(video: Video, numbers: np.ndarray) -> Iterator[Frame]:
-    """The frames of some evenly spaced numbers."""
-    return islice(video.frames(int(numbers[0]), int(numbers[-1]) + 1), 0, None, int(numbers[1] - numbers[0]))
 
 
 @lru_cache(maxsize=16)

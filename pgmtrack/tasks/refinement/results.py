@@ -12,18 +12,20 @@ from pgmtrack.tasks.refinement.stages import Body, Prepared, Repaired
 
 NOTICEABLE = 0.1  # body sizes; a smaller shift counts as smoothing
 DECIMALS = 3
+ALMOST_CERTAIN = 0.9999  # in place of a likelihood of 1, by which a point would pass for a label
 
 
 class Draft:
     """Starts as the predictions under their right names. Arrays are (frames, individuals, joints)."""
 
     def __init__(self, before: Keypoints, prepared: Prepared) -> None:
-        self.before, self.order = before, prepared.order
+        self.before, self.order, self.depths = before, prepared.order, prepared.keypoints.z
         self.source = before.reordered(prepared.order)
-        self.after = replace(self.source)  # which copies the points
+        self.after = replace(self.source, labelled=np.zeros(before.likelihood.shape, bool))  # which copies the points
         self.xy, self.likelihood = self.after.xy, self.after.likelihood
         self.changes, self.doubt = np.zeros(self.xy.shape[:3], np.uint8), np.zeros(self.xy.shape[:3], np.float32)
-        self._set(self.source.seen & ~prepared.keypoints.seen, np.nan, 0, Change.HIDDEN)
+        absent = self.source.seen & ~prepared.keypoints.seen
+        self.xy[absent], self.likelihood[absent], self.changes[absent] = np.nan, 0, Change.HIDDEN
 
     def enter(self, body: Body, repaired: Repaired, rows: range) -> None:
         """Take some rows of a window."""
@@ -45,26 +47,57 @@ class Draft:
         moved = np.where(np.isnan(points)[..., None], np.nan, as_xy(points.astype(complex)).round(DECIMALS))
         self.xy[at] = np.where((points == raw)[..., None], self.xy[at], moved)
         scores = np.where(selected == raw, self.likelihood[at], (confidence * repaired.full_score).round(4))
+        scores[(scores == 1) & (points != raw)] = ALMOST_CERTAIN
         self.likelihood[at] = scores * ~np.isnan(points)
         # A frame is in doubt where its points are unsure, or were taken far from their predictions.
         self.doubt[at] = np.where(empty, 0, (1 - confidence + np.fmin(2 * shift, 1)) / 2)
 
+    def side_view(self) -> Keypoints:
+        """The repaired x with the z of each point that was kept or swapped. Any other z is wrong with its x and y."""
+        assert self.depths is not None
+        z = np.where(self.changes == Change.KEPT, self.depths, np.nan)
+        rows, individuals, joints = np.nonzero(self.changes == Change.SWAPPED)
+        distances = np.linalg.norm(
+            self.source.xy[rows, individuals] - self.xy[rows, individuals, joints, None], axis=-1
+        )
+        z[rows, individuals, joints] = self.depths[
+            rows, individuals, np.nan_to_num(distances, nan=np.inf).argmin(axis=1)
+        ]
+        return replace(self.after, xy=np.stack([self.xy[..., 0], z], axis=-1), z=None, candidates=None)
+
+    def enter_depths(self, individual: int, side: "Draft") -> None:
+        """Take z from the repaired side view of one individual. A point that gets none is lost."""
+        assert self.after.z is not None
+        at = slice(None), slice(individual, individual + 1)
+        self.after.z[at] = side.xy[..., 1]
+        changed = (side.changes != Change.KEPT) & side.source.seen
+        self.changes[at] = np.where(changed, side.changes, self.changes[at])
+        self.likelihood[at] = np.where(changed, side.likelihood, self.likelihood[at])
+        self.doubt[at] = np.maximum(self.doubt[at], side.doubt * changed)
+        lost = np.isnan(self.after.z[at])
+        self.xy[at][lost], self.likelihood[at][lost] = np.nan, 0
+        self.changes[at][lost] = np.where(self.source.seen[at][lost], Change.HIDDEN, Change.KEPT)
+
     def finished(self, pins: Keypoints | None, proofs: Sequence[bool]) -> Refinement:
-        """With the changes of name entered, and the pins."""
+        """With the changes of name entered, a person's labels as they went in, and the pins."""
         named = bool(self.before.tracks)
         if named:
             renamed = self.order != np.arange(self.order.shape[1])
             self.changes[renamed[..., None] & self.source.seen & self.after.seen] = Change.REASSIGNED
             self.doubt[1:][np.diff(self.order, axis=0) != 0] = 1
-        if self.source.corrected is not None:  # what a person marked as not visible stays so
-            self._set(self.source.corrected[..., None] & ~self.source.seen, np.nan, 0, Change.KEPT)
+        if (labelled := self.source.labelled) is not None:  # what was marked as not visible stays so
+            self._label(labelled, self.source.points[labelled], Change.KEPT)
         if pins is not None:
             rows, individuals, joints = np.nonzero(pins.seen)
-            self._set(
-                (self.source.rows(pins.frames)[0][rows], individuals, joints), pins.xy[pins.seen], 1, Change.PINNED
+            self._label(
+                (self.source.rows(pins.frames)[0][rows], individuals, joints), pins.points[pins.seen], Change.PINNED
             )
         shown = self.before if named else self.source
         return Refinement(self.after, shown, self.changes, self.doubt, len(proofs), sum(proofs))
 
-    def _set(self, at: np.ndarray | tuple[np.ndarray, ...], xy: np.ndarray | float, score: int, change: Change) -> None:
-        self.xy[at], self.likelihood[at], self.changes[at], self.doubt[at] = xy, score, change, 0
+    def _label(self, at: np.ndarray | tuple[np.ndarray, ...], points: np.ndarray, change: Change) -> None:
+        assert self.after.labelled is not None
+        self.xy[at], self.likelihood[at], self.after.labelled[at] = points[:, :2], ~np.isnan(points[:, 0]), True
+        self.changes[at], self.doubt[at] = change, 0
+        if self.after.z is not None:
+            self.after.z[at] = points[:, 2]

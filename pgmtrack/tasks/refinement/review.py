@@ -73,8 +73,9 @@ class Refinement:
         at, after = np.nonzero(self.changes), self.keypoints
         names = after.individuals, after.joints, [kind.name.lower() for kind in Change]
         named = [np.array(each, object)[codes] for each, codes in zip(names, (*at[1:], self.changes[at]), strict=True)]
-        header = ["frame", "individual", "joint", "change", "x_before", "y_before", "x", "y"]
-        write_table(path, [header], [after.frames[at[0], None], *named, self.before.xy[at], after.xy[at]])
+        axes = "xy" if after.z is None else "xyz"
+        header = ["frame", "individual", "joint", "change", *(f"{axis}_before" for axis in axes), *axes]
+        write_table(path, [header], [after.frames[at[0], None], *named, self.before.points[at], after.points[at]])
 
     def write_review(self, path: PathLike) -> None:
         """The doubtful frames as CSV, for `pgmtrack label`."""
@@ -95,13 +96,13 @@ class Refinement:
         figure.subplots_adjust(0.1, 0.07, 0.98, 0.95, hspace=0.12)
         *panels, last = figure.subplots(len(worst) + 1, sharex=True)
         for axes, (individual, joint) in zip(panels, np.transpose(np.unravel_index(worst, shifts.shape)), strict=True):
-            for axis, name in enumerate("xy"):
-                old, new = (_thinned(frames, each.xy[:, individual, joint, axis]) for each in (before, after))
+            for axis, name in enumerate("xy" if after.z is None else "xyz"):
+                old, new = (_thinned(frames, each.points[:, individual, joint, axis]) for each in (before, after))
                 axes.plot(*old, color="0.7", lw=0.8, label="" if axis else "before")
                 axes.plot(*new, color=f"C{axis}", lw=1.2, zorder=3, label=name)
             owner = f"{after.individuals[individual]}\n" if len(after.individuals) > 1 else ""
             axes.set_ylabel(literal(owner + after.joints[joint]))
-        panels[0].legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
+        panels[0].legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
         doubtful = self.doubtful_frames()
         last.plot(*_thinned(frames, self.doubt.mean(axis=-1).max(axis=-1)), color="0.3", lw=0.8)
         last.plot(list(doubtful), list(doubtful.values()), "v", color="C3")
