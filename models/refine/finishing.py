@@ -8,6 +8,7 @@ from pgmtrack_models.refine.easing import eased
 from pgmtrack_models.refine.features.motion import joint_motion
 from pgmtrack_models.refine.features.predictions import REACH, Predictions
 from pgmtrack_models.refine.features.robust import frames_from, frames_to
+from pgmtrack_models.refine.features.trust import SURE
 from pgmtrack_models.refine.smoothing import smooth
 
 from pgmtrack.compiler.bound import bound_model, outputs
@@ -17,6 +18,7 @@ from pgmtrack.errors import ModelError
 from pgmtrack.graph.solution import Solution
 from pgmtrack.tasks.refinement.stages import Repaired
 
+JITTER = 1.5  # noises
 LONGEST_ABSENCE = 10  # frames without any joint that are still filled in
 
 
@@ -25,6 +27,7 @@ def finish_window(solution: Solution, predictions: Predictions, video: Sequence[
     selected, confidence, carried = selection(solution, predictions)
     motion = joint_motion(predictions, video)
     points = blend(smooth(selected, confidence, predictions, motion), confidence, predictions, motion)
+    points = _held(points, selected, confidence, predictions)
     points = points if motion.seen else eased(points, predictions)
     unknown = ~_within_reach((confidence > 0) & ~carried)
     selected[unknown], confidence[unknown], points[unknown] = np.nan, 0, np.nan
@@ -49,6 +52,16 @@ def selection(solution: Solution, predictions: Predictions) -> tuple[np.ndarray,
     confidence[np.isnan(selected)] = 0
     selected[confidence == 0] = np.nan
     return selected, confidence, carried
+
+
+def _held(points: np.ndarray, selected: np.ndarray, confidence: np.ndarray, predictions: Predictions) -> np.ndarray:
+    """A point that is known to be right loses its jitter and no more, unless a pin nearby says otherwise."""
+    swapped = (selected != predictions.points) & (selected == predictions.points[:, predictions.mirror])
+    right = (predictions.trusted | (swapped & (confidence >= SURE))) & (
+        frames_from(~np.isnan(predictions.pins)) > REACH
+    )
+    shifts, jitter = np.nan_to_num(points - selected), JITTER * predictions.norms.noise
+    return points - right * shifts * (1 - jitter / np.maximum(np.abs(shifts), jitter))
 
 
 def _within_reach(seen: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ def run(*arguments):
 
 @pytest.fixture
 def damaged():
-    keypoints = replace(CLIP.truth)
+    keypoints = replace(CLIP.truth, likelihood=0.9 * CLIP.truth.likelihood)
     keypoints.xy[12, 0, keypoints.joints.index("head")] += 90
     return keypoints
 
@@ -102,4 +102,4 @@ def test_the_pins_of_another_video_are_not_taken(tmp_path, monkeypatch, named, p
     pg.write_keypoints(f"pins/{pinned}.csv", CLIP.labels)
     assert "No file in pins is named for" in run(f"in/{named}.csv", "--video", "videos", "--pins", "pins", "-o", "out")
     if pinned == "mouse":
-        assert "could be for" in run("in", "--pins", "pins", "-o", "out")
+        assert "named almost for" in run("in", "--pins", "pins", "-o", "out")

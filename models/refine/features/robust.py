@@ -30,8 +30,8 @@ def mean_scores(scores: np.ndarray) -> np.ndarray:
 
 
 def high_score(scores: np.ndarray) -> float:
-    """The score that the best 30 frames reach, or the best tenth of a few. It holds however rare the good ones are."""
-    rank = max(len(scores) - 1 - min(30, np.count_nonzero(scores) // 10), 0)
+    """The score that the best ten frames reach, or the best tenth of a few. It holds however rare the good ones are."""
+    rank = max(len(scores) - 1 - min(10, np.count_nonzero(scores) // 10), 0)
     return float(np.partition(scores, rank)[rank])
 
 

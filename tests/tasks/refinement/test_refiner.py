@@ -290,7 +290,7 @@ def test_a_users_model_needs_no_special_columns(tmp_path):
         ({"pins": replace(TRUTH.select(frames=[0]), frames=[500])}, "frame 500"),
         ({"pins": pg.Keypoints.single(["tail"], [[[1, 2]]])}, 'no joint "tail"'),
         ({"model": "online"}, "pgmtrack track"),
-        ({"solver": "tree"}, "cycles"),
+        ({"solver": "junction_tre"}, "junction_tree"),
     ],
 )
 def test_what_does_not_fit_gets_a_message(options, message):
