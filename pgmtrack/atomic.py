@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import io
 import os
 import secrets
 import zlib
@@ -16,8 +17,7 @@ PathLike = str | os.PathLike[str]
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path beside `path`, with its suffix, which becomes `path` if the block succeeds.
 
-    An error in writing, such as a full disk, names `path`. It must reach here: a library that only logs its errors,
-    as HDF5 may, is given a buffer in memory, or has its file read back inside the block.
+    An error in writing, such as a full disk, names `path`. For a library that may not raise one, see `buffered`.
     """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
@@ -37,6 +37,15 @@ def atomic(path: PathLike) -> Iterator[Path]:
         raise OSError(error.errno, f"{cause}, so {outcome}", os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def buffered(path: PathLike) -> Iterator[io.BytesIO]:
+    """Yield a file in memory, which becomes `path`. On a full disk HDF5 may crash, and Pillow cuts a JPEG silently."""
+    buffer = io.BytesIO()
+    yield buffer
+    with atomic(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
 
 
 def remove_partial(paths: Iterable[Path]) -> None:

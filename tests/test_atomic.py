@@ -4,6 +4,7 @@ import pytest
 
 import pgmtrack as pg
 from pgmtrack.atomic import atomic, refuse_overwrite
+from pgmtrack.io.video.images import write_image
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -45,3 +46,23 @@ def test_an_error_in_writing_names_the_output_and_one_in_reading_its_own_file(tm
         raise OSError(errno.ENOSPC, "")
     with pytest.raises(OSError, match=r"absent\.csv"), atomic(tmp_path / "out.csv"):
         (tmp_path / "absent.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["picture.jpg", "picture.png", "plot.jpg", "plot.pdf", "clip.mp4"])
+def test_a_picture_that_finds_no_room_leaves_the_old_file(tmp_path, name):
+    resource, clip = pytest.importorskip("resource"), pg.synthetic_clip(frames=1)
+    writers = {
+        "picture": lambda path: write_image(path, clip.pictures[0]),
+        "plot": lambda path: pg.plot_pck(path, {"truth": pg.evaluate(clip.truth, clip.truth)}),
+        "clip": clip.save,
+    }
+    path, limits = tmp_path / name, resource.getrlimit(resource.RLIMIT_FSIZE)
+    writers[path.stem](path)
+    whole = path.read_bytes()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match=f"old file is unchanged.*{name}"):
+            writers[path.stem](path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == whole

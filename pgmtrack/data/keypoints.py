@@ -181,7 +181,7 @@ class Keypoints:
         """(frames, individuals): the poses that a person placed among predictions. None unless there are both."""
         if self.labelled is None or not self.labelled.any() or self.labelled[self.seen].all():
             return None
-        return self.labelled.all(axis=-1)
+        return np.asarray(self.labelled.all(axis=-1))
 
     @property
     def seen(self) -> np.ndarray:

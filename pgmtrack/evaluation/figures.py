@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.atomic import PathLike, buffered
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.accuracy import Accuracy
 from pgmtrack.evaluation.misses import Misses
@@ -21,8 +21,8 @@ def check_picture_name(path: PathLike) -> None:
 
 def save_figure(path: PathLike, figure: Figure) -> None:
     check_picture_name(path)
-    with atomic(path) as temporary:
-        figure.savefig(temporary, format=temporary.suffix[1:].lower(), dpi=120)
+    with buffered(path) as buffer:
+        figure.savefig(buffer, format=Path(path).suffix[1:].lower(), dpi=120)
 
 
 def literal(name: str) -> str:

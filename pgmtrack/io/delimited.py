@@ -116,8 +116,9 @@ class Sheet:
                 pass
             for last in iter(partial(file.read, 2**18), ""):
                 codes = np.frombuffer(last.encode(), np.uint8)
-                lines, commas = lines + np.count_nonzero(codes == 10), commas + np.count_nonzero(codes == 44)
-        return int(lines) + (last[-1] != "\n"), int(commas)
+                lines += int(np.count_nonzero(codes == ord("\n")))
+                commas += int(np.count_nonzero(codes == ord(",")))
+        return lines + (last[-1] != "\n"), commas
 
     def _by_pandas(self, after: int, numeric: Sequence[int], others: list[int], lines: int) -> Body | None:
         """None if a row needs a closer look. With the commas counted, a short row implies a long one, which fails."""

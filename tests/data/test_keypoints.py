@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -34,3 +36,16 @@ def test_inconsistent_keypoints_are_refused(joints, frames, message):
 def test_an_unknown_joint_is_named_with_the_nearest():
     with pytest.raises(pg.InputError, match='Did you mean "wrist"'):
         pg.Keypoints.single(["wrist"], POINTS[:, :1]).select(joints=["wirst"])
+
+
+def test_z_and_the_kind_of_point_follow_their_pose():
+    points = np.arange(12.0).reshape(2, 2, 1, 3)
+    labelled = np.array([[[True], [False]]] * 2)
+    pair = pg.Keypoints(("a",), ("f", "m"), [0, 1], points[..., :2], np.ones((2, 2, 1)), labelled=labelled)
+    moved = pair.with_points(points).reordered(np.array([[0, 1], [1, 0]])).select([1, 5], ["m"])
+    assert (moved.points[0].ravel().tolist(), moved.labelled.ravel().tolist()) == ([6, 7, 8], [True, False])
+
+
+def test_a_point_with_a_score_is_no_label():
+    labels = replace(pg.Keypoints.single("abc", POINTS[:1]), labelled=np.ones((1, 1, 3)))
+    assert replace(labels, likelihood=[[[1, 0.9, 1]]]).labelled.ravel().tolist() == [True, False, True]

@@ -85,7 +85,7 @@ def from_keypoints(keypoints: Keypoints, contents: object, format: str) -> Table
 
     DeepLabCut reads rows by position, so predictions that are new to the `format` get a row for every frame from 0.
     """
-    by_hand = bool(keypoints.by_hand[keypoints.seen].all())
+    by_hand = bool(keypoints.by_hand.any() and keypoints.by_hand[keypoints.seen].all())
     table = _edited(keypoints, contents if isinstance(contents, Table) else None, by_hand)
     fill = not (contents and keypoints.origin and keypoints.origin.format == format)
     frames, length = keypoints.frames, int(keypoints.frames.max(initial=-1)) + 1
@@ -102,7 +102,7 @@ def from_keypoints(keypoints: Keypoints, contents: object, format: str) -> Table
 def _edited(keypoints: Keypoints, original: Table | None, by_hand: bool) -> Table:
     table = replace(original, values=original.values.copy()) if original else _empty_table(keypoints, by_hand)
     if original and not by_hand and _holds_labels(original, _layout(original)[2]):  # estimates need their likelihoods
-        original, table = None, replace(_empty_table(keypoints, by_hand), rows=original.rows)
+        table, original = replace(_empty_table(keypoints, by_hand), rows=table.rows), None
     if not table.columns:
         raise InputError("The keypoints have no joints, so there is no table to write.")
     columns, rows = _layout(table)[2], np.argsort(_frame_numbers(table.rows)[0])
@@ -127,7 +127,7 @@ def _edited(keypoints: Keypoints, original: Table | None, by_hand: bool) -> Tabl
 
 
 def _layout(table: Table) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
-    """The individuals, the joints, and (individuals, joints, guesses, 3): each number's column, or -1."""
+    """The individuals, the joints, and (individuals, joints, guesses, 3 or 4): each number's column, or -1."""
     places = list(table.places())
     _check_columns(places)
     individuals = {name: i for i, name in enumerate(dict.fromkeys(place[1] for place in places))}

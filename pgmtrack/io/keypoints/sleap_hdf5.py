@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from pgmtrack.atomic import atomic
+from pgmtrack.atomic import buffered
 from pgmtrack.data.keypoints import Keypoints, check_size, unnamed
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.io.keypoints.hdf5_file import loaded
@@ -56,12 +56,11 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:
-    """In memory first, since HDF5 may crash on a full disk."""
     length = int(keypoints.frames.max(initial=-1)) + 1
     check_size(length * len(keypoints.individuals) * len(keypoints.joints))
     dense = keypoints if length == len(keypoints.frames) else keypoints.select(frames=np.arange(length))
-    source, buffer = io.BytesIO(contents.file) if isinstance(contents, Contents) else _empty(dense), io.BytesIO()
-    with h5py.File(source) as original, h5py.File(buffer, "w") as file:
+    source = io.BytesIO(contents.file) if isinstance(contents, Contents) else _empty(dense)
+    with buffered(path) as buffer, h5py.File(source) as original, h5py.File(buffer, "w") as file:
         file.attrs.update(original.attrs)
         for name in original:
             original.copy(name, file)
@@ -72,8 +71,6 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
             _put(file, name, np.take_along_axis(_get(file, name), dense.file_order, axis=1))
         _put(file, "tracks", dense.xy)
         _put(file, "track_occupancy", np.max(dense.seen, axis=-1))
-    with atomic(path) as temporary:
-        temporary.write_bytes(buffer.getbuffer())
 
 
 def _names(stored: np.ndarray) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.atomic import PathLike, buffered
 from pgmtrack.data.frame import Frame
 from pgmtrack.errors import InputError
 
@@ -54,8 +54,8 @@ def read_image(path: PathLike) -> Frame:
 
 def write_image(path: PathLike, picture: np.ndarray) -> None:
     """Save an RGB array in the format that the name's ending asks for."""
-    with atomic(path) as temporary:
-        Image.fromarray(picture).save(temporary)
+    with buffered(path) as buffer:
+        Image.fromarray(picture).save(buffer, Image.registered_extensions()[Path(path).suffix.lower()])
 
 
 def _eight_bits(grey: np.ndarray) -> np.ndarray:

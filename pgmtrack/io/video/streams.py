@@ -233,6 +233,7 @@ def _upright_rgb(picture: av.VideoFrame, video: Video) -> np.ndarray:
     turns = _quarter_turns(picture)
     width, height = (video.height, video.width) if turns % 2 else (video.width, video.height)
     convert = partial(VideoReformatter().reformat, picture, width, height)  # its own is not safe on two threads
+    rgb: np.ndarray
     if picture.colorspace == YCGCO:
         planes = convert("yuv444p", "ITU709", "ITU709", src_color_range=picture.color_range, dst_color_range="JPEG")
         y, green, orange = planes.to_ndarray().astype(np.int16) - np.array([0, 128, 128], np.int16)[:, None, None]
