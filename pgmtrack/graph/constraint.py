@@ -56,6 +56,11 @@ class Constraint(Factor):
         """Where each variable's states begin, and the last one's end, in an array of the scope's states."""
         return np.concatenate([[0], self.sizes.cumsum()])
 
+    @property
+    def has_messages(self) -> bool:
+        """Whether `message` does without the table."""
+        return True
+
     def score(self, states: np.ndarray) -> float:
         """Its entry under an assignment to all the graph's variables."""
         return float(self.entries_at(states[self.variables]))

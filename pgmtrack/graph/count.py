@@ -41,6 +41,10 @@ class Count(Constraint):
             np.add.at(counts, self.starts[group.scopes] + np.arange(group.shape[0]), group.each_table())
         return counts
 
+    @property
+    def has_messages(self) -> bool:
+        return self._counts is not None
+
     def entries_at(self, states: np.ndarray) -> np.ndarray:
         total = 0
         for group in self.conditions:

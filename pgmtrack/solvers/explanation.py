@@ -7,10 +7,11 @@ from math import inf, prod
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor import is_costly
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.kernels.packed import count_cells
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, checked_limit, in_bytes
 from pgmtrack.solvers.elimination.forest import span
-from pgmtrack.solvers.planner import REWRITES, choose
+from pgmtrack.solvers.planner import choose, recognise, rewrites_for
 from pgmtrack.solvers.rewrites.rewrite import preview
 from pgmtrack.solvers.solving import FIRST_REWRITES, require_states
 
@@ -69,15 +70,19 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
         return Plan(slowest.solver, slowest.reason, seconds, memory, text)
     try:
         require_states(graph)
-        rewrites, fixed = preview([*FIRST_REWRITES, *(REWRITES if span(graph).loops else ())], graph)
+        budget = Budget(memory=checked_limit("memory_limit", memory_limit))
+        rewrites, fixed = preview([] if graph.constraints else FIRST_REWRITES, graph)
+        if (choice := recognise(fixed, budget)) is None:
+            more, fixed = preview(rewrites_for(fixed) if graph.constraints or span(graph).loops else (), fixed)
+            rewrites, choice = rewrites + more, choose(fixed, budget)
     except InfeasibleError as error:
         return Plan("none", str(error), 0.0, 0.0, "\n".join([*_contents(graph), f"Solver: none. {error}"]))
-    choice, lines = choose(fixed, Budget(memory=checked_limit("memory_limit", memory_limit))), _contents(graph)
+    lines = _contents(graph)
     rewrites += preview(choice.chain.rewrites, fixed)[0]
     if rewrites:
         lines += ["Rewrites, in order:", *(f"  {number}. {line}" for number, line in enumerate(rewrites, 1))]
     steps, memory = choice.steps, choice.memory
-    costly = [factor for factor in fixed.factors if is_costly(factor)]
+    costly = [] if fixed.constraints else [factor for factor in fixed.factors if is_costly(factor)]
     full = sum(factor.cost for factor in costly) * SECONDS_PER_STEP
     if costly:
         lines.append(f"Costly factors: {len(costly)}, which would take {_in_seconds(full)} in full.")
@@ -94,11 +99,15 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
 
 
 def _contents(graph: FactorGraph) -> list[str]:
-    sizes, tables = graph.variables.sizes, graph.tables
+    sizes, tables = graph.variables.sizes, graph.tables.ungrouped
     kinds = [("table", arity) for arity in tables.arities.tolist()] + [(f.kind, len(f.scope)) for f in graph.factors]
     counts, steps = Counter(kinds), defaultdict[tuple[str, int], float](float)
-    for kind, cost in zip(kinds, [*graph.cells[: len(tables)].tolist(), *(f.cost for f in graph.factors)], strict=True):
+    cells = count_cells(sizes, tables.starts, tables.variables)
+    for kind, cost in zip(kinds, [*cells.tolist(), *(factor.cost for factor in graph.factors)], strict=True):
         steps[kind] += cost
+    for group in graph.tables.groups:
+        counts["table, in groups", len(group.shape)] += len(group)
+        steps["table, in groups", len(group.shape)] += len(group) * prod(group.shape)
     rows = [("Factor kind", "Variables", "Count", "Steps a pass")]
     rows += [(kind[0], str(kind[1]), f"{counts[kind]:,}", f"{steps[kind]:,.0f}") for kind in sorted(counts)]
     width = max(len(row[0]) for row in rows)

@@ -2,6 +2,7 @@
 
 To add a method, write a function from a `Survey` to a `Choice`, or to None for a graph that it does not suit, and put
 it in `METHODS` ahead of those that it beats. To add a rewrite, put it in `REWRITES` or in its method's chain.
+A method in `STRUCTURES` sees the graph before any rewrite, while its groups and constraints are still whole.
 """
 
 from collections.abc import Callable
@@ -17,18 +18,24 @@ from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.buckets import Order, find_order
 from pgmtrack.solvers.elimination.forest import Forest, message_steps, span
-from pgmtrack.solvers.elimination.tree import solve_forest
+from pgmtrack.solvers.elimination.tree import is_tree_of_constraints, solve_forest
+from pgmtrack.solvers.flows.assignment import Flow
+from pgmtrack.solvers.flows.cut import RoofDual, submodular_cut
+from pgmtrack.solvers.flows.expansion import metric_moves
 from pgmtrack.solvers.registry import solver
+from pgmtrack.solvers.rewrites.counters import Counters
 from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import Packing
-from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite
+from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite, Search
 from pgmtrack.solvers.search.branch_and_bound import eliminates_at_once, search
 from pgmtrack.solvers.search.conditioning import condition, has_many_states
 from pgmtrack.solvers.search.dual import BY_DUAL
+from pgmtrack.solvers.solving import FIRST_REWRITES
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
 _LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph
 _TYPICAL_PASSES = 20
+_TABLE_COPIES = 4  # that a search may hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +82,24 @@ class Choice:
     memory: float  # bytes
 
 
-@solver
+@solver(constraints=True)
 def auto(graph: FactorGraph, budget: Budget | None = None, start: np.ndarray | None = None) -> Solution:
     """Whichever solver is predicted to be quickest."""
-    forest = span(graph)
-    if not forest.loops:
+    if not (graph.constraints or graph.tables.groups) and not (forest := span(graph)).loops:
         return solve_forest(graph, forest)
-    return Chain(REWRITES, _run_choice).solve(graph, budget, start)
+    choice = recognise(graph, budget or Budget())
+    return (choice.chain if choice else Chain(rewrites_for(graph), _run_choice)).solve(graph, budget, start)
+
+
+def recognise(graph: FactorGraph, budget: Budget) -> Choice | None:
+    """The choice for a graph whose structure a method can use as it stands."""
+    survey = Survey(graph, budget)
+    return next((choice for method in STRUCTURES if (choice := method(survey))), None)
+
+
+def rewrites_for(graph: FactorGraph) -> list[type[Rewrite]]:
+    """The rewrites in front of `choose`. Those that `solve` applies to other graphs had to wait for the counters."""
+    return [Counters, *FIRST_REWRITES, *REWRITES] if graph.constraints else REWRITES
 
 
 def choose(graph: FactorGraph, budget: Budget) -> Choice:
@@ -92,6 +110,39 @@ def choose(graph: FactorGraph, budget: Budget) -> Choice:
 
 def _run_choice(best: Incumbent, budget: Budget) -> None:
     choose(best.graph, budget).chain(best, budget)
+
+
+def _flow(survey: Survey) -> Choice | None:
+    if not survey.graph.constraints or (flow := Flow.of(survey.graph)) is None:
+        return None
+    kind = "an assignment" if flow.is_assignment else "a minimum-cost flow"
+    reason = f"it is {kind}: each term has one variable, and the constraints nest"
+    return Choice("flow", reason, Chain([], flow.solve), flow.steps, flow.steps, 4 * survey.belief_bytes)
+
+
+def _tree_of_constraints(survey: Survey) -> Choice | None:
+    return _tree(survey) if survey.graph.constraints and is_tree_of_constraints(survey.graph) else None
+
+
+def _cut(survey: Survey) -> Choice | None:
+    if (cut := submodular_cut(survey.graph)) is None or cut.memory > survey.budget.memory:
+        return None
+    reason = "every pairwise term is submodular, so a minimum cut is exact"
+    return Choice("cut", reason, Chain([], partial(_and_the_rest, cut.solve)), cut.steps, cut.steps, cut.memory)
+
+
+def _expansion(survey: Survey) -> Choice | None:
+    if (moves := metric_moves(survey.graph)) is None or moves.memory > survey.budget.memory:
+        return None
+    reason = f"the pairwise terms are {moves.kinds}, which suit expansion moves; an exact search takes any gap"
+    return Choice("expansion", reason, Chain([], partial(_and_the_rest, moves.persist)), moves.steps, inf, moves.memory)
+
+
+def _and_the_rest(first: Search, best: Incumbent, budget: Budget) -> None:
+    """What a first search leaves open goes to the other methods, if there is room for the tables that they need."""
+    first(best, budget)
+    if not (best.closed or budget.over) and _TABLE_COPIES * best.graph.tables.stored_bytes <= budget.memory:
+        Chain(REWRITES, _run_choice)(best, budget)
 
 
 def _tree(survey: Survey) -> Choice | None:
@@ -134,5 +185,6 @@ def _search(survey: Survey) -> Choice:
     return Choice("conditioning", reason, chain, steps, most, 3 * survey.table_bytes)
 
 
-REWRITES: list[type[Rewrite]] = [Evidence]
+STRUCTURES: list[Callable[[Survey], Choice | None]] = [_flow, _tree_of_constraints, _cut, _expansion]
+REWRITES: list[type[Rewrite]] = [Evidence, RoofDual]
 METHODS: list[Callable[[Survey], Choice | None]] = [_tree, _few_cycles, _dual, _search]

@@ -26,6 +26,7 @@ class Solver:
     max_arity: int | None = None  # the most variables in one factor
     forbidden: bool = True  # it takes scores of -inf
     lazy: bool = True  # if exact, it is spared the entries of costly factors that bounds rule out
+    constraints: bool = False  # it takes all_different and counts as they are, and not as small tables
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__ or self.name)

@@ -16,8 +16,10 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.answers import Incumbent, answer, infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limit, in_bytes, print_progress
+from pgmtrack.solvers.elimination.tree import is_tree_of_constraints
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.relaxation.shortlists import Shortlists
+from pgmtrack.solvers.rewrites.counters import Counters
 from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite
 from pgmtrack.solvers.rewrites.scaling import Scaling
 
@@ -125,6 +127,9 @@ def solve_within(graph: FactorGraph, solver: Solver, budget: Budget, start: Star
     if not len(graph.variables):
         return answer(graph, [], bound=None)
     rewrites = FIRST_REWRITES if solver.exact and solver.lazy else [Scaling]
+    if graph.constraints:
+        takes_them = solver.constraints or (not solver.loops and is_tree_of_constraints(graph))
+        rewrites = [] if takes_them else [Counters, *rewrites]
     if start is None and not any(kind.accept(graph) for kind in rewrites):
         return solver(graph, **options)
 

@@ -7,9 +7,10 @@ import pgmtrack as pg
 from pgmtrack.testing import check_solver
 
 OURS = ["auto", *(entry.name for entry in entry_points(group="pgmtrack.solvers") if entry.dist.name == "pgmtrack")]
+FOR_SOME_GRAPHS = ["flow", "cut", "expansion"]
 
 
-@pytest.fixture(params=OURS)
+@pytest.fixture(params=[name for name in OURS if name not in FOR_SOME_GRAPHS])
 def solver(request):
     if request.param == "toulbar2":
         pytest.importorskip("pytoulbar2")
@@ -17,6 +18,11 @@ def solver(request):
 
 
 def test_it_keeps_its_promises(solver):
+    check_solver(solver, examples=100)
+
+
+@pytest.mark.parametrize("solver", FOR_SOME_GRAPHS)
+def test_a_flow_keeps_them_on_the_graphs_that_it_takes(solver):
     check_solver(solver, examples=100)
 
 

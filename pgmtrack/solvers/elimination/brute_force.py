@@ -13,7 +13,7 @@ from pgmtrack.solvers.registry import solver
 _MAX_ASSIGNMENTS = 2**24
 
 
-@solver(lazy=False)
+@solver(lazy=False, constraints=True)
 def brute_force(graph: FactorGraph) -> Solution:
     """Enumeration, for up to 16 million assignments."""
     sizes = graph.variables.sizes

@@ -1,6 +1,9 @@
 """Exact MAP on a graph without cycles: one message per factor, and one argmax per factor on the way back."""
 
+import numpy as np
+
 from pgmtrack.errors import SolverError
+from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import answer
@@ -29,6 +32,15 @@ def tree(graph: FactorGraph) -> Solution:
 
 def solve_forest(graph: FactorGraph, forest: Forest) -> Solution:
     return answer(graph, TreeMessages(graph, forest).trace()[0], bound=None)
+
+
+def is_tree_of_constraints(graph: FactorGraph) -> bool:
+    """Whether one message across each factor solves the graph, with each constraint sending its own."""
+    if not all(constraint.has_messages for constraint in graph.constraints):
+        return False
+    forest = span(graph)
+    numbers = [len(graph.tables) + at for at, factor in enumerate(graph.factors) if isinstance(factor, Constraint)]
+    return not forest.loops and (forest.nested[numbers] < 0).all().item() and not np.isin(numbers, forest.nested).any()
 
 
 def _cycle(graph: FactorGraph, forest: Forest) -> str:

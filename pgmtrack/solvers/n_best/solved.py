@@ -5,19 +5,23 @@ if the graph is narrow, and otherwise those that the dual gives for the whole gr
 """
 
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 
 import numpy as np
 
 from pgmtrack.errors import InfeasibleError, SolverError
+from pgmtrack.graph.counters import with_counters
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.restriction import restrict
+from pgmtrack.graph.restriction import Restriction, restrict
 from pgmtrack.graph.scoring import score
 from pgmtrack.graph.solution import Solution
+from pgmtrack.graph.tables import Tables
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.buckets import find_order
 from pgmtrack.solvers.elimination.forest import span
+from pgmtrack.solvers.flows.assignment import Flow
 from pgmtrack.solvers.n_best.boxes import Box
 from pgmtrack.solvers.registry import Solver
 from pgmtrack.solvers.relaxation.ascent import Ascent
@@ -42,16 +46,29 @@ class SolverSpace:
 
     def __init__(self, graph: FactorGraph, solver: Solver, floor: float, budget: Budget) -> None:
         self.graph, self.solver, self.floor, self.budget = graph, solver, floor, budget
-        variables, forest = graph.variables, span(graph)
-        self.starts = variables.starts
-        self.kept = np.arange(self.starts[-1]) - self.starts[:-1].repeat(variables.sizes)
-        lazy = has_costly(graph)
-        self._narrow = not lazy and (not forest.loops or find_order(graph).steps <= NARROW_STEPS * len(variables))
-        self._dual = not (lazy or self._narrow or has_many_states(graph, forest))
+        self.starts = graph.variables.starts
+        self.kept = np.arange(self.starts[-1]) - self.starts[:-1].repeat(graph.variables.sizes)
+
+    @cached_property
+    def _narrow(self) -> bool:
+        graph = self.graph
+        if has_costly(graph):
+            return False
+        return not span(graph).loops or find_order(graph).steps <= NARROW_STEPS * len(graph.variables)
+
+    def _first_bounds(self) -> np.ndarray:
+        suits_dual = not (has_costly(self.graph) or self._narrow or has_many_states(self.graph, span(self.graph)))
+        return _dual_bounds(self.graph) if suits_dual else np.full(len(self.kept), inf)
+
+    def _part(self, mask: np.ndarray) -> Restriction:
+        return restrict(self.graph, mask)
+
+    def _bounds(self, part: FactorGraph, states: np.ndarray) -> np.ndarray | None:
+        """Bounds on the states of a part, if they come cheaply."""
+        return np.concatenate(list(max_marginals(part).values())) if self._narrow else None
 
     def whole(self) -> Box | None:
-        states = np.arange(len(self.kept), dtype=np.uint32)
-        bounds = _dual_bounds(self.graph) if self._dual else np.full(len(states), inf)
+        states, bounds = np.arange(len(self.kept), dtype=np.uint32), self._first_bounds()
         return self.narrow(Box(inf, states, states, self.starts, bounds), bounds > -inf)
 
     def narrow(self, box: Box, keep: np.ndarray) -> Box | None:
@@ -59,7 +76,7 @@ class SolverSpace:
         mask[states] = True
         if not self.graph.variables.count(mask).all():
             return None
-        part = restrict(self.graph, mask)
+        part = self._part(mask)
         try:
             solution = solve_within(part.graph, self.solver, self.budget, None, {})
         except InfeasibleError:
@@ -73,13 +90,30 @@ class SolverSpace:
         value, best = score(self.graph, chosen), (chosen + self.starts[:-1]).astype(np.uint32)
         if value < self.floor:
             return None
-        bounds = box.bounds[keep]
-        if self._narrow and len(states):
-            bounds = np.concatenate(list(max_marginals(part.graph).values()))
+        if not len(states) or (bounds := self._bounds(part.graph, states)) is None:
+            bounds = box.bounds[keep]
         bounds = np.minimum(bounds + rounding(self.graph) * (1 + abs(value)), value)
         bounds[states.searchsorted(best)] = value
         alive = (bounds >= self.floor) & (bounds > -inf)
         return Box(value, best, states[alive], states[alive].searchsorted(self.starts), bounds[alive])
+
+
+class ConstrainedSpace(SolverSpace):
+    """A box only forbids states, so that constraints stay whole. For an assignment this is Murty's method (1968)."""
+
+    def _first_bounds(self) -> np.ndarray:
+        if Flow.of(self.graph) or has_costly(tables := with_counters(self.graph)):
+            return np.full(len(self.kept), inf)
+        return _dual_bounds(tables)[: len(self.kept)]
+
+    def _part(self, mask: np.ndarray) -> Restriction:
+        graph, each = self.graph, np.arange(len(self.starts))
+        forbidding = Tables(each, each[:-1], self.starts[:-1], np.where(mask, 0, -inf))
+        tables = Tables.join([graph.tables.ungrouped, forbidding], graph.dtype).with_groups(graph.tables.groups)
+        return Restriction(replace(graph, tables=tables), self.kept)
+
+    def _bounds(self, part: FactorGraph, states: np.ndarray) -> np.ndarray | None:
+        return flow.ceilings()[states] if (flow := Flow.of(part)) else None
 
 
 def _dual_bounds(graph: FactorGraph) -> np.ndarray:

@@ -14,7 +14,7 @@ from pgmtrack.solvers.answers import rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import TreeMessages, span
 from pgmtrack.solvers.n_best.boxes import Space
-from pgmtrack.solvers.n_best.solved import SolverSpace
+from pgmtrack.solvers.n_best.solved import ConstrainedSpace, SolverSpace
 from pgmtrack.solvers.n_best.trellis import trellis_within
 from pgmtrack.solvers.registry import Solver
 from pgmtrack.solvers.relaxation.optimistic import has_costly
@@ -37,6 +37,9 @@ def spaces(
 ) -> Iterator[Space]:
     """Spaces with falling floors, down to `threshold`. The caller adds the score of each taken pose to `found`."""
     if not graph.variables.sizes.all():
+        return
+    if graph.constraints:
+        yield ConstrainedSpace(graph, solver, threshold, budget)
         return
     forest = span(graph)
     is_pairwise = (graph.scopes[0][1:] - graph.scopes[0][:-1]).max(initial=0) <= 2

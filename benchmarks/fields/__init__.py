@@ -1,0 +1,1 @@
+"""Fields, cuts and constraints beside their peers."""

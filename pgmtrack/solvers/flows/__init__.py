@@ -1,0 +1,1 @@
+"""Solvers that are flows: matchings, cuts, and the moves that cuts make."""

@@ -1,0 +1,100 @@
+"""A graph of unary and pairwise factors, as cuts take it: groups of finite tables, in float64."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.groups import FactorGroup
+from pgmtrack.graph.scoring import unary_scores
+
+_FEWEST_VARIABLES, _FEWEST_CYCLES = 32, 16  # with fewer, elimination and conditioning are quick
+
+
+@dataclass(frozen=True, eq=False)
+class Pairwise:
+    """In `groups`, a penalty that outweighs all other scores stands for -inf."""
+
+    graph: FactorGraph
+    unary: np.ndarray  # for all states; may hold -inf
+    constant: float
+    groups: list[FactorGroup]
+
+    @classmethod
+    def of(cls, graph: FactorGraph) -> "Pairwise":
+        """The form of a graph that `is_pairwise`."""
+        unary, constant = unary_scores(graph)
+        unary = unary.astype(np.float64, copy=False)
+        groups = [replace(group, tables=group.tables.astype(np.float64, copy=False)) for group in _pairs(graph)]
+        if any(group.tables.min() == -np.inf for group in groups):
+            penalty = 1 + 2 * _sizes(unary).sum() + 2 * sum(len(group) * largest_entry(group) for group in groups)
+            groups = [replace(group, tables=np.maximum(group.tables, -penalty)) for group in groups]
+        return cls(graph, unary, constant, groups)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.groups))
+
+    def favourites(self) -> np.ndarray:
+        """Each variable's best state by its unary scores."""
+        variables = self.graph.variables
+        tops = np.flatnonzero(self.unary == variables.totals(self.unary).repeat(variables.sizes))
+        return tops[tops.searchsorted(variables.starts[:-1])] - variables.starts[:-1]
+
+    @cached_property
+    def largest(self) -> float:
+        """The size of the largest pairwise score."""
+        return max(map(largest_entry, self.groups), default=0.0)
+
+    @cached_property
+    def reach(self) -> float:
+        """More than any variable's pairwise factors can make up for, between one of its states and another."""
+        most = sum(largest_entry(group) * np.bincount(group.scopes.ravel()).max() for group in self.groups)
+        return float(3 * most) or 1.0
+
+
+def is_pairwise(graph: FactorGraph) -> bool:
+    tables = graph.tables
+    arities = [*(len(group.shape) for group in tables.groups), *(len(factor.scope) for factor in graph.factors)]
+    return not graph.constraints and tables.ungrouped.arities.max(initial=max(arities, default=0)) <= 2
+
+
+def glance(graph: FactorGraph) -> np.ndarray | None:
+    """One pairwise table, up to its scale, of a graph of tables with many cycles. It tells most from a lattice."""
+    if len(graph.variables) < _FEWEST_VARIABLES or graph.constraints or any(len(f.scope) > 1 for f in graph.factors):
+        return None
+    tables, groups = graph.tables.ungrouped, [group for group in graph.tables.groups if len(group.shape) == 2]
+    pairs = tables.arities == 2
+    if np.count_nonzero(pairs) + sum(map(len, groups)) < len(graph.variables) + _FEWEST_CYCLES:
+        return None
+    if groups:
+        return groups[0].tables[groups[0].uses[0]]
+    first = pairs.argmax()
+    shape = graph.variables.sizes[tables.variables[tables.starts[first] :][:2]]
+    return tables.values[tables.offsets[first] :][: shape.prod()].reshape(shape)
+
+
+def largest_entry(group: FactorGroup) -> float:
+    return float(_sizes(group.tables).max() * np.abs(group.scales).max())
+
+
+def _sizes(scores: np.ndarray) -> np.ndarray:
+    return np.abs(scores, where=scores > -np.inf, out=np.zeros_like(scores))
+
+
+def _pairs(graph: FactorGraph) -> Iterator[FactorGroup]:
+    """The groups that the graph has, and one for each shape of its other tables."""
+    yield from (group for group in graph.tables.groups if len(group.shape) == 2)
+    yield from (FactorGroup.of(np.array([f.scope]), f.table()[None]) for f in graph.factors if len(f.scope) == 2)
+    tables, sizes = graph.tables.ungrouped, graph.variables.sizes
+    pairs = np.flatnonzero(tables.arities == 2)
+    if not len(pairs):
+        return
+    scopes = tables.variables[tables.starts[pairs, None] + np.arange(2)]
+    shapes = sizes[scopes[:, 0]] * (sizes.max() + 1) + sizes[scopes[:, 1]]
+    for shape in np.unique(shapes).tolist():
+        like, (rows, columns) = shapes == shape, divmod(shape, sizes.max() + 1)
+        offsets, uses = np.unique(tables.offsets[pairs[like]], return_inverse=True)
+        values = np.lib.stride_tricks.sliding_window_view(tables.values, rows * columns)[offsets]
+        yield FactorGroup(scopes[like], values.reshape(-1, rows, columns), uses)
