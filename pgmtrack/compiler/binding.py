@@ -8,10 +8,14 @@ from typing import Any, overload
 
 import numpy as np
 
+from pgmtrack.compiler.batches import Batch, field_shape
 from pgmtrack.compiler.bound import Bound, bound_model
+from pgmtrack.compiler.collective import Collective
+from pgmtrack.compiler.constraints import Counted, all_different_factors
 from pgmtrack.compiler.evaluation import Evaluator
 from pgmtrack.compiler.factors import FactorBuilder
 from pgmtrack.compiler.generated import ScoreError
+from pgmtrack.compiler.groups import factor_groups
 from pgmtrack.compiler.precision import storage_serves
 from pgmtrack.compiler.structure import Group, groups_with_differences, structure
 from pgmtrack.compiler.weight_values import weight_values
@@ -71,26 +75,41 @@ def _detached(value: Any) -> Any:
     """A solution as its chosen columns. Each frame's graph would otherwise keep all the earlier ones alive."""
     if not isinstance(value, Solution):
         return value
-    return {name: value[name] for name in bound_model(value.graph).model.variables}
+    model = bound_model(value.graph).model
+    return {name: value[name] for name in (*model.variables, *model.fields)}
 
 
 def _graph(model: Model, shared: Evaluator) -> FactorGraph:
     """In float32 if the data are, and that holds the differences between the scores; otherwise in float64."""
     sizes = np.array([math.prod(shared.lead(variable)) for variable in model.variables.values()], np.int64)
     frames, single = _frames_and_precision(model, shared) if sizes.all() else (1, False)
-    bound, variables = Bound(model, replace(shared, frames=frames)), _variables(model, sizes, frames)
+    variables, collective = _variables(model, sizes, frames), structure(model).collective
+    for name, node in model.fields.items():
+        variables = variables.with_field(name, np.broadcast_to(shared.domain(node).count, field_shape(node, shared)))
+    bound = Bound(model, replace(shared, frames=frames), variables.fields)
 
     def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int]]:
         builder = FactorBuilder(bound.evaluator, model, chosen if sizes.all() else (), np.dtype(dtype))
         return FactorGraph(variables, builder.tables(), tuple(builder.factors), bound), builder.probed()
 
     with suppress(ScoreError):  # float64 may hold it, or else says the same
-        if single and storage_serves(*(built := build(structure(model).groups, np.float32))):
+        if single and not collective and storage_serves(*(built := build(structure(model).groups, np.float32))):
             return built[0]
     built = build(structure(model).groups, np.float64)
     if structure(model).has_differences and not storage_serves(*built):
         built = build(groups_with_differences(model), np.float64)
-    return built[0]
+    return _with_collective(built[0], bound, collective) if collective and variables.sizes.all() else built[0]
+
+
+def _with_collective(graph: FactorGraph, bound: Bound, collective: Collective) -> FactorGraph:
+    """The graph with its fields' groups and its constraints."""
+    groups = [group for term in collective.on_fields for group in factor_groups(Batch(bound, term))]
+    factors, sizes = list(graph.factors), graph.variables.sizes
+    for term, span in collective.all_different:
+        factors += all_different_factors(bound, term, span, sizes)
+    for term, span in collective.counts:
+        factors += Counted(bound, term, span).factors(sizes)
+    return replace(graph, tables=graph.tables.with_groups(groups), factors=tuple(factors))
 
 
 def _frames_and_precision(model: Model, evaluator: Evaluator) -> tuple[int, bool]:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.compiler.evaluation import Evaluator, Selection
-from pgmtrack.dsl.model import Model
+from pgmtrack.compiler.batches import Batch, Layout
+from pgmtrack.compiler.domains import blanked
+from pgmtrack.compiler.evaluation import Selection
+from pgmtrack.dsl.absence import PRESENT, known
 from pgmtrack.dsl.node import Member, Node, make
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.factor_graph import FactorGraph
@@ -23,15 +25,13 @@ class Choice(SimpleNamespace):
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class Bound(Layout):
     """A model with its inputs and weights: the `Source` of a graph."""
-
-    model: Model
-    evaluator: Evaluator
 
     def _by_frame(self, states: np.ndarray) -> np.ndarray:
         """Assignments (n, graph's variables) as (model's variables, frames or 1, n)."""
-        return states.reshape(len(states), -1, len(self.model.variables)).T
+        frames, count = self.frames(0), len(self.model.variables)
+        return states[:, : frames * count].reshape(len(states), frames, count).T
 
     def _per_frame(self, values: np.ndarray) -> Any:
         """An array (frames or 1, ...) as users get it: without frames for a still, else with all of them."""
@@ -49,27 +49,57 @@ class Bound:
         return Selection(self.evaluator, chosen)
 
     def columns(self, key: Hashable, states: np.ndarray) -> Choice:
-        name = str(getattr(key, "name", key))
+        given = getattr(key, "name", key)
+        name, *index = given if isinstance(given, tuple) and given and given[0] in self.fields else [str(given)]
+        if name in self.fields:
+            entries = self.fields[name]
+            columns = self._chosen(self.model.fields[name], states[entries].reshape(-1, 1))
+            return Choice(**{c: own.reshape(entries.shape + own.shape[1:])[tuple(index)] for c, own in columns.items()})
         if name not in self.model.variables:
-            raise KeyError(unknown("variable", name, self.model.variables))
-        domain = self.evaluator.domain(self.model.variables[name])
-        types, places = np.divmod(self._by_frame(states[None])[list(self.model.variables).index(name)], domain.count)
+            raise KeyError(unknown("variable", name, [*self.model.variables, *self.fields]))
+        own_states = self._by_frame(states[None])[list(self.model.variables).index(name)]
+        columns = self._chosen(self.model.variables[name], own_states)
+        return Choice(**{column: self._per_frame(values) for column, values in columns.items()})
+
+    def _chosen(self, variable: Node, states: np.ndarray) -> dict[str, np.ndarray]:
+        """Every column at the states (frames or entries, 1), without that last axis."""
+        domain = self.evaluator.domain(variable)
+        types, places = np.divmod(states, domain.count)
         columns = {"state": places, "type": types} | {column: domain.take(column, places) for column in domain}
-        return Choice(**{column: self._per_frame(values[:, 0]) for column, values in columns.items()})
+        if variable.data.optional:
+            columns = {column: blanked(values, columns[PRESENT]) for column, values in columns.items()}
+        return {column: values[:, 0] for column, values in columns.items()}
 
     def column(self, variable: int, name: str, states: np.ndarray) -> np.ndarray:
         """One column of a graph's variable at some of its states, (frames or 1, n, ...). Only a path has frames."""
-        frame, at = divmod(variable, len(self.model.variables))
-        node = list(self.model.variables.values())[at]
+        field = next((name for name, own in self.fields.items() if own.size and variable <= own.flat[-1]), None)
+        if field is None or variable < len(self.model.variables):
+            frame, at = divmod(variable, len(self.model.variables))
+            node = list(self.model.variables.values())[at]
+        else:
+            frame, node = variable - self.fields[field].flat[0], self.model.fields[field]
         domain = self.evaluator.domain(node)
         if name not in domain:
             raise ModelError(unknown(f'column of "{node.data.name}" called', name, domain))
         values = domain.take(name, states[None] % domain.count)
-        return values[frame % len(values), None] if self.model.time == "series" else values
+        return values if self.model.time == "paths" else values[frame % len(values), None]
 
     def outputs(self, states: np.ndarray) -> dict[str, np.ndarray]:
         selection = self.selection(states[None])
-        return {name: self._per_frame(selection.field(node)[:, 0, 0]) for name, node in self.output_nodes().items()}
+
+        def value(node: Node) -> np.ndarray:
+            if not node.collective:
+                return self._per_frame(selection.field(node)[:, 0, 0])
+            batch = Batch(self, node)
+            values = batch.selection(states[None]).field(batch.root)[:, 0, 0]
+            return (
+                np.broadcast_to(values, (batch.count, *values.shape[1:])).reshape(batch.shape + values.shape[1:]).copy()
+            )
+
+        return {
+            name: blanked(np.asarray(value(node)), np.asarray(value(known(node)))) if node.optional else value(node)
+            for name, node in self.output_nodes().items()
+        }
 
     def output_nodes(self) -> dict[str, Node]:
         placed = {name: v for name, v in self.model.variables.items() if "xy" in self.evaluator.domain(v)}

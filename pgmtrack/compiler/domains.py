@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.dsl import printing
+from pgmtrack.dsl.absence import PRESENT
 from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.grid import Grid, Pyramid
@@ -40,6 +41,23 @@ def checked_states(variable: Node, domain: Any) -> States:
     return domain
 
 
+def with_absence(domain: States) -> States:
+    """One more state, the last. It repeats the first one's columns, which no term reads and every index allows."""
+    count, rows = domain.count, min(domain.frames, 1)
+    columns = {"state": np.arange(count)[None][:rows], **domain}
+    for name, column in columns.items():
+        filler = column[:, :1] if count else np.zeros((len(column), 1, *column.shape[2:]), column.dtype)
+        columns[name] = np.concatenate([column, filler], axis=1)
+    return States(**columns | {PRESENT: (np.arange(count + 1) < count)[None][:rows]})
+
+
+def blanked(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """A column with NaN where its variable is absent; or with -1, False or None, as its type allows."""
+    blank = {"f": np.nan, "i": -1, "u": -1, "b": False}.get(values.dtype.kind)
+    present = present.reshape(present.shape + (1,) * (values.ndim - present.ndim))
+    return np.where(present, values.astype(np.int64) if values.dtype.kind == "u" else values, blank)  # type: ignore[arg-type]
+
+
 def column_field(variable: Node, domain: States, name: str) -> np.ndarray:
     """A column for all states."""
     if name in domain:
@@ -48,6 +66,8 @@ def column_field(variable: Node, domain: States, name: str) -> np.ndarray:
         return np.arange(variable.data.types)[None, :, None]
     if name == "state":
         return np.arange(domain.count)[None, None]
+    if name == PRESENT:
+        return np.ones((1, 1, 1), bool)
     raise ModelError(unknown(f'column of "{variable.data.name}" called', name, [*domain, "state", "type"]))
 
 

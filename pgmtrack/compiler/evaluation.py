@@ -1,9 +1,10 @@
 """The values of nodes, each computed once: for all states of one variable, or for chosen states of many."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class Evaluator:
     def memo(self, node: Node) -> dict[Any, Any]:
         return self._tuned if node.tuned else self.kept
 
+    def scratch(self) -> "Evaluator":
+        """One that knows all that this one does, and whose own values go when it does."""
+        kept, tuned = (cast(dict[Any, Any], ChainMap({}, memo)) for memo in (self.kept, self._tuned))
+        return replace(self, kept=kept, _tuned=tuned)
+
     def value(self, node: Node) -> Any:
         memo = self._tuned if node.tuned else self.kept
         if node not in memo:
@@ -67,8 +73,9 @@ class Evaluator:
             case "weight":
                 value = self.weights[node.data.key]
                 return value if value.ndim else float(value)
-            case "variable":
-                return domains.checked_states(node, self._as_given(node.args[0]))
+            case "variable" | "field":
+                states = domains.checked_states(node, self._as_given(node.args[0]))
+                return domains.with_absence(states) if node.data.optional and not node.data.path else states
             case "labels":
                 return domains.label_states(node.data.value)
             case "grid":

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, gather_index, positions
+from pgmtrack.compiler.batches import Batch
 from pgmtrack.compiler.bound import Bound, bound_model
+from pgmtrack.compiler.constraints import Counted
 from pgmtrack.compiler.evaluation import Selection
 from pgmtrack.compiler.structure import structure
 from pgmtrack.dsl.node import Node
@@ -30,12 +32,24 @@ def many_statistics(bound: Bound, states: np.ndarray) -> dict[Key, np.ndarray]:
     frames = bound.evaluator.frames if bound.model.time == "series" else 1
     found: dict[Key, np.ndarray] = {}
     with np.errstate(all="ignore"):
-        for group in structure(bound.model).groups:
-            counted = _counted(frames, frames - group.span, len(states))
-            for part in group.addends:
-                for key, values in _descend(selection, part, counted):
-                    found[key] = found[key] + values if key in found else values
+        groups = structure(bound.model).groups
+        parts = [(selection, part, frames, frames - group.span) for group in groups for part in group.addends]
+        for own, part, length, count in (*parts, *_collective_parts(bound, states)):
+            for key, values in _descend(own, part, _counted(length, count, len(states))):
+                found[key] = found[key] + values if key in found else values
     return found
+
+
+def _collective_parts(bound: Bound, states: np.ndarray) -> Iterator[tuple[Selection, Node, int, int]]:
+    """The weighted terms over fields and counts, each with its number of entries and how many of them count."""
+    collective = structure(bound.model).collective
+    for term in collective.on_fields:
+        if term.weighted and (batch := Batch(bound, term)).count:
+            yield batch.selection(states), batch.root, batch.count, batch.count
+    for term, span in collective.counts:
+        if term.weighted and (batch := (counted := Counted(bound, term, span)).function).count:
+            counts = np.pad(counted.counts(states), [(0, span), (0, 0)])
+            yield Selection(batch.evaluator, {batch.root.scope[0]: counts}), batch.root, len(counts), batch.count
 
 
 def _counted(frames: int, count: int, n: int) -> np.ndarray:

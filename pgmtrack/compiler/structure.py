@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from pgmtrack.compiler.collective import Collective, sort_terms
 from pgmtrack.compiler.forms import Form, depends_on_place, term_form
 from pgmtrack.compiler.quadratics import Quadratic
 from pgmtrack.dsl import printing
@@ -80,6 +81,7 @@ class Structure:
     groups: tuple[Group, ...]
     templates: dict[Node, Template]
     sources: tuple[Node, ...]  # the nodes that bring data in, which settle the number of frames and the precision
+    collective: Collective  # the terms over fields and the constraints, which are in none of the `groups`
     has_differences: bool  # between variables, which `groups` has taken apart
 
 
@@ -91,13 +93,18 @@ def structure(model: Model) -> Structure:
         nodes = list(walk(model.roots, outside_domains))
         _check_time(model, nodes)
         templates = {node: template for node in nodes if (template := _template(node))}
-        split = [addends(term) for term in model.terms]
+        collective = sort_terms(model)
+        split = [_addends(own) for own in collective.plain]
         differences = any(
-            len(parts) > 1 and len(addends(term, True)) < len(parts)
-            for term, parts in zip(model.terms, split, strict=True)
+            len(parts) > 1 and len(_addends(own, True)) < len(parts)
+            for own, parts in zip(collective.plain, split, strict=True)
         )
-        _structures[model] = Structure(_groups(model, split), templates, _sources(model), differences)
+        _structures[model] = Structure(_groups(model, split), templates, _sources(model), collective, differences)
     return _structures[model]
+
+
+def _addends(parts: list[Node], whole_differences: bool = False) -> list[Node]:
+    return [addend for part in parts for addend in addends(part, whole_differences)]
 
 
 def _check_time(model: Model, nodes: list[Node]) -> None:
@@ -112,7 +119,7 @@ def _check_time(model: Model, nodes: list[Node]) -> None:
 
 def groups_with_differences(model: Model) -> tuple[Group, ...]:
     """The groups if `a.x - b.x` stays in one piece, for offsets that only cancel there."""
-    return _groups(model, [addends(term, whole_differences=True) for term in model.terms])
+    return _groups(model, [_addends(own, whole_differences=True) for own in structure(model).collective.plain])
 
 
 def _groups(model: Model, split: list[list[Node]]) -> tuple[Group, ...]:
@@ -131,16 +138,16 @@ def _groups(model: Model, split: list[list[Node]]) -> tuple[Group, ...]:
 def _sources(model: Model) -> tuple[Node, ...]:
     def brings_data(node: Node) -> bool:
         if node.op == "column":
-            return node.args[0].args[0].op != "grid"
-        return node.op in ("per_frame", "along") or (node.op == "feature" and node.varying and not _needs_paths(node))
+            return not node.on_fields and node.args[0].args[0].op != "grid"
+        return node.op in ("per_frame", "along") or (node.op == "feature" and _has_frames(node))
 
     # What only a feature reads is the feature's business.
     nodes = walk(model.terms, lambda node: outside_domains(node) and node.op not in ("feature", "along"))
     return tuple(filter(brings_data, nodes))
 
 
-def _needs_paths(node: Node) -> bool:
-    return any(inner.op in PATH_OPS for inner in walk([node], outside_domains))
+def _has_frames(call: Node) -> bool:
+    return call.varying and not call.collective and all(n.op not in PATH_OPS for n in walk([call], outside_domains))
 
 
 def _template(node: Node) -> Template | None:

@@ -1,7 +1,10 @@
+from .constraints import all_different as all_different
+from .constraints import count as count
 from .expression import Expr as Expr
 from .extensions import feature as feature
 from .extensions import kernel as kernel
 from .extensions import term as term
+from .fields import Field as Field
 from .functions import distance as distance
 from .functions import exp as exp
 from .functions import log as log

@@ -7,11 +7,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pgmtrack.dsl import printing
+from pgmtrack.dsl.absence import guarded
 from pgmtrack.dsl.node import Literal, Node, later, make
 from pgmtrack.dsl.operators import ELEMENTWISE
 from pgmtrack.errors import ModelError
 
-_SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean"}
+_SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean", "total"}
 _DEEPEST_SUM = 30
 _NUMPY_ALIASES = {"matmul": "dot", "bitwise_and": "logical_and", "bitwise_or": "logical_or"}
 
@@ -95,6 +96,8 @@ class Expr:
 
     def __getitem__(self, key: Any) -> "Expr":
         keys = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(k, Expr) and k.node.on_fields for k in keys):
+            return self._gathered_by_entry(keys)
         computed = max((i + 1 for i, k in enumerate(keys) if isinstance(k, Expr)), default=0)
         if not computed:
             return checked("select", [self.as_operand()], Literal.of(key))
@@ -103,6 +106,14 @@ class Expr:
         indices = [k.as_index() if isinstance(k, Expr) else operand(k) for k in keys[:computed]]
         gathered = checked("gather", [self.as_operand(), *indices])
         return gathered[keys[computed:]] if keys[computed:] else gathered
+
+    def _gathered_by_entry(self, keys: tuple[Any, ...]) -> "Expr":
+        """`table[rows, x]`; or `table[..., x]`, whose leading axes are the entries of the field."""
+        own_rows = keys[0] is Ellipsis
+        if any(k is None or k is Ellipsis or isinstance(k, slice) for k in keys[own_rows:]):
+            raise ModelError(f"Beside a field, {self} can be indexed by arrays, or by `...` in front: table[..., x].")
+        indices = [k.as_index() if isinstance(k, Expr) else operand(k) for k in keys[own_rows:]]
+        return checked("gather", [self.as_operand(), *indices], "..." if own_rows else None)
 
     def __getattr__(self, name: str) -> "Expr":
         """An attribute of an input or of a feature's result, read at bind."""
@@ -129,7 +140,7 @@ class Expr:
 
     def sum(self) -> "Expr":
         """The sum of all entries."""
-        return apply("sum", self)
+        return checked("total", [guarded(self.as_operand())]) if self.node.on_fields else apply("sum", self)
 
     def __bool__(self) -> bool:
         raise ModelError(

@@ -7,6 +7,7 @@ from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Literal
 
 from pgmtrack.dsl import printing
+from pgmtrack.dsl.absence import guarded
 from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.expression import Expr, operand
 from pgmtrack.dsl.node import PATH_OPS, Node, make, outside_domains, substitute, walk
@@ -59,7 +60,7 @@ class _Declared:
         """A picture of the variables and the terms between them."""
         from pgmtrack.dsl.drawing import draw
 
-        return draw([(list(model.variables), model.terms) for model in self.alternatives])
+        return draw([([*model.variables, *model.fields], model.terms) for model in self.alternatives])
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -74,11 +75,12 @@ class Model(_Declared):
     time: Time
     paths: Mapping[str, Node]  # once collapsed, the variable over paths that stands in for each name
     variables: Mapping[str, Node]
+    fields: Mapping[str, Node]
 
     def __init__(self, *terms: Any, outputs: Mapping[str, Any] | None = None) -> None:
         parts = list(_flattened(terms))
         models = [part for part in parts if isinstance(part, Model)]
-        nodes = [node for part in parts for node in (part.terms if isinstance(part, Model) else [operand(part)])]
+        nodes = [node for part in parts for node in (part.terms if isinstance(part, Model) else [_term(part)])]
         named = {name: node for model in models for name, node in model.outputs.items()}
         named |= {name: point(value).node for name, value in (outputs or {}).items()}
         times = {model.time for model in models} - {"frame"}
@@ -93,9 +95,12 @@ class Model(_Declared):
             outputs = {name: _on_paths(node, paths) for name, node in outputs.items()}
         variables: dict[str, Node] = {}
         for node in walk([*terms, *outputs.values()], outside_domains):
-            if node.op == "variable" and variables.setdefault(node.data.name, node) is not node:
+            if node.op in ("variable", "field") and variables.setdefault(node.data.name, node) is not node:
                 raise ModelError(f'Two different variables are both called "{node.data.name}". Rename one.')
-        vars(self).update(terms=tuple(terms), outputs=outputs, time=time, paths=paths, variables=variables)
+        fields = {name: variables.pop(name) for name, node in list(variables.items()) if node.op == "field"}
+        vars(self).update(
+            terms=tuple(terms), outputs=outputs, time=time, paths=paths, variables=variables, fields=fields
+        )
         self.weights  # noqa: B018 (reports a clash now rather than at bind)
 
     def output(self, name: str) -> Expr:
@@ -209,6 +214,10 @@ def one_of(*models: AnyModel) -> OneOf:
         raise ModelError("The models of pg.one_of must all be for one frame, or all over time.")
     choice.weights  # noqa: B018 (reports a clash now rather than at bind)
     return choice
+
+
+def _term(value: Any) -> Node:
+    return guarded(operand(value))
 
 
 def _flattened(terms: Any) -> Iterator[Any]:

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 
 PATH_OPS = frozenset({"path_sum", "path_mean", "path_max", "path_var", "path_reach"})
+COLLECTIVE_OPS = frozenset({"all_different", "count", "total"})  # one number from many variables or entries
 _SUMS = ("add", "subtract")
 
 
@@ -26,12 +27,13 @@ class Member(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """The data of a "variable" node, whose one argument is its domain."""
+    """The data of a "variable" or "field" node, whose first argument is its domain."""
 
     name: str
     types: int = 1
     labels: tuple[Hashable, ...] | None = None
     path: bool = False  # one state holds for all frames
+    optional: bool = False  # it has one more state, in which it is absent
 
 
 class Node:
@@ -48,10 +50,14 @@ class Node:
     on_paths: bool  # its variables are whole paths
     weighted: bool  # has a weight that learning optimises
     tuned: bool  # changes with the weights, the fitted ones included
+    on_fields: bool  # has a value for each entry of a field
+    collective: bool  # has a field or one of the `COLLECTIVE_OPS`
+    optional: bool  # reads an optional variable, outside those
 
     def __init__(self, op: str, args: tuple["Node", ...], data: Any) -> None:
         self.op, self.args, self.data, self.variable, self.span, self.depth = op, args, data, None, 0, 0
         self.varying = self.timed = self.on_paths = self.weighted = self.tuned = False
+        self.on_fields = self.collective = self.optional = False
         for arg in args:
             self.variable = self.variable or (arg if arg.op == "variable" else arg.variable)
             self.span, self.depth = max(self.span, arg.span), max(self.depth, arg.depth + 1)
@@ -60,6 +66,9 @@ class Node:
             self.on_paths |= arg.on_paths
             self.weighted |= arg.weighted
             self.tuned |= arg.tuned
+            self.on_fields |= arg.on_fields
+            self.collective |= arg.collective
+            self.optional |= arg.optional
         if op not in _SUMS:
             self.scope = args[0].scope if len(args) == 1 else _members(args)
         if op == "variable":
@@ -70,9 +79,15 @@ class Node:
                 0,
                 data.path,
             )
+            self.optional = data.optional
+        elif op == "field":
+            self.scope, self.optional = (Member(data.name),), data.optional
+            self.varying = self.on_fields = self.collective = True
+        elif op in COLLECTIVE_OPS:
+            self.varying, self.collective, self.on_fields, self.optional = True, True, False, False
         elif op == "weight":
             self.weighted, self.tuned = data.optimised, True
-        elif op == "per_frame":
+        elif op in ("per_frame", "per_entry"):
             self.varying = self.timed = True
         elif op in PATH_OPS:
             self.varying, self.timed, self.span = True, False, 0
@@ -154,7 +169,7 @@ def walk(roots: Iterable[Node], enter: Callable[[Node], bool] = lambda node: Tru
 
 def outside_domains(node: Node) -> bool:
     """For `walk`: a variable's domain is no part of the expression that uses the variable."""
-    return node.op != "variable"
+    return node.op not in ("variable", "field")
 
 
 def substitute(root: Node, replace: Callable[[Node], Node | None]) -> Node:

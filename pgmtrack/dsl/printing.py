@@ -46,7 +46,7 @@ class Printer:
         root = as_shown(root)
         done: dict[Node, tuple[str, int]] = {}  # each node's formula, and how tightly it binds
         for node in walk([root], outside_domains):
-            parts = [] if node.op == "variable" else [done[arg] for arg in node.args]
+            parts = [done[arg] for arg in node.args] if outside_domains(node) else []
             done[node] = (self.name(node.data.name), ATOM) if node in self.bare else self._node(node, parts)
         return done[root][0]
 
@@ -98,7 +98,7 @@ class Printer:
                 return self.name(_value_text(node.data.value))
             case "input":
                 return self.name(node.data)
-            case "variable":
+            case "variable" | "field":
                 return self.name(node.data.name)
             case "weight":
                 letter, key = "w" if node.data.optimised else "c", self.name(key_text(node.data.key))
@@ -107,6 +107,10 @@ class Printer:
                 return args[0] if node.data in ("state", "label") else f"{args[0]}.{self.name(node.data)}"
             case "cells" | "along":
                 return args[0]
+            case "per_entry":
+                return args[0] if args else "..."
+            case "total":
+                return self._call("sum", args)
             case "offset":
                 return self._call("offset", args[:2])
             case "select":
@@ -114,8 +118,8 @@ class Printer:
                 if type(key) is int and key in (0, 1) and node.args[0].varying:
                     return f"{args[0].removesuffix('.' + self.name('xy'))}.{'xy'[key]}"
                 return f"{args[0]}[{self.name(', '.join(map(_value_text, key if isinstance(key, tuple) else [key])))}]"
-            case "gather":
-                return f"{args[0]}[{', '.join(args[1:])}]"
+            case "gather" | "view":
+                return f"{args[0]}[{'..., ' * bool(node.data)}{', '.join(args[1:])}]"
             case "vector":
                 return f"[{', '.join(args)}]"
             case "feature" | "kernel":

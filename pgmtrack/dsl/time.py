@@ -52,7 +52,9 @@ def collapse(model: SomeModel, hypotheses: Mapping[Variable, Any] | Mapping[str,
 def _path_variable(variable: Node, hypotheses: Node) -> Node:
     declared = variable.data
     domain = make("feature", [make("constant", (), Literal.of(declared)), variable, hypotheses], Plugin(path_states))
-    return make("variable", [domain], Declaration(declared.name, labels=declared.labels, path=True))
+    return make(
+        "variable", [domain], Declaration(declared.name, labels=declared.labels, path=True, optional=declared.optional)
+    )
 
 
 class ChosenStates(States):

@@ -59,11 +59,14 @@ class Variable(Expr):
 
     The domain is a number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give.
     The domain's columns are attributes: `wrist.xy`, `wrist.score`. There are always `state` and `type`.
+
+    An `optional` variable may also be absent, which `v.present` tells. The parts of a term that read any other column
+    of it then add nothing.
     """
 
     __slots__ = ("_declared", "_lag")
 
-    def __init__(self, name: str, domain: Any, types: int = 1) -> None:
+    def __init__(self, name: str, domain: Any, types: int = 1, *, optional: bool = False) -> None:
         if not isinstance(name, str):
             raise ModelError(f'A variable needs a name first, as in pg.Variable("wrist", domain), not {name!r}.')
         labels = None
@@ -76,11 +79,18 @@ class Variable(Expr):
             source = make("labels", (), Literal.of(labels))
         if not isinstance(types, int | np.integer) or types < 1:
             raise ModelError(f'Variable "{name}" needs a whole number of types, at least 1, not {types!r}.')
-        self.node = self._declared = make("variable", [source], Declaration(name, int(types), labels))
+        if optional and (types > 1 or source.op == "grid"):
+            raise ModelError(f'Variable "{name}" can be optional only without types, on labels or on pg.States.')
+        declared = Declaration(name, int(types), labels, optional=bool(optional))
+        self.node = self._declared = make("variable", [source], declared)
         self._lag = 0
 
     @property
     def name(self) -> str:
+        return self._name
+
+    @property
+    def _name(self) -> str:
         return self._declared.data.name
 
     @property
@@ -121,10 +131,10 @@ class Variable(Expr):
     def as_operand(self) -> Node:
         labels = self._declared.data.labels
         if labels is None:
-            raise ModelError(f'Variable "{self.name}" is not a number. Use one of its columns, such as {self}.xy.')
-        if not _are_numbers(labels):
+            raise ModelError(f'Variable "{self._name}" is not a number. Use one of its columns, such as {self}.xy.')
+        if not are_numbers(labels):
             raise ModelError(
-                f'The labels of "{self.name}" are not numbers. Compare it with ==, or index a table by it.'
+                f'The labels of "{self._name}" are not numbers. Compare it with ==, or index a table by it.'
             )
         return self["label"].node
 
@@ -132,12 +142,14 @@ class Variable(Expr):
         mine = self._declared.data.labels
         if isinstance(other, Variable):
             return self._same_as(other)
-        if mine is None or _are_numbers(mine):
+        if mine is None or are_numbers(mine):
             return apply("equal", self, other)
         if isinstance(other, Expr):
-            raise ModelError(f'The labels of "{self.name}" are not numbers. Compare {self}.state with {other} instead.')
+            raise ModelError(
+                f'The labels of "{self._name}" are not numbers. Compare {self}.state with {other} instead.'
+            )
         if other not in mine:
-            raise ModelError(unknown(f'label of "{self.name}" called', other, mine))
+            raise ModelError(unknown(f'label of "{self._name}" called', other, mine))
         return self["state"] == mine.index(other)
 
     def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
@@ -152,7 +164,7 @@ class Variable(Expr):
             raise ModelError(
                 f"{self} and {other} have different domains. Compare columns, as in {self}.xy == {other}.xy."
             )
-        if _are_numbers(mine) and _are_numbers(theirs):
+        if are_numbers(mine) and are_numbers(theirs):
             return apply("equal", self, other)
         matches = np.array([theirs.index(label) if label in theirs else -1 for label in mine])
         return constant(matches)[self] == other["state"]
@@ -160,7 +172,12 @@ class Variable(Expr):
     __hash__ = Expr.__hash__
 
 
-def _are_numbers(labels: Iterable[Hashable]) -> bool:
+def labels_of(value: Any) -> tuple[Hashable, ...] | None:
+    """The labels of a variable that was declared with some."""
+    return value._declared.data.labels if isinstance(value, Variable) else None
+
+
+def are_numbers(labels: Iterable[Hashable]) -> bool:
     return all(isinstance(label, Real) for label in labels)
 
 

@@ -1,0 +1,98 @@
+"""Which parts of a term are over fields, which are constraints, and which are left for ordinary factors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import combinations
+
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.absence import guarded
+from pgmtrack.dsl.model import Model
+from pgmtrack.dsl.node import COLLECTIVE_OPS, Literal, Node, make, substitute, walk
+from pgmtrack.errors import ModelError
+
+
+@dataclass(frozen=True, eq=False)
+class Collective:
+    """A model's terms by kind. A constraint comes with the frames that its term looks ahead."""
+
+    plain: list[list[Node]] = field(default_factory=list)  # for each of the model's terms, its ordinary parts
+    on_fields: list[Node] = field(default_factory=list)
+    all_different: list[tuple[Node, int]] = field(default_factory=list)
+    counts: list[tuple[Node, int]] = field(default_factory=list)  # functions of one count
+
+    def __bool__(self) -> bool:
+        return bool(self.on_fields or self.all_different or self.counts)
+
+
+def sort_terms(model: Model) -> Collective:
+    if model.fields and model.time != "frame":
+        raise ModelError(
+            f'Field "{next(iter(model.fields))}" can\'t be in a model over time. Give it an axis for the frames.'
+        )
+    found = Collective()
+    for term in model.terms:
+        found.plain.append([])
+        for part in _summands(_spelled_out(term) if term.collective and model.time == "paths" else term):
+            if not part.collective:
+                found.plain[-1].append(part)
+            elif part.on_fields:
+                found.on_fields.append(part)
+            elif part.op == "all_different":
+                found.all_different.append((part, term.span))
+            elif the_count(part):
+                found.counts.append((part, term.span))
+            elif any(node.op in ("field", "all_different") for node in walk([part])):
+                raise ModelError(
+                    f"{printing.text(part)} would be one table over all its variables. pg.all_different must be a term "
+                    "by itself, and a field's count or sum may meet only numbers and weights."
+                )
+            else:
+                found.plain[-1].append(_spelled_out(part))
+    return found
+
+
+def the_count(term: Node) -> Node | None:
+    """The count or sum that a term is a function of, if it reads no variable outside that."""
+    nodes = list(walk([term], lambda node: node.collective and node.op not in COLLECTIVE_OPS))
+    readers = [node for node in nodes if node.op in COLLECTIVE_OPS or (node.scope and not node.collective)]
+    return readers[0] if len(readers) == 1 and readers[0].op in ("count", "total") else None
+
+
+def _summands(term: Node) -> Iterator[Node]:
+    """Numbers that add up to the term. A count that it is linear in falls apart into its conditions."""
+    stack = [term]
+    while stack:
+        node = stack.pop()
+        linear = [at for at, arg in enumerate(node.args) if arg.collective or arg.scope]
+        if not node.collective or node.on_fields:
+            yield node
+        elif node.op == "add" or (node.op == "count" and node.data is None):
+            stack += reversed(node.args)
+        elif node.op == "subtract":
+            stack += [make("negative", node.args[1:]), node.args[0]]
+        elif node.op == "total":
+            yield make("sum", node.args)
+        elif (node.op in ("negative", "divide") and linear == [0]) or (node.op == "multiply" and len(linear) == 1):
+            at = linear[0]
+            yield from (
+                make(node.op, (*node.args[:at], part, *node.args[at + 1 :])) for part in _summands(node.args[at])
+            )
+        else:
+            yield node
+
+
+def _spelled_out(term: Node) -> Node:
+    """With each count as a sum, and `all_different` as a constraint on each pair."""
+
+    def replacement(node: Node) -> Node | None:
+        if node.op not in COLLECTIVE_OPS:
+            return None
+        differ = (
+            make("greater", [make("sum", [make("not_equal", pair)]), zero]) for pair in combinations(node.args, 2)
+        )
+        parts = node.args if node.op == "count" else (guarded(make("require", [each])) for each in differ)
+        return reduce(lambda total, part: make("add", [total, part]), parts, zero)
+
+    zero = make("constant", (), Literal.of(0))
+    return substitute(term, replacement)
