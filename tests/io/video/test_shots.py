@@ -8,7 +8,7 @@ from pgmtrack.io.video.shots import LONGEST_SKIP, shots_at
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     path = tmp_path_factory.mktemp("shots") / "clip.mp4"
-    pg.write_video(path, (np.full((16, 16, 3), index % 250, np.uint8) for index in range(LONGEST_SKIP + 20)), fps=10)
+    pg.write_video(path, (np.full((16, 16, 3), 10 * index % 250, np.uint8) for index in range(LONGEST_SKIP + 20)), fps=10)
     return pg.open_video(path)
 
 
@@ -25,6 +25,7 @@ def test_each_shot_has_the_frames_just_before_it_also_after_a_seek(video):
         [late - 3, late - 2, late - 1, late],
     ]
     assert shots[-1].inputs["fps"] == 10
+    assert [frame.rgb().mean() for frame in shots[-1].earlier] == pytest.approx([120, 130, 140], abs=4)
 
 
 def test_only_labelled_frames_are_trained_on(video):
