@@ -10,7 +10,7 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.batch.recipe import Recipe, anchored
 from pgmtrack.batch.tasks import Progress, Step, Task, listed, warn_of_left_out
 from pgmtrack.compiler.weight_files import as_weights, model_of
-from pgmtrack.data.boxes import Detections, Searched
+from pgmtrack.data.boxes import Detections, SearchedPicture
 from pgmtrack.data.shot import Shot
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.overlay import draw_detections
@@ -124,33 +124,35 @@ def _plane(labels: str) -> GroundPlane:
 
 def _detect(
     source: Path, name: str, overlay: Path | None, output: Path | None, search: Search, progress: Progress
-) -> str | list[Searched]:
+) -> str | list[SearchedPicture]:
     """`name` is the source as it was given, by which a COCO file refers to it. Without `output`, return the finds."""
     searched = _searched(source, name, overlay, search, progress)
     return _write(output, searched, search, overlay) if output else list(searched)
 
 
-def _searched(source: Path, name: str, overlay: Path | None, search: Search, progress: Progress) -> Iterator[Searched]:
+def _searched(
+    source: Path, name: str, overlay: Path | None, search: Search, progress: Progress
+) -> Iterator[SearchedPicture]:
     skeleton = search.detector.skeleton
     if is_image(source):
         picture = read_image(source)
         found = search.detector(Shot(picture, ground=search.ground), **search.settings)
         if overlay:
             write_image(overlay, draw_detections(picture.rgb(), found, skeleton))
-        yield Searched(name, None, picture.width, picture.height, found)
+        yield SearchedPicture(name, None, picture.width, picture.height, found)
         return
     video = open_video(source)
     kept: list[Detections] = []
     for index, found in enumerate(search.detector.run(video, ground=search.ground, **search.settings)):
         progress(index, len(video))
         kept += [found] if overlay else []
-        yield Searched(name, index, video.width, video.height, found)
+        yield SearchedPicture(name, index, video.width, video.height, found)
     if overlay:
         pictures = (draw_detections(frame.rgb(), own, skeleton) for frame, own in zip(video, kept, strict=True))
         write_video(overlay, pictures, video.fps)
 
 
-def _gather(output: Path, overlays: Path | None, search: Search, results: list[list[Searched] | None]) -> str:
+def _gather(output: Path, overlays: Path | None, search: Search, results: list[list[SearchedPicture] | None]) -> str:
     numbered = output.suffix.lower() == ".txt"  # a picture keeps its number when an earlier one has failed
     pictures = (
         replace(picture, frame=number) if numbered else picture
@@ -160,10 +162,10 @@ def _gather(output: Path, overlays: Path | None, search: Search, results: list[l
     return _write(output, pictures, search, overlays)
 
 
-def _write(output: Path, pictures: Iterable[Searched], search: Search, drawn: Path | None) -> str:
+def _write(output: Path, pictures: Iterable[SearchedPicture], search: Search, drawn: Path | None) -> str:
     counts = []
 
-    def counted() -> Iterator[Searched]:
+    def counted() -> Iterator[SearchedPicture]:
         for picture in pictures:
             counts.append(len(picture.found))
             yield picture

@@ -18,7 +18,7 @@ from pgmtrack.io.keypoints.registry import (
     keypoint_files,
     write_keypoints,
 )
-from pgmtrack.io.pairing import companions, nearest, owners, videos_in
+from pgmtrack.io.pairing import files_by_video, nearest, videos_in, videos_of
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.solvers.registry import find_solver
 from pgmtrack.tasks.refinement.refiner import refine
@@ -124,7 +124,7 @@ def _output_name(file: Path) -> str:
 
 def _videos(files: list[Path], video: Path | None) -> list[Path | None]:
     if video and video.is_dir():
-        return owners(files, videos_in(video))
+        return videos_of(files, videos_in(video))
     if video and len(files) > 1:
         raise InputError(f"With several files, --video is a folder, not {video}. For one video, add --ensemble.")
     return [video] * len(files)
@@ -137,10 +137,10 @@ def _pins(files: list[Path], videos: list[Path | None], pins: Path | None) -> li
             raise InputError(f"With several files, --pins is a folder with a file for each, and {pins} is not one.")
         return [pins] * len(files)
     available, names = _inside(pins), [video or file for video, file in zip(videos, files, strict=True)]
-    own: dict[Path, Path | None] = dict(companions(list(dict.fromkeys(names)), available))
+    own: dict[Path, Path | None] = dict(files_by_video(list(dict.fromkeys(names)), available))
     rest = [file for file, video in zip(files, videos, strict=True) if not video and file not in own]
     served = {found: name for name, found in own.items()}
-    for file, found in zip(rest, owners(rest, available), strict=True):
+    for file, found in zip(rest, videos_of(rest, available), strict=True):
         if found and served.setdefault(found, file) != file:
             raise InputError(f"{found} could be for {served[found]} or for {file}. Give their videos as --video.")
         own[file] = found

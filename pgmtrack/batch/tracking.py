@@ -13,7 +13,7 @@ from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.overlay import write_overlay
 from pgmtrack.io.keypoints.registry import SUFFIXES, is_folder_of_files, keypoint_files, write_keypoints
-from pgmtrack.io.pairing import companions, is_video, videos_in
+from pgmtrack.io.pairing import files_by_video, is_video, videos_in
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video.images import is_image
 from pgmtrack.io.video.streams import open_video
@@ -114,7 +114,7 @@ def _labels(videos: list[Path], labels: Path | None) -> dict[Path, Path | None]:
         # One that is named for a video but is no known kind is taken too, so that reading it gives the cause.
         named = {path.stem: path for path in labels.iterdir() if path.suffix.lower() in SUFFIXES}
         own: dict[Path, Path | None] = {video: named[video.stem] for video in videos if video.stem in named}
-        return own | companions(videos, keypoint_files(labels))
+        return own | files_by_video(videos, keypoint_files(labels))
     if labels and len(videos) > 1:
         raise InputError(f"With several videos, --labels is a folder with a file for each, and {labels} is not one.")
     return dict.fromkeys(videos, labels)

@@ -40,7 +40,7 @@ class Detections:
 
 
 @dataclass(frozen=True, eq=False)
-class Searched:
+class SearchedPicture:
     """A picture, named by its file and for a video by its frame too, and what was found in it."""
 
     file_name: str

@@ -18,9 +18,9 @@ from pgmtrack.data.pose import body_sizes
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
 from pgmtrack.io.keypoints.registry import as_keypoints, is_folder_of_files, keypoint_files
-from pgmtrack.io.pairing import companions
+from pgmtrack.io.pairing import files_by_video
 
-Source = Keypoints | PathLike
+KeypointsOrPath = Keypoints | PathLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +79,11 @@ class Accuracy:
 
 
 def evaluate(
-    truth: Source, predicted: Source, given: Source | None = None, skeleton: Skeleton | None = None, limbs: bool = False
+    truth: KeypointsOrPath,
+    predicted: KeypointsOrPath,
+    given: KeypointsOrPath | None = None,
+    skeleton: Skeleton | None = None,
+    limbs: bool = False,
 ) -> Accuracy:
     """Score keypoints by PCK and PCP.
 
@@ -94,7 +98,7 @@ def evaluate(
     limbs
         Whether only the joints of those limbs count for PCK.
     """
-    clips: Sequence[Source] = [truth]
+    clips: Sequence[KeypointsOrPath] = [truth]
     if not isinstance(truth, Keypoints) and is_folder_of_files(Path(truth)):
         clips = keypoint_files(Path(truth))
     predictions, seen = _partners(clips, predicted), _partners(clips, given)
@@ -112,7 +116,7 @@ def evaluate(
     return accuracy
 
 
-def _partners(clips: Sequence[Source], source: Source | None) -> list[Source | None]:
+def _partners(clips: Sequence[KeypointsOrPath], source: KeypointsOrPath | None) -> list[KeypointsOrPath | None]:
     """What `source` holds for each clip."""
     if source is None:
         return [None] * len(clips)
@@ -121,11 +125,11 @@ def _partners(clips: Sequence[Source], source: Source | None) -> list[Source | N
             raise InputError(f"The truth is a folder of {len(clips)} keypoint files, so {source} must be a folder too.")
         return [source]
     paths = [Path(clip) for clip in clips if not isinstance(clip, Keypoints)]
-    found = companions(paths, keypoint_files(Path(source)))
+    found = files_by_video(paths, keypoint_files(Path(source)))
     return [found.get(path) for path in paths]
 
 
-def _optional(source: Source | None) -> Keypoints | None:
+def _optional(source: KeypointsOrPath | None) -> Keypoints | None:
     return None if source is None else as_keypoints(source)
 
 

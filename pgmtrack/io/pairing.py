@@ -40,13 +40,13 @@ def videos_in(folder: Path) -> list[Path]:
     return [path for path in videos if not path.name.startswith(".") and not is_overlay(path)]
 
 
-def owner(file: Path, videos: Sequence[Path]) -> Path | None:
+def video_of(file: Path, videos: Sequence[Path]) -> Path | None:
     """The video that the file is named for: m3v1mp4.mp4 for m3v1mp4DLC_resnet50.h5. A near miss is an error."""
-    return owners([file], videos)[0]
+    return videos_of([file], videos)[0]
 
 
-def owners(files: Sequence[Path], videos: Sequence[Path]) -> list[Path | None]:
-    """The `owner` of each, in time that grows with the sum of the two counts."""
+def videos_of(files: Sequence[Path], videos: Sequence[Path]) -> list[Path | None]:
+    """The `video_of` of each, in time that grows with the sum of the two counts."""
     found = list(nearest(files, videos))
     for file, (video, fits) in zip(files, found, strict=True):
         if video and not fits:
@@ -54,7 +54,7 @@ def owners(files: Sequence[Path], videos: Sequence[Path]) -> list[Path | None]:
     return [video for video, _ in found]
 
 
-def companions(videos: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path]:
+def files_by_video(videos: Sequence[Path], files: Sequence[Path]) -> dict[Path, Path]:
     """The one file of each video that has any. Among several, only one with the video's very stem is not ambiguous.
 
     A near miss is an error for a video without a file, unless it is named for another video in the same folder.

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from pgmtrack.atomic import PathLike, atomic
-from pgmtrack.data.boxes import Detections, Searched
+from pgmtrack.data.boxes import Detections, SearchedPicture
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
 from pgmtrack.io.json_file import load, mentions
@@ -47,7 +47,7 @@ def read_boxes(path: Path) -> dict[str, list[np.ndarray]]:
     return found
 
 
-def write_coco(path: PathLike, pictures: Iterable[Searched], skeleton: Skeleton) -> None:
+def write_coco(path: PathLike, pictures: Iterable[SearchedPicture], skeleton: Skeleton) -> None:
     """One whole COCO file, with scores. Annotations are written as they come, so that a long video needs no memory."""
     images: list[dict[str, Any]] = []
 

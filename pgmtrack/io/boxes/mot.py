@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pgmtrack.atomic import PathLike, atomic
-from pgmtrack.data.boxes import Boxes, Searched
+from pgmtrack.data.boxes import Boxes, SearchedPicture
 from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import HEADER_LINES, Sheet, top_of
 
@@ -58,7 +58,7 @@ def read_mot(path: PathLike) -> Boxes:
         raise InputError(f"Can't read {path}. {error}") from None
 
 
-def write_mot(path: PathLike, pictures: Iterable[Searched]) -> None:
+def write_mot(path: PathLike, pictures: Iterable[SearchedPicture]) -> None:
     """Stills are numbered in their order."""
     with atomic(path) as temporary, temporary.open("w") as file:
         for number, picture in enumerate(pictures):

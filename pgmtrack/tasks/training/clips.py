@@ -8,7 +8,7 @@ from pathlib import Path
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 from pgmtrack.io.keypoints.registry import keypoint_files, read_keypoints
-from pgmtrack.io.pairing import companions, videos_in
+from pgmtrack.io.pairing import files_by_video, videos_in
 from pgmtrack.io.video.streams import open_video
 from pgmtrack.tasks.footage import Clip
 from pgmtrack.tasks.tracking.labels import check_labels
@@ -46,7 +46,7 @@ def labelled_videos(sources: Sequence[Path], labels: Path | None) -> dict[Path, 
             )
         return {videos[0]: labels}
     folders = [labels] if labels else dict.fromkeys(video.parent for video in videos)
-    pairs = companions(videos, [file for folder in folders for file in keypoint_files(folder)])
+    pairs = files_by_video(videos, [file for folder in folders for file in keypoint_files(folder)])
     if not pairs or (missing := [video for video in videos if video not in pairs and video in sources]):
         raise InputError(
             f"Found no labels for {missing[0] if pairs else ', '.join(map(str, sources))}. Training needs videos, "

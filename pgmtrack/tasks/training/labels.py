@@ -15,7 +15,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.features.ground.plane import fit_ground
 from pgmtrack.io.boxes.coco import read_boxes
 from pgmtrack.io.boxes.mot import is_mot, read_mot
-from pgmtrack.io.pairing import is_video, owner
+from pgmtrack.io.pairing import is_video, video_of
 from pgmtrack.io.video.images import images_in, read_image
 from pgmtrack.io.video.shots import labelled_shots, shots_at
 from pgmtrack.io.video.streams import Video, open_video
@@ -108,7 +108,7 @@ def _pose_shots(labels: Path, keypoints: Keypoints, rows: np.ndarray, history: i
 
 
 def _video_beside(labels: Path) -> Video:
-    path = owner(labels, [path for path in labels.parent.iterdir() if is_video(path)])
+    path = video_of(labels, [path for path in labels.parent.iterdir() if is_video(path)])
     if path is None:
         raise InputError(f"{labels} names no pictures, and no video beside it has a name that begins its own.")
     return open_video(path)

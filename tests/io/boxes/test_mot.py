@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.data.boxes import Searched
+from pgmtrack.data.boxes import SearchedPicture
 from pgmtrack.io.boxes.mot import write_mot
 
 CLEAN = "2,1,11,21,30.5,60,1,1,1\n1,2,5,6,20,40,1,1,0.9\n"
@@ -47,7 +47,7 @@ def test_unflagged_hidden_and_other_things_are_not_wanted(tmp_path):
 
 def test_what_is_written_is_read_back(tmp_path):
     found = pg.Detections(np.array([-0.5]), np.array([[1.25, 2, 30, 44]]), np.empty((1, 0, 2)), ())
-    write_mot(tmp_path / "found.txt", [Searched("clip.mp4", 7, 100, 100, found)])
+    write_mot(tmp_path / "found.txt", [SearchedPicture("clip.mp4", 7, 100, 100, found)])
     back = pg.read_mot(tmp_path / "found.txt").at(7)
     assert (back.boxes.tolist(), back.scores.tolist()) == (found.boxes.tolist(), [-0.5])
 

@@ -8,7 +8,9 @@ from pgmtrack.io.video.shots import LONGEST_SKIP, shots_at
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     path = tmp_path_factory.mktemp("shots") / "clip.mp4"
-    pg.write_video(path, (np.full((16, 16, 3), 10 * index % 250, np.uint8) for index in range(LONGEST_SKIP + 20)), fps=10)
+    pg.write_video(
+        path, (np.full((16, 16, 3), 10 * index % 250, np.uint8) for index in range(LONGEST_SKIP + 20)), fps=10
+    )
     return pg.open_video(path)
 
 
