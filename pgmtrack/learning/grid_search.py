@@ -12,7 +12,7 @@ from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import InputError, unknown
 
 Values = dict[Key, Any]
-Grid = Mapping[Key, Sequence[Any]]
+Grid = Mapping[Any, Sequence[Any]]
 
 MOST_POINTS = 100_000
 FIRST_FACTOR, LAST_FACTOR = 8.0, 1.1  # the first is coarse enough to cross the error's plateaus

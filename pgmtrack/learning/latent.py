@@ -58,10 +58,20 @@ def fit_latent(
     checkpoint: PathLike | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> dict[Any, np.ndarray]:
-    """Weights fitted to the examples. The given `weights` choose the first assignments, and supply the `fitted` values.
+    """The weights of a latent SVM, which scores instances over 1 and everything in a negative under -1.
 
-    The file `checkpoint` is written after each round, and the same call goes on from it. `progress` is told the share
-    of the work that is done, and the objective.
+    Parameters
+    ----------
+    model, examples
+        A model of one frame, and its inputs. An example without truth is a negative.
+    weights
+        They choose the first assignments, and supply the `fitted` values.
+    settings
+        The cost, the margin, the rounds and the memory.
+    checkpoint
+        A file that is written after each round, from which the same call goes on.
+    progress
+        Is told the share of the work that is done, and the objective.
     """
     settings = settings or Settings()
     learner = _Learner(model, weight_values(model.weights, weights), settings)

@@ -11,6 +11,8 @@ from pgmtrack.errors import ModelError
 from pgmtrack.features.channels.tree_kernels import sum_trees
 from pgmtrack.learning.boosting import ALONE, Trees
 
+Tests = tuple[np.ndarray, np.ndarray, np.ndarray]  # offsets, tests and leaves
+
 
 def boosted_trees(key: str, count: int, depth: int) -> Expr:
     """Declare `count` trees, which are stored with a model's weights under (key, "entries") and so on."""
@@ -33,7 +35,7 @@ def tree_scores(windows: np.ndarray, trees: Trees) -> np.ndarray:
     return scores.reshape(windows.shape[:2])
 
 
-def node_tests(trees: Trees, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+def node_tests(trees: Trees, shape: tuple[int, ...], strides: tuple[int, ...]) -> Tests:
     """What `sum_trees` needs for windows of a `shape`, in an array that has these `strides`, in entries."""
     table, entries = np.tensordot(strides, np.indices(shape), 1).ravel(), trees.entries
     if not (entries.min() >= ALONE and entries.max() < len(table)):

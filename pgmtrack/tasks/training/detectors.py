@@ -34,9 +34,22 @@ def train_detector(
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Weights:
-    """Weights from files of keypoints or of COCO or MOT boxes, and a folder of pictures that hold no instance.
+    """A detector's weights from files of labels, by the model's own `fit` or else as a latent SVM.
 
-    A model file that defines `fit(shots, **options)` trains itself on boxes. Any other is trained as a latent SVM.
+    Parameters
+    ----------
+    model
+        A name, a `.py` file or a folder.
+    labels
+        Files of keypoints, or of COCO or MOT boxes. Their pictures or videos lie beside them.
+    negatives
+        A folder of pictures that hold no instance.
+    skeleton
+        The limbs. By default those of the labels, or else guessed.
+    options
+        For the model's `initialise` or `fit`.
+    settings, checkpoint, progress
+        As for `fit_latent`.
     """
     file, options = load_model(model), options or {}
     examples, shots, found = [], [], None
@@ -78,7 +91,7 @@ def fit_detector(
     checkpoint: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Weights:
-    """Weights from examples, starting from what the file's `initialise(examples, skeleton, **options)` gives."""
+    """As `train_detector`, from `examples` in memory: a latent SVM, started by the model's `initialise`."""
     file, skeleton, settings = load_model(model), skeleton or Skeleton(()), settings or Settings()
     examples = [replace(own, inputs={**Shot(own.inputs["video"][0]).inputs, **own.inputs}) for own in examples]
     start = Start({}, examples, options or {})

@@ -80,7 +80,10 @@ def test_without_labels_it_refuses_other_networks_and_joints(tracker, small_resn
 def test_with_another_network_it_follows_labels_without_the_templates(small_resnet):
     clip, tracker = pg.synthetic_clip(frames=3), pg.load_tracker("deep", backbone=str(small_resnet))
     assert "templates" not in tracker.model(clip.skeleton).weights
-    assert pg.evaluate(clip.truth, tracker(clip.pictures, clip.labels).keypoints).pck(0.2) > 90
+    found = tracker(clip.pictures, clip.labels).keypoints
+    still = replace(clip.truth, xy=np.broadcast_to(clip.labels.xy, clip.truth.xy.shape))
+    assert pg.evaluate(clip.truth, found).pixels.mean() < pg.evaluate(clip.truth, still).pixels.mean() / 2
+    assert np.abs(found.xy - pg.track(clip.pictures, clip.labels).xy).max() > 0.1  # so the network has had a say
 
 
 def test_training_keeps_the_shipped_templates(tracker, tmp_path):

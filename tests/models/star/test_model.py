@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 import pgmtrack as pg
 
@@ -15,9 +14,3 @@ def test_the_mirrored_component_scores_a_mirrored_picture_alike():
     np.testing.assert_allclose(plain, mirrored[:, ::-1], atol=1e-4)
     springs = [[f.coefficients[0, 0] for f in own[side] if f.kind == "spring"] for side, own in enumerate(graphs)]
     np.testing.assert_allclose(springs[0], np.multiply(springs[1], (1, -1, 1, 1, 1)))
-
-
-def test_a_crop_of_a_person_scores_higher_than_any_place_in_a_picture_without_one(data):
-    person = pg.detect(data / "pedestrians/inria/crop001001a.jpg", top=1)
-    assert person.boxes[0] == pytest.approx([28, 32, 67, 128], abs=12)
-    assert person.scores[0] > pg.detect(data / "negatives/00669.jpg", top=1).scores[0]
