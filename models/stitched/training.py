@@ -13,7 +13,7 @@ import pgmtrack as pg
 from pgmtrack.tasks.estimates import mean_estimate
 
 FRAMES, POSES = 20, 100  # of each clip, and of each frame
-GRID = {"score": (5, 10, 20), "jump": (10, 30, 90)}
+GRID: dict[Any, tuple[int, ...]] = {"score": (5, 10, 20), "jump": (10, 30, 90)}
 EMPTY = 0.9  # the share of pictures without people that come out empty
 
 

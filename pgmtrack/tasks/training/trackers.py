@@ -80,8 +80,8 @@ def train_tracker(
     if method not in (*METHODS, "descent"):
         raise InputError(unknown("method", method, (*METHODS, "descent")))
     limbs = guess_skeleton(clips[0].given, skeleton)
-    model = tracker.model(limbs)
-    if is_detector(model):
+    declared = tracker.model(limbs)
+    if is_detector(declared):
         raise InputError(f'The model "{tracker.file.name}" is a detector, so train it on label files, not on videos.')
     if method == "descent" and not tracker.mean:
         raise InputError(
@@ -90,7 +90,7 @@ def train_tracker(
 
     if tracker.weights is None and (own := tracker.file.weights):
         # What has no starting value and is not fitted here, such as a network's templates, stays as it was shipped.
-        fixed = [key for key, weight in model.weights.items() if not (weight.optimised or weight.has_initial)]
+        fixed = [key for key, weight in declared.weights.items() if not (weight.optimised or weight.has_initial)]
         tracker = replace(tracker, weights={key: own[key] for key in fixed if key in own})
 
     def error(weights: Mapping[Any, Any]) -> float:
@@ -102,7 +102,7 @@ def train_tracker(
     }
     initialise = tracker.file.defines("initialise")
     examples = list(_spread_examples(tracker, clips, limbs)) if method == "svm" or initialise else []
-    start = weight_values(model.weights, tracker.weights)
+    start = weight_values(declared.weights, tracker.weights)
     if initialise:
         start |= tracker.file.call("initialise", Start, (examples, limbs), about["options"]).weights
     if method == "descent":
@@ -111,10 +111,10 @@ def train_tracker(
         def gradients(weights: Values, batch: int) -> list[Values]:
             return _gradients(replace(tracker, weights=Weights(weights, about)), stretches[batch], skeleton)
 
-        fitted = descend(model.weights, start, gradients, len(stretches), rounds, error, progress)
+        fitted = descend(declared.weights, start, gradients, len(stretches), rounds, error, progress)
     else:
         settings: dict[str, Any] = {"rounds": rounds, "cost": cost, "solver": tracker.solver, "progress": progress}
-        fitted = fit(model, examples, start, method, error=error, **settings)
+        fitted = fit(declared, examples, start, method, error=error, **settings)
     trained = {"videos": sorted({clip.name for clip in clips}), "frames": sum(len(clip.truth.frames) for clip in clips)}
     return Weights(fitted.arrays, {**fitted.about, **about, "trained": trained})
 
