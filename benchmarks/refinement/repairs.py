@@ -85,7 +85,8 @@ def people(folder: Path) -> Iterator[list[object]]:
 
 
 def refined(keypoints: pg.Keypoints) -> pg.Keypoints:
-    return pg.refine(keypoints).keypoints
+    """A table without scores would pass for labels, and stay as it is."""
+    return pg.refine(replace(keypoints, labelled=None)).keypoints
 
 
 def animals(folder: Path) -> Iterator[list[object]]:
@@ -118,6 +119,7 @@ def animals(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     folder = data_folder()
     warnings.filterwarnings("ignore", "No individual is seen")  # MediaPipe finds nobody in some clips
+    warnings.filterwarnings("ignore", "In places the video")
     print_table(["Measure", "Method", "Result"], animals(folder / "animals"))
     print_table(["J-HMDB val, arms and legs", "PCK@0.1", "PCK@0.2", "% damaged"], people(folder / "jhmdb"))
 

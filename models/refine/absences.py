@@ -1,7 +1,5 @@
 """Poses that show nobody. An estimator must put an absent animal somewhere: on noise, or on another animal."""
 
-from itertools import combinations
-
 import numpy as np
 from pgmtrack_models.refine.features.robust import high_score, mean_scores
 from pgmtrack_models.refine.identities import CLEARLY, LEAP, individual_size, pose_distances
@@ -25,11 +23,12 @@ def copies(keypoints: Keypoints) -> np.ndarray:
     """(frames, individuals): where one lies on another, having leapt there or away while the other went on."""
     posed = keypoints.seen.any(axis=-1)
     found, size = np.zeros(posed.shape, bool), individual_size(keypoints)
-    for pair in combinations(range(posed.shape[1]), 2):
+    together = posed.T.astype(np.float32) @ posed  # a file may have hundreds of tracks, few of which meet
+    for pair in np.argwhere(np.triu(together, 1)).tolist():
         both, apart = np.flatnonzero(posed[:, pair[0]] & posed[:, pair[1]]), np.full(len(posed), np.inf)
         for rows in (both[block] for block in row_blocks(keypoints.xy[: len(both), 0])):
             apart[rows] = pose_distances(*(as_complex(keypoints.xy[rows, each]) for each in pair)) / size
-        for (run,) in find_objects(label(apart < OVERLAPPING)[0]) if len(both) else ():
+        for (run,) in find_objects(label(apart < OVERLAPPING)[0]):
             if np.median(apart[run]) < SAME:
                 leaps = [_leaps(keypoints.xy[:, each], run, size) for each in pair]
                 found[run, pair[np.argmax(leaps)]] |= max(leaps) > CLEARLY * min(leaps) + LEAP

@@ -136,6 +136,11 @@ def _offset(sample: Keypoints, video: AnalysedVideo) -> tuple[int, int] | None:
             count += 1
     reach = round(NEAR * size / cell) + 1
     unshifted = gains[max(height - reach, 0) : height + reach + 1, max(width - reach, 0) : width + reach + 1].max()
+    # A crop lies inside the picture, and moves the points towards one corner along both axes.
+    low, high = np.nanquantile(cells, (0.02, 0.98), axis=(0, 1))
+    down, right = np.ogrid[-height:height, -width:width]
+    gains *= (right >= -low[0] - 1) & (right <= width - high[0]) & (down >= -low[1] - 1) & (down <= height - high[1])
+    gains *= (np.minimum(down, right) >= -1) | (np.maximum(down, right) <= 1)
     if gains.max() <= max(CLEAR * max(count, COMPARED_POINTS), CLEARLY * unshifted):
         return None
     y, x = np.unravel_index(gains.argmax(), gains.shape)
