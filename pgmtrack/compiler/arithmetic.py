@@ -13,12 +13,13 @@ import numpy as np
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Node
-from pgmtrack.dsl.operators import TRUTH_VALUED
+from pgmtrack.dsl.operators import TRUTH_VALUED, Rearrangement
 from pgmtrack.errors import ModelError, PgmtrackError
+from pgmtrack.graph.arrays import as_array, is_array
 
 LEAD = 3  # axes of a field before its item's
 LONGEST_UNROLLED = 16  # entries of an item; beyond this a loop over them is the quicker
-_NUMBERS, _ARRAYS = (float, int), (np.ndarray, np.generic, list, tuple)
+_NUMBERS = (float, int)
 
 
 def item_shape(node: Node, value: Any) -> tuple[int, ...]:
@@ -42,7 +43,7 @@ def numeric(node: Node, value: Any) -> Any:
     """A value as a Python number or an array, for arithmetic."""
     if isinstance(value, _NUMBERS):
         return value
-    array = np.asarray(value) if isinstance(value, _ARRAYS) else None
+    array = as_array(value) if is_array(value) else None
     if array is None or array.dtype.kind not in "biuf":
         found = type(value).__name__ if array is None else f"array of {array.dtype}"
         raise ModelError(f"{printing.text(node)} is a {found}, where a term needs numbers. Pass it through a feature.")
@@ -52,7 +53,7 @@ def numeric(node: Node, value: Any) -> Any:
 def compute(node: Node, values: Sequence[Any], frames: int) -> Any:
     """An operator's value from those of its arguments."""
     try:
-        if node.op in ("select", "attribute") and not node.varying:
+        if node.op in ("select", "attribute") and not node.varying and not _is_rearrangement(node):
             return values[0][node.data.value] if node.op == "select" else getattr(values[0], node.data)
         numbers = [numeric(arg, value) for arg, value in zip(node.args, values, strict=True)]
         result = _OPERATORS.get(node.op, _elementwise)(node, numbers, frames)
@@ -61,6 +62,10 @@ def compute(node: Node, values: Sequence[Any], frames: int) -> Any:
     except (LookupError, AttributeError, TypeError, ValueError, PgmtrackError) as error:
         raise ModelError(f"Can't compute {printing.text(node)}: {_reason(node, values, error)}") from None
     return result if result.ndim else result.item()
+
+
+def _is_rearrangement(node: Node) -> bool:
+    return node.op == "select" and isinstance(node.data.value, Rearrangement)
 
 
 def _reason(node: Node, values: Sequence[Any], error: Exception) -> str:
@@ -100,9 +105,19 @@ def _item_axes(node: Node, array: np.ndarray) -> tuple[int, ...]:
 
 def _elementwise(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
     operands = list(map(_widened if node.op in TRUTH_VALUED else _real, values))
+    if node.op == "multiply" and node.weighted and len(node.scope) == 1:
+        return _weighed(*aligned(node.args, operands)[:: 1 if node.args[0].weighted else -1])
     if node.op == "power":  # the operator, unlike the function, always takes a square by multiplying
         return np.asarray(operator.pow(*aligned(node.args, [np.asarray(operands[0]), operands[1]])))
     return getattr(np, node.op)(*aligned(node.args, operands))
+
+
+def _weighed(weight: Any, scores: Any) -> np.ndarray:
+    """A state that scores -inf stays forbidden as its weight goes down to 0."""
+    product = np.multiply(weight, scores)
+    if np.all(weight) or np.isfinite(scores).all():
+        return product
+    return np.where(np.isinf(scores) & (weight == 0), np.copysign(1, weight) * scores, product)
 
 
 def _where(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -136,10 +151,24 @@ def _norm(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
     return np.sqrt(_inner(node, values[0], values[0]))
 
 
-def _dot(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    if item_shape(node.args[0], values[0]) != item_shape(node.args[1], values[1]):
+def subscripts(node: Node, left: tuple[int, ...], right: tuple[int, ...]) -> tuple[str, str, str]:
+    """A product's axes as `einsum` names them: those of its two arguments, which have these shapes, and its own."""
+    if left == right and node.op == "dot":
+        return "abcdefgh"[: len(left)], "abcdefgh"[: len(left)], ""
+    if not (0 < len(left) <= 2 and 0 < len(right) <= 2 and left[-1] == right[0]):
         raise ValueError
-    return _inner(node, *values)
+    rows, columns = "r" * (len(left) - 1), "c" * (len(right) - 1)
+    return rows + "a", "a" + columns, rows + columns
+
+
+def _product(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    left, right, result = subscripts(node, *map(item_shape, node.args, values))
+    return np.einsum(f"...{left},...{right}->...{result}", *values, dtype=float) if result else _inner(node, *values)
+
+
+def _max(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
+    array = np.asarray(_real(values[0]))
+    return array.max(axis=_item_axes(node, array), initial=-np.inf)
 
 
 def _vector(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -148,14 +177,16 @@ def _vector(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
 
 def positions(shape: tuple[int, ...], key: Any) -> np.ndarray:
     """Where in a flattened item of this shape each entry of `item[key]` comes from."""
-    return np.asarray(np.arange(np.prod(shape, dtype=int)).reshape(shape)[key])
+    numbers = np.arange(math.prod(shape)).reshape(shape)
+    return np.asarray(key.apply(numbers) if isinstance(key, Rearrangement) else numbers[key])
 
 
 def _select(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    field, key = values[0], node.data.value
+    field, key = as_field(node.args[0], values[0]), node.data.value
     if isinstance(key, int):
         return field[:, :, :, key]
-    return field.reshape(*field.shape[:LEAD], -1)[..., positions(field.shape[LEAD:], key)]
+    chosen = field.reshape(*field.shape[:LEAD], -1)[..., positions(field.shape[LEAD:], key)]
+    return chosen if node.varying else chosen[0, 0, 0]
 
 
 def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
@@ -175,9 +206,25 @@ def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
     return tuple(index)
 
 
+def is_whole_row(node: Node, values: Sequence[Any]) -> bool:
+    """Whether a "gather" node is like `per_frame(scores)[v]` at all states, which only moves an axis."""
+    if len(values) != 2 or not node.args[1].scope or node.args[0].scope:
+        return False
+    base = as_field(node.args[0], values[0])
+    return base.ndim > LEAD and np.array_equal(values[1], np.arange(base.shape[LEAD])[None, None])
+
+
 def _gather(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    gathered = as_field(node.args[0], values[0])[gather_index(node, values)]
-    return gathered if node.varying else gathered[0, 0, 0]
+    base = as_field(node.args[0], values[0])
+    if is_whole_row(node, values):
+        return base[:, 0]
+    index = list(gather_index(node, values))
+    timed = [at for at, own in enumerate(index) if np.ndim(own) and len(own) > 1]
+    if len(timed) == 1 and timed[0] >= LEAD and base.shape[timed[0]] <= len(index[timed[0]]) == index[timed[0]].size:
+        # As in `emissions[v, per_frame(symbols)]`: a row for each symbol, and whole rows are quick to copy.
+        symbols, index[timed[0]] = index[timed[0]].ravel(), np.arange(base.shape[timed[0]])[:, None, None]
+        return base[tuple(index)].take(symbols, axis=0)
+    return base[tuple(index)] if node.varying else base[tuple(index)][0, 0, 0]
 
 
 def _per_frame(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -220,7 +267,9 @@ _OPERATORS: dict[str, Callable[[Node, Sequence[Any], int], np.ndarray]] = {
     "sum": _sum,
     "norm": _norm,
     "squared_norm": lambda node, values, frames: _inner(node, values[0], values[0]),
-    "dot": _dot,
+    "dot": _product,
+    "matmul": _product,
+    "max": _max,
     "vector": _vector,
     "select": _select,
     "gather": _gather,

@@ -22,7 +22,7 @@ from pgmtrack.graph.states import States
 Shape = tuple[int, ...]
 
 _MOST_CELLS = 2**28  # of the tables of one term, if each entry has its own
-_TO_NUMBERS = ("dot", "norm", "squared_norm", "sum", "require", "kernel")
+_TO_NUMBERS = ("dot", "max", "norm", "squared_norm", "sum", "require", "kernel")
 
 
 @dataclass(frozen=True, eq=False)

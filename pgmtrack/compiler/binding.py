@@ -12,6 +12,7 @@ from pgmtrack.compiler.batches import Batch, field_shape
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.collective import Collective
 from pgmtrack.compiler.constraints import Counted, all_different_factors
+from pgmtrack.compiler.domains import padding_scores
 from pgmtrack.compiler.evaluation import Evaluator
 from pgmtrack.compiler.factors import FactorBuilder
 from pgmtrack.compiler.generated import ScoreError
@@ -24,8 +25,10 @@ from pgmtrack.dsl.model import AnyModel, Model, OneOf
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.grid import Grid
+from pgmtrack.graph.groups import FactorGroup
 from pgmtrack.graph.solution import Solution
-from pgmtrack.graph.variables import Variables
+from pgmtrack.graph.states import PADDING
+from pgmtrack.graph.variables import SeriesNames, Variables
 
 GivenWeights = Mapping[Any, Any] | None
 
@@ -104,6 +107,9 @@ def _graph(model: Model, shared: Evaluator) -> FactorGraph:
 def _with_collective(graph: FactorGraph, bound: Bound, collective: Collective) -> FactorGraph:
     """The graph with its fields' groups and its constraints."""
     groups = [group for term in collective.on_fields for group in factor_groups(Batch(bound, term))]
+    for name, node in bound.model.fields.items():
+        if PADDING in (domain := bound.evaluator.domain(node)):
+            groups.append(FactorGroup.of(bound.fields[name].reshape(-1, 1), padding_scores(domain)))
     factors, sizes = list(graph.factors), graph.variables.sizes
     for term, span in collective.all_different:
         factors += all_different_factors(bound, term, span, sizes)
@@ -138,4 +144,4 @@ def _variables(model: Model, sizes: np.ndarray, frames: int) -> Variables:
     if model.time != "series":
         return Variables(names, sizes)
     series: dict[Any, np.ndarray] = {name: i + len(names) * np.arange(frames) for i, name in enumerate(names)}
-    return Variables([(name, frame) for frame in range(frames) for name in names], np.tile(sizes, frames), series)
+    return Variables(SeriesNames(names, frames), np.tile(sizes, frames), series)

@@ -9,8 +9,9 @@ from pgmtrack.dsl import printing
 from pgmtrack.dsl.absence import PRESENT
 from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.grid import Grid, Pyramid
-from pgmtrack.graph.states import States
+from pgmtrack.graph.states import PADDING, States
 
 
 def label_states(labels: tuple[Hashable, ...]) -> States:
@@ -21,7 +22,7 @@ def label_states(labels: tuple[Hashable, ...]) -> States:
 def grid_states(node: Node, maps: Any) -> Grid:
     """The grid on a pyramid, or on a plain map with cells of one pixel."""
     if not isinstance(maps, Pyramid):
-        array = np.asarray(maps)
+        array = as_array(maps)
         if array.ndim not in (2, 3) or array.dtype.kind not in "biuf":
             raise ModelError(
                 f"pg.grid needs a Pyramid, or an array (rows, columns) or (rows, columns, channels), and "
@@ -49,6 +50,11 @@ def with_absence(domain: States) -> States:
         filler = column[:, :1] if count else np.zeros((len(column), 1, *column.shape[2:]), column.dtype)
         columns[name] = np.concatenate([column, filler], axis=1)
     return States(**columns | {PRESENT: (np.arange(count + 1) < count)[None][:rows]})
+
+
+def padding_scores(domain: States) -> np.ndarray:
+    """(frames, states): -inf for the states that only fill up ragged candidates, and otherwise 0."""
+    return np.where(domain[PADDING] & domain.get(PRESENT, True), -np.inf, 0)
 
 
 def blanked(values: np.ndarray, present: np.ndarray) -> np.ndarray:

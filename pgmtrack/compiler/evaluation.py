@@ -19,8 +19,11 @@ from pgmtrack.dsl.node import Member, Node, outside_domains, walk
 from pgmtrack.dsl.time import ChosenStates
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import ModelError, guarded
+from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.states import States
+
+READ_OFF = ("column", "cells", "patch", "feature", "along", "next")  # at chosen states, from their values at all
 
 _call_form = lru_cache(4096)(call_form)
 
@@ -159,7 +162,7 @@ class Evaluator:
         return guarded(f"The feature {plugin.name}", plugin.function, *values[:named], **options)
 
     def _feature_field(self, node: Node) -> np.ndarray:
-        result, (types, places) = np.asarray(self._as_given(node)), self._feature_lead(node)
+        result, (types, places) = as_array(self._as_given(node)), self._feature_lead(node)
         if result.ndim < 2 or result.shape[1] != types * places:
             raise ModelError(
                 f"The feature {printing.text(node)} gave shape {result.shape}. It must give a value for each frame and "
@@ -201,6 +204,10 @@ class Selection:
     states: Mapping[Member, np.ndarray]  # each (frames or 1, n)
     _memo: dict[Node, Any] = field(default_factory=dict)
 
+    @property
+    def frames(self) -> int:
+        return self.whole.frames
+
     def value(self, node: Node) -> Any:
         if not node.scope:
             return self.whole.value(node)
@@ -217,7 +224,7 @@ class Selection:
     def _compute(self, node: Node) -> np.ndarray:
         if node.op == "kernel":
             return apply_kernel(node, [self.field(arg) for arg in node.args])
-        if node.op not in ("column", "cells", "patch", "feature", "along", "next"):
+        if node.op not in READ_OFF:
             return compute(node, [self.value(arg) for arg in node.args], self.whole.frames)
         assert node.variable is not None
         domain = self.whole.domain(node.variable)

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state
+from pgmtrack.compiler.domains import padding_scores
 from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.compiler.forms import Form, Shape, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
@@ -21,6 +22,7 @@ from pgmtrack.dsl.node import Member
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
+from pgmtrack.graph.states import PADDING
 from pgmtrack.graph.tables import Tables
 
 INTERPRETED = 256  # entries in all that NumPy computes sooner than a kernel can be generated
@@ -52,6 +54,13 @@ class FactorBuilder:
         for group in self.groups:
             self._firsts.append(len(self.factors))
             self._add(group)
+        for name, variable in self.model.variables.items():
+            if PADDING in (domain := self.evaluator.domain(variable)) and domain.frames == self.evaluator.frames:
+                self._forbid_padding(Member(name), np.tile(padding_scores(domain), variable.data.types))
+
+    def _forbid_padding(self, member: Member, scores: np.ndarray) -> None:
+        scores = scores if self.model.time == "series" else scores.min(axis=0, keepdims=True)
+        self._store((member,), len(scores), scores.astype(self.dtype))
 
     def _count(self, group: Group) -> int:
         """The frames in which a group makes a factor."""

@@ -1,140 +1,250 @@
-"""What each weight multiplies at a solution. A model is linear in its weights, so this is the score's gradient.
+"""What each weight multiplies. A model is linear in its weights, so this is a gradient.
 
-It is found by passing a multiplier down each term, from the root to the weights, at the chosen states only.
+At a solution it is that of the score, and under marginals that of log Z. The same pass gives the gradient by inputs.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LEAD, gather_index, positions
+from pgmtrack.compiler.arithmetic import LEAD
 from pgmtrack.compiler.batches import Batch
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.constraints import Counted
-from pgmtrack.compiler.evaluation import Selection
+from pgmtrack.compiler.derivatives import Backward, added_at, first_frames, no_gradient, plain
+from pgmtrack.compiler.evaluation import READ_OFF, Evaluator, Selection
+from pgmtrack.compiler.expectations import Seeds, Weighing
 from pgmtrack.compiler.structure import structure
+from pgmtrack.dsl import printing
+from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.node import Node
+from pgmtrack.dsl.operators import STEPWISE
 from pgmtrack.dsl.weights import Key
+from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.solution import Solution
+from pgmtrack.graph.spring import Spring
+from pgmtrack.solvers.sums.marginals import Marginals
+
+Wanted = Callable[[Node], bool]
 
 
-def statistics(solution: Solution) -> dict[Key, np.ndarray]:
-    """For each weight that the solution's model uses, how much its score grows with each entry of that weight."""
-    return {
-        key: values[0] for key, values in many_statistics(bound_model(solution.graph), solution.states[None]).items()
-    }
+class Gradients(NamedTuple):
+    """By each weight's key and each input's name, in their own shapes. What the score does not read is left out.
+
+    For an input that is not an array it is a dictionary: of the columns of `States`, of the items or attributes that
+    the model reads, or `{"maps": {level: array}}` for a `Pyramid`.
+    """
+
+    weights: dict[Key, np.ndarray]
+    inputs: dict[str, Any]
+
+
+def statistics(answer: Solution | Marginals) -> dict[Key, np.ndarray]:
+    """What each weight multiplies in the score.
+
+    Parameters
+    ----------
+    answer
+        A solution of a bound model; or its marginals, for the expectation, which is the gradient of log Z.
+
+    Returns
+    -------
+    dict
+        For each weight that the model uses, an array of its shape.
+    """
+    if not isinstance(answer, Solution):
+        return gradients(answer).weights
+    return {key: values[0] for key, values in many_statistics(bound_model(answer.graph), answer.states[None]).items()}
 
 
 def many_statistics(bound: Bound, states: np.ndarray) -> dict[Key, np.ndarray]:
     """The statistics of many assignments (n, variables) to one graph, each (n, *weight's shape)."""
-    selection = bound.selection(states)
-    frames = bound.evaluator.frames if bound.model.time == "series" else 1
     found: dict[Key, np.ndarray] = {}
     with np.errstate(all="ignore"):
-        groups = structure(bound.model).groups
-        parts = [(selection, part, frames, frames - group.span) for group in groups for part in group.addends]
-        for own, part, length, count in (*parts, *_collective_parts(bound, states)):
-            for key, values in _descend(own, part, _counted(length, count, len(states))):
-                found[key] = found[key] + values if key in found else values
+        for _, selection, seeds in _selected(bound, states, _is_weighted):
+            for node, values in Backward(selection, _is_weighted, apart=True).run(seeds, _is_source).items():
+                found[node.data.key] = found[node.data.key] + values[0, 0] if node.data.key in found else values[0, 0]
     return found
 
 
-def _collective_parts(bound: Bound, states: np.ndarray) -> Iterator[tuple[Selection, Node, int, int]]:
-    """The weighted terms over fields and counts, each with its number of entries and how many of them count."""
-    collective = structure(bound.model).collective
-    for term in collective.on_fields:
-        if term.weighted and (batch := Batch(bound, term)).count:
-            yield batch.selection(states), batch.root, batch.count, batch.count
-    for term, span in collective.counts:
-        if term.weighted and (batch := (counted := Counted(bound, term, span)).function).count:
-            counts = np.pad(counted.counts(states), [(0, span), (0, 0)])
-            yield Selection(batch.evaluator, {batch.root.scope[0]: counts}), batch.root, len(counts), batch.count
+def gradients(answer: Solution | Marginals, inputs: Collection[str] = ()) -> Gradients:
+    """The gradient of a solution's score, or of the log Z of marginals, by the weights and some inputs.
+
+    Parameters
+    ----------
+    answer
+        A solution or the marginals of a bound model.
+    inputs
+        Names of the model's inputs: arrays, `States`, pyramids, or dictionaries of those. No feature or kernel may lie
+        between one of them and the score.
+    """
+    if not isinstance(answer, Solution | Marginals):
+        raise ModelError(f"Statistics are those of a solution or of marginals, not of a {type(answer).__name__}.")
+    bound = bound_model(answer.graph)
+    if stray := [name for name in inputs if name not in bound.evaluator.inputs]:
+        raise ModelError(unknown("input", stray[0], bound.evaluator.inputs))
+    wanted, seeds = _reader(bound.evaluator, inputs) if inputs else _is_weighted, []
+    with np.errstate(all="ignore"):
+        pieces = _at_solution if isinstance(answer, Solution) else _expected
+        for batch, own in pieces(bound, answer, wanted):  # type: ignore[arg-type]
+            seeds += _out_of(batch, own, wanted) if batch else own
+        found = _ToSources(bound.evaluator, wanted).run(seeds, _is_source)
+    return Gradients(
+        {node.data.key: np.array(plain(own), float) for node, own in found.items() if node.op == "weight"},
+        {node.data: plain(own) for node, own in found.items() if node.op == "input"},
+    )
 
 
-def _counted(frames: int, count: int, n: int) -> np.ndarray:
-    """A field that is 1 in the first `count` frames."""
-    return np.broadcast_to((np.arange(frames) < count).astype(np.float32)[:, None, None], (frames, 1, n))
+def _is_weighted(node: Node) -> bool:
+    return node.weighted
 
 
-def _descend(selection: Selection, node: Node, multiplier: np.ndarray) -> Iterator[tuple[Key, np.ndarray]]:
-    """`multiplier` is a field: how much each entry of the node counts in the score."""
-    if not node.weighted:
-        return
-    multiplier = _fitted_to(multiplier, selection.shape(node), node.timed)
-    if node.op == "weight":
-        yield node.data.key, multiplier[0, 0]
-    for at, arg in enumerate(node.args):
-        if arg.weighted:
-            yield from _descend(selection, arg, _passed_on(selection, node, at, multiplier))
+def _is_source(node: Node) -> bool:
+    return node.op in ("weight", "input")
 
 
-def _with_rank(field: np.ndarray, rank: int) -> np.ndarray:
-    return field[(slice(None),) * LEAD + (None,) * (rank + LEAD - field.ndim)]
+def _reader(evaluator: Evaluator, inputs: Collection[str]) -> Wanted:
+    """Tells whether a node changes smoothly with a weight or one of these inputs."""
+
+    @cache
+    def reads(node: Node) -> bool:
+        if node.weighted or node.op in STEPWISE or node.op == "cells":
+            return node.weighted
+        if node.op == "column" and node.args[0].op == "variable" and node.args[0].args:
+            domain = evaluator.domain(node.args[0])
+            if isinstance(domain, Grid) or node.data not in domain or domain[node.data].dtype.kind != "f":
+                return False
+        if node.op == "column" and node.on_fields and reads(node.args[0]):
+            raise no_gradient(node)
+        args = {"gather": node.args[:1], "where": node.args[1:]}.get(node.op, node.args)
+        return node.data in inputs if node.op == "input" else any(map(reads, args))
+
+    return reads
 
 
-def _fitted_to(multiplier: np.ndarray, shape: Sequence[int], timed: bool) -> np.ndarray:
-    """Undo broadcasting: add up over the frames and the axes that a node's value was repeated along."""
-    if multiplier.shape[LEAD:] == shape and (timed or len(multiplier) == 1):
-        return multiplier
-    multiplier = _with_rank(multiplier, max(len(shape), multiplier.ndim - LEAD))
-    padded = (1,) * (multiplier.ndim - LEAD - len(shape)) + tuple(shape)
-    axes = [LEAD + axis for axis, size in enumerate(padded) if size < multiplier.shape[LEAD + axis]]
-    if not timed and len(multiplier) > 1:
-        axes.append(0)
-    if axes:
-        multiplier = multiplier.sum(axis=tuple(axes), keepdims=True, dtype=float)
-    lead = multiplier.shape[:LEAD]
-    return np.broadcast_to(multiplier, (*lead, *padded)).reshape(*lead, *shape)
+def _selected(bound: Bound, states: np.ndarray, wanted: Wanted) -> Iterator[tuple[Batch | None, Selection, Seeds]]:
+    """The terms under some assignments, each with the frames or entries in which it counts."""
+
+    def counting(length: int, count: int) -> np.ndarray:
+        return np.broadcast_to(first_frames(length, count), (length, 1, len(states)))
+
+    own, frames = structure(bound.model), bound.frames(0)
+    counted = {span: counting(frames, frames - span) for span in {group.span for group in own.groups}}
+    yield None, bound.selection(states), [(part, counted[g.span]) for g in own.groups for part in g.addends]
+    for term in filter(wanted, own.collective.on_fields):
+        if (batch := Batch(bound, term)).count:
+            yield batch, batch.selection(states), [(batch.root, counting(batch.count, batch.count))]
+    for term, span in own.collective.counts:
+        if wanted(term) and (batch := (count := Counted(bound, term, span)).function).count:
+            counts = np.pad(count.counts(states), [(0, span), (0, 0)])
+            selection = Selection(batch.evaluator, {batch.root.scope[0]: counts})
+            yield batch, selection, [(batch.root, counting(len(counts), batch.count))]
 
 
-def _scaled(multiplier: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    rank = max(multiplier.ndim, factor.ndim) - LEAD
-    multiplier, factor = _with_rank(multiplier, rank), _with_rank(factor, rank)
-    product = multiplier * factor
-    return product if multiplier.all() else np.where(multiplier == 0, 0, product)  # a branch not taken may be NaN
+def _at_solution(bound: Bound, solution: Solution, wanted: Wanted) -> Iterator[tuple[Batch | None, Seeds]]:
+    for batch, selection, seeds in _selected(bound, solution.states[None], wanted):
+        leaves = Backward(selection, wanted).run(seeds, lambda node: not node.scope or node.op in READ_OFF)
+        yield batch, [(node, _spread(selection, node, own) if node.scope else own) for node, own in leaves.items()]
 
 
-def _passed_on(selection: Selection, node: Node, at: int, multiplier: np.ndarray) -> np.ndarray:
-    """The multiplier of a node's argument, from the node's own."""
-    lead, shape = multiplier.shape[:LEAD], selection.shape(node.args[at])
-    match node.op:
-        case "negative":
-            return -multiplier
-        case "subtract":
-            return -multiplier if at else multiplier
-        case "multiply" | "dot":
-            return _scaled(multiplier, selection.field(node.args[1 - at]))
-        case "divide":
-            return _scaled(multiplier, 1 / selection.field(node.args[1]))
-        case "where":
-            return _scaled(multiplier, selection.field(node.args[0]).astype(bool) == (at == 1))
-        case "vector":
-            return multiplier[:, :, :, at]
-        case "path_sum" | "path_mean":
-            frames = selection.whole.frames
-            count = frames - node.data
-            return _scaled(multiplier, _counted(frames, count, 1) / (max(count, 1) if node.op == "path_mean" else 1.0))
-        case "select":
-            spread = np.zeros((*lead, int(np.prod(shape))), multiplier.dtype)
-            return _added_at(spread, (..., positions(shape, node.data.value)), multiplier).reshape(*lead, *shape)
-        case "gather":
-            return _scattered(selection, node, multiplier)
-    return multiplier  # "add" and "sum"
+def _spread(selection: Selection, node: Node, multiplier: np.ndarray) -> np.ndarray:
+    """A multiplier at the chosen states, as one over all states."""
+    assert node.variable is not None
+    shape = selection.whole.field(node).shape
+    types, places = np.divmod(selection.states[node.scope[0]][:, None], selection.whole.domain(node.variable).count)
+    index = np.arange(shape[0])[:, None, None], types % shape[1], places % shape[2]
+    return added_at(np.zeros(shape), index, multiplier)
 
 
-def _scattered(selection: Selection, gather: Node, multiplier: np.ndarray) -> np.ndarray:
-    base = gather.args[0]
-    values: list[Any] = [selection.value(arg) for arg in gather.args]
-    frame, choice = np.arange(len(multiplier))[:, None, None], np.arange(multiplier.shape[2])
-    spread = np.zeros((len(multiplier) if base.timed else 1, 1, choice.size, *selection.shape(base)), multiplier.dtype)
-    index: Any = (frame * base.timed, 0, choice, *gather_index(gather, values)[LEAD:])
-    if len(spread) < len(multiplier):
-        return _added_at(spread, index, multiplier)
-    spread[index] = multiplier  # nothing coincides, and assignment is much the faster
-    return spread
+def _expected(bound: Bound, marginals: Marginals, wanted: Wanted) -> Iterator[tuple[Batch | None, Seeds]]:
+    evaluator, own, variables = bound.evaluator, structure(bound.model), bound.model.variables
+    springs = {factor.scope: factor for factor in marginals.graph.factors if isinstance(factor, Spring)}
+    index = {name: number for number, name in enumerate(variables)}
+    for group in own.groups:
+        if not (parts := list(filter(wanted, group.addends))) or not (count := bound.frames(group.span)):
+            continue
+        scope = group.spring.scope if group.spring else group.scope
+        scopes = np.array([index[name] + lag * len(index) for name, lag in scope], int)
+        scopes = scopes + len(index) * np.arange(count)[:, None]
+        leads = {member: evaluator.lead(variables[member.name]) for member in scope}
+        weighing = Weighing(marginals, evaluator, wanted, parts, leads, scopes)
+        quadratic, first = group.spring, springs.get(tuple(scopes[0]))
+        if quadratic and first and quadratic.holds_nearby(evaluator.value, wanted, first.grids[1].pyramid.steps[0]):
+            yield None, weighing.spring_seeds(quadratic, [springs[tuple(row)] for row in scopes])
+        else:
+            yield None, weighing.seeds()
+    for term in filter(wanted, own.collective.on_fields):
+        if (batch := Batch(bound, term)).count:
+            seeds = []
+            for part in filter(wanted, addends(batch.root)):
+                leads = {member: (1, size) for member, size in zip(part.scope, batch.sizes(part), strict=True)}
+                seeds += Weighing(marginals, batch.evaluator, wanted, [part], leads, batch.scopes(part)).seeds()
+            yield batch, seeds
+    for term, _ in own.collective.counts:
+        if wanted(term):
+            raise ModelError(
+                f"The expectation of {printing.text(term)} needs the distribution of a count, which marginals don't "
+                "give. Declare its weight with pg.fitted, or learn it from solutions."
+            )
 
 
-def _added_at(array: np.ndarray, index: Any, values: np.ndarray) -> np.ndarray:
-    np.add.at(array, index, values)
-    return array
+def _out_of(batch: Batch, seeds: Seeds, wanted: Wanted) -> Seeds:
+    """From a batch's terms to the model's own nodes that they read."""
+    leaves = Backward(batch.evaluator, wanted).run(seeds, lambda n: not n.varying or n.op in ("per_entry", *READ_OFF))
+    return [
+        (node.args[0], own.reshape(1, 1, 1, *batch.shape, *own.shape[LEAD:])) if node.op == "per_entry" else (node, own)
+        for node, own in leaves.items()
+    ]
+
+
+@dataclass(frozen=True)
+class _ToSources(Backward):
+    """The last stretch, over all states: through templates, columns and grids to the weights and the inputs."""
+
+    values: Evaluator
+
+    def passed_on(self, node: Node, at: int, multiplier: Any) -> Any:
+        match node.op:
+            case "dot" if node in self.values.templates and node.args[at].op != "patch":
+                return _template(self.values.grid(self.values.templates[node].variable), multiplier)
+            case "column":  # without the state of absence
+                return {node.data: multiplier[:, 0, : -1 if node.args[0].data.optional else None]}
+            case "patch":
+                return {"maps": _maps(self.values.grid(node.args[0]), multiplier[:, 0])}
+            case "variable":
+                return multiplier
+            case "grid" if isinstance(self.values.value(node.args[0]), Pyramid):
+                return multiplier
+            case "grid":
+                return multiplier["maps"][0].reshape(1, 1, 1, *np.shape(self.values.value(node.args[0])))
+        return super().passed_on(node, at, multiplier)
+
+
+def _levels(grid: Grid, by_place: np.ndarray, axis: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each level's part of an array, with rows and columns in place of its axis of places."""
+    for level, own in enumerate(np.split(by_place, grid.starts[1:-1], axis)):
+        yield level, own.reshape(*own.shape[:axis], *grid.shapes[level], *own.shape[axis + 1 :])
+
+
+def _template(grid: Grid, chances: np.ndarray) -> np.ndarray:
+    """The expected patch for each type, from the chances (frames, types, places), without making every patch."""
+    total = np.zeros((chances.shape[1], *grid.size, grid.pyramid.maps[0].shape[-1]))
+    for level, own in _levels(grid, chances.swapaxes(0, 1), 2):
+        (rows, columns), cells = own.shape[2:], grid.pyramid.maps[level].astype(float)
+        for row, column in np.ndindex(grid.size):
+            total[:, row, column] += np.tensordot(own, cells[:, row : row + rows, column : column + columns], 3)
+    return total[None, :, None]
+
+
+def _maps(grid: Grid, patches: np.ndarray) -> dict[int, np.ndarray]:
+    """From the multipliers of all patches (frames, places, rows, columns, channels) to those of the cells."""
+    found = {}
+    for level, own in _levels(grid, patches, 1):
+        (rows, columns), found[level] = own.shape[1:3], np.zeros(grid.pyramid.maps[level].shape)
+        for row, column in np.ndindex(grid.size):
+            found[level][:, row : row + rows, column : column + columns] += own[:, :, :, row, column]
+    return found

@@ -73,6 +73,11 @@ def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
             found = Interval(*node.data.range)
         elif node.op == "exponent":
             found = Interval(node.data, node.data)
+        elif node.op in ("dot", "matmul"):
+            left, right = node.args
+            found = _total(
+                _product(known[left], known[right]), shapes[right][0] if shapes[node] else math.prod(shapes[right])
+            )
         else:
             summed = max(frames - node.data, 0) if node.op.startswith("path") else math.prod(shapes[node.args[0]])
             found = _combined(node.op, [known[arg] for arg in node.args], summed)
@@ -172,14 +177,12 @@ def _combined(op: str, args: list[Interval], count: int) -> Interval:
             return _one_of((*args[1][:2], *b[:2]), args[1:] if a.exact else [_ANYTHING])
         case "gather":
             return _one_of(a[:2], [a if all(arg.exact for arg in args[1:]) else _ANYTHING])
-        case "select" | "path_max":
+        case "select" | "max" | "path_max":
             return a
         case "sum" | "path_sum":
             return _total(a, count)
         case "path_mean":
             return _product(_total(a, count), Interval(1 / max(count, 1), 1 / max(count, 1), ROUNDING, 0))
-        case "dot":
-            return _total(_product(a, b), count)
         case "squared_norm":
             return _total(_square(a), count)
         case "norm":

@@ -44,11 +44,11 @@ class Quadratic:
     def of(cls, term: Node) -> "Quadratic | None":
         offsets = {node.scope for node in walk([term], outside_domains) if node.op == "offset"}
         scope = next(iter(offsets), term.scope)
-        reached = list(walk([term], lambda node: not _is_leaf(node) and outside_domains(node)))
-        opaque = any(node.op in ("variable", "kernel", "next") and not _is_leaf(node) for node in reached)
+        reached = list(walk([term], lambda node: not is_leaf(node) and outside_domains(node)))
+        opaque = any(node.op in ("variable", "kernel", "next") and not is_leaf(node) for node in reached)
         if opaque or len(offsets) > 1 or len(scope) != 2:
             return None
-        return cls(term, scope, not offsets or any(map(_is_position, reached)))
+        return cls(term, scope, not offsets or any(map(is_position, reached)))
 
     @cached_property
     def _weights(self) -> list[Key] | None:
@@ -71,13 +71,23 @@ class Quadratic:
             last = self._last = read, _Expansion(value, self.scope, step).coefficients(self.term)
         return last[1]
 
+    def holds_nearby(self, value: Callable[[Node], Any], free: Callable[[Node], bool], step: np.ndarray) -> bool:
+        """Whether it is still a spring at other values of the `free` leaves. A cross term's weight may just be 0."""
+        rng = np.random.default_rng(0)
 
-def _is_position(node: Node) -> bool:
-    return _is_position(node.args[0]) if node.op == "next" else (node.op, node.data) == ("column", "xy")
+        def nudged(node: Node) -> Any:
+            return numeric(node, value(node)) + rng.random(np.shape(value(node))) if free(node) else value(node)
+
+        return _Expansion(nudged, self.scope, step).coefficients(self.term) is not None
 
 
-def _is_leaf(node: Node) -> bool:
-    return node.op == "offset" or _is_position(node) or (len(node.scope) <= 1 and not depends_on_place(node))
+def is_position(node: Node) -> bool:
+    return is_position(node.args[0]) if node.op == "next" else (node.op, node.data) == ("column", "xy")
+
+
+def is_leaf(node: Node) -> bool:
+    """A displacement, a place, or something that depends on one variable's type at most."""
+    return node.op == "offset" or is_position(node) or (len(node.scope) <= 1 and not depends_on_place(node))
 
 
 def _is_sum_of_squares(node: Node) -> bool:
@@ -97,7 +107,7 @@ class _Expansion:
 
     def coefficients(self, term: Node) -> np.ndarray | None:
         try:
-            for node in walk([term], lambda node: not _is_leaf(node)):
+            for node in walk([term], lambda node: not is_leaf(node)):
                 self.done[node] = {m: c for m, c in self._expanded(node).items() if not m or np.any(c)}
         except _NotQuadraticError:
             return None
@@ -111,14 +121,14 @@ class _Expansion:
         if node.op == "offset":
             return {(): 0 * _AXES[0], (_DX,): _AXES[0], (_DY,): _AXES[1]}
         of_b = node.scope == self.scope[1:]
-        if _is_position(node):
+        if is_position(node):
             dx, dy = of_b * self.step * _AXES
             return {(): 0 * _AXES[0], (_X,): _AXES[0], (_Y,): _AXES[1], (_DX,): dx, (_DY,): dy}
         value = numeric(node, self.value(node))
         return {(): value.swapaxes(1, 2) if of_b else value}
 
     def _expanded(self, node: Node) -> Polynomial:
-        if _is_leaf(node):
+        if is_leaf(node):
             return self._leaf(node)
         args = [self.done[arg] for arg in node.args]
         unknown = [at for at, arg in enumerate(args) if len(arg) > 1]
@@ -126,7 +136,7 @@ class _Expansion:
             return _linear(node, args, range(len(args)))
         if set(unknown) <= set(_LINEAR_IN.get(node.op, ())):
             return _linear(node, args, _LINEAR_IN[node.op])
-        if node.op in ("multiply", "dot"):
+        if node.op in ("multiply", "dot", "matmul"):
             return self._product(node, *args)
         if plain_exponent(node) == 1:
             return args[0]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LONGEST_UNROLLED, positions
+from pgmtrack.compiler.arithmetic import LONGEST_UNROLLED, positions, subscripts
 from pgmtrack.compiler.forms import Form, Shape, is_tuple
 from pgmtrack.dsl.node import Node, make, walk
 from pgmtrack.dsl.operators import ELEMENTWISE, TRUTH_VALUED
@@ -150,8 +150,24 @@ class _Lowering:
     def _squared_norm(self, node: Node, index: Index) -> Node:
         return self._over_item(node, lambda inner, i: _square(inner.entry(node.args[0], i)))
 
+    def _max(self, node: Node, index: Index) -> Node:
+        return self._over_item(node, lambda inner, i: inner.entry(node.args[0], i), combine="maximum")
+
     def _dot(self, node: Node, index: Index) -> Node:
-        return self._over_item(node, lambda inner, i: _apply("multiply", *(inner.entry(arg, i) for arg in node.args)))
+        shapes = [self.shapes[arg] for arg in node.args]
+        left, right, result = subscripts(node, *shapes)
+
+        def product(inner: _Lowering, summed: Index) -> Node:
+            at = dict(zip(result, index, strict=True)) | dict(zip("abcdefgh", summed, strict=False))
+            factors = (
+                inner.entry(arg, tuple(map(at.__getitem__, own)))
+                for arg, own in zip(node.args, (left, right), strict=True)
+            )
+            return _apply("multiply", *factors)
+
+        return self._over_item(node, product, shapes[1][:1] if result else shapes[0])
+
+    _matmul = _dot
 
     def _vector(self, node: Node, index: Index) -> Node:
         return _choose(index[0], [self.entry(arg, index[1:]) for arg in node.args])
@@ -193,17 +209,20 @@ class _Lowering:
             raise ModelError(f"An array passed to kernel {call.data.name} may depend on one variable only. Pass two.")
         return self._slot(arg, ())
 
-    def _over_item(self, node: Node, body: Callable[["_Lowering", Index], Node]) -> Node:
-        """The sum of `body` over the entries of the node's first argument."""
-        shape = self.shapes[node.args[0]]
+    def _over_item(
+        self, node: Node, body: Callable[["_Lowering", Index], Node], shape: Shape = (), combine: str = "add"
+    ) -> Node:
+        """`body` combined over the entries of a shape, by default that of the node's first argument."""
+        shape = shape or self.shapes[node.args[0]]
         if math.prod(shape) <= LONGEST_UNROLLED or any(
             n.op in ("vector", "select") and self.shapes[n] for n in walk([node])
         ):
-            return reduce(partial(_apply, "add"), [body(self, index) for index in np.ndindex(shape)] or [_ZERO])
+            nothing = _ZERO if combine == "add" else code("-inf")
+            return reduce(partial(_apply, combine), [body(self, index) for index in np.ndindex(shape)] or [nothing])
         flat = _loop_index(f"entry{self.depth}")
         index = tuple(code("{0} // {1} % {2}", flat, math.prod(shape[i + 1 :]), n) for i, n in enumerate(shape))
         total = body(replace(self, depth=self.depth + 1), index if len(shape) > 1 else (flat,))
-        return _reduction("add", flat, str(math.prod(shape)), total)
+        return _reduction(combine, flat, str(math.prod(shape)), total)
 
     def _over_frames(self, node: Node, combine: str, body: Callable[["_Lowering"], Node], extent: str = "") -> Node:
         frame = _loop_index(f"frame{self.depth}")

@@ -9,6 +9,7 @@ from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.dsl.printing import key_text
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.arrays import as_array
 
 
 def weight_values(declared: Mapping[Key, Weight], given: Mapping[Any, Any] | None) -> dict[Key, np.ndarray]:
@@ -37,7 +38,7 @@ def _check_covers(declared: Mapping[Key, Weight], fitted: Weights) -> None:
 
 
 def _checked(weight: Weight, value: Any) -> np.ndarray:
-    array = np.asarray(value)
+    array = as_array(value)
     if array.shape != weight.shape:
         raise ModelError(
             f'Weight "{key_text(weight.key)}" has shape {array.shape}, and the model declares {weight.shape}.'

@@ -5,9 +5,13 @@ from .extensions import feature as feature
 from .extensions import kernel as kernel
 from .extensions import term as term
 from .fields import Field as Field
+from .functions import arccos as arccos
+from .functions import clip as clip
+from .functions import cross as cross
 from .functions import distance as distance
 from .functions import exp as exp
 from .functions import log as log
+from .functions import matmul as matmul
 from .functions import maximum as maximum
 from .functions import minimum as minimum
 from .functions import norm as norm

@@ -8,9 +8,10 @@ import numpy as np
 
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.absence import guarded
-from pgmtrack.dsl.node import Literal, Node, later, make
-from pgmtrack.dsl.operators import ELEMENTWISE
+from pgmtrack.dsl.node import Literal, Node, later, make, shown_as
+from pgmtrack.dsl.operators import ELEMENTWISE, Rearrangement
 from pgmtrack.errors import ModelError
+from pgmtrack.graph.arrays import as_array, is_array
 
 _SUMS = {"add", "subtract", "negative", "sum", "vector", "select", "path_sum", "path_mean", "total"}
 _DEEPEST_SUM = 30
@@ -30,7 +31,7 @@ class Expr:
     """A number or an array that may depend on variables, inputs and weights. It holds no data.
 
     Arithmetic, comparisons, `&`, `|`, `~` and NumPy's common functions work entry by entry. `@` is the inner product
-    of two arrays of one shape, and an index may be an expression.
+    of two arrays of one shape, and otherwise the matrix product. An index may be an expression.
     """
 
     __slots__ = ("node",)
@@ -88,7 +89,9 @@ class Expr:
             )
         return apply(op, *inputs)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> NoReturn:
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> "Expr":
+        if function in NUMPY_FUNCTIONS and not options and len(args) == NUMPY_FUNCTIONS[function].__code__.co_argcount:
+            return NUMPY_FUNCTIONS[function](*args)
         raise ModelError(
             f"np.{function.__name__} can't be applied to {self}. Use .sum(), pg.where, pg.norm and the like, "
             "or write a @pg.feature."
@@ -142,6 +145,19 @@ class Expr:
         """The sum of all entries."""
         return checked("total", [guarded(self.as_operand())]) if self.node.on_fields else apply("sum", self)
 
+    def max(self) -> "Expr":
+        """The largest entry."""
+        return apply("max", self)
+
+    def min(self) -> "Expr":
+        """The smallest entry."""
+        return shown(-(-self).max(), "min", self)
+
+    @property
+    def T(self) -> "Expr":
+        """The transpose."""
+        return self[Rearrangement.TRANSPOSED]
+
     def __bool__(self) -> bool:
         raise ModelError(
             f"{self} has no value until the model is solved, so `if`, `and`, `or`, `in`, `min`, `max` and `a < b < c` "
@@ -167,13 +183,27 @@ class Expr:
         return f"${printing.latex(self.node)}$"
 
 
+NUMPY_FUNCTIONS: dict[Any, Callable[..., Expr]] = {  # `functions` adds to these
+    np.max: Expr.max,
+    np.amax: Expr.max,
+    np.min: Expr.min,
+    np.amin: Expr.min,
+}
+
+
+def shown(built: Expr, name: str, *args: Any) -> Expr:
+    """An expression that is made of other operators, but printed as one call."""
+    shown_as[built.node] = make(name, [printing.as_shown(operand(arg)) for arg in args])
+    return built
+
+
 def operand(value: Any) -> Node:
     """The node for anything that arithmetic accepts."""
     if isinstance(value, Expr):
         return value.as_operand()
     if isinstance(value, tuple | list) and any(isinstance(entry, Expr) for entry in value):
         return apply("vector", *value).node
-    array = np.asarray(value if isinstance(value, Real | np.generic | np.ndarray | tuple | list) else None)
+    array = as_array(value if isinstance(value, Real) or is_array(value) else None)
     if array.dtype.kind not in "biuf":
         raise ModelError(
             f"{value!r} is neither a number, an array of numbers nor an expression, so a term can't use it."
@@ -212,7 +242,7 @@ def checked(op: str, args: list[Node], data: Any = None) -> Expr:
 
 
 def _is_linear(op: str, weighted: list[bool]) -> bool:
-    if op in ("multiply", "dot"):
+    if op in ("multiply", "dot", "matmul"):
         return not all(weighted)
     if op in ("divide", "gather"):
         return not any(weighted[1:])

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from pgmtrack.dsl.expression import Expr, apply, checked, operand
+import numpy as np
+
+from pgmtrack.dsl.expression import NUMPY_FUNCTIONS, Expr, apply, checked, operand, shown
+from pgmtrack.dsl.operators import Rearrangement
 from pgmtrack.dsl.variables import point
 from pgmtrack.errors import ModelError
 
@@ -42,6 +45,31 @@ def minimum(a: Any, b: Any) -> Expr:
 def maximum(a: Any, b: Any) -> Expr:
     """The larger of the two, entry by entry."""
     return apply("maximum", a, b)
+
+
+def clip(value: Any, lower: Any, upper: Any) -> Expr:
+    """The value, held between two bounds entry by entry. A bound may be None."""
+    raised = Expr(operand(value)) if lower is None else maximum(value, lower)
+    return raised if upper is None else minimum(raised, upper)
+
+
+def matmul(a: Any, b: Any) -> Expr:
+    """The product of matrices or vectors. `a @ b` is the same, except that for equal shapes it is the inner product."""
+    return apply("matmul", a, b)
+
+
+def cross(a: Any, b: Any) -> Expr:
+    """The cross product of two vectors of three entries; of two in the plane, the signed area that they span."""
+    u, v, following, preceding = point(a), point(b), Rearrangement.FOLLOWING, Rearrangement.PRECEDING
+    return shown(u[following] * v[preceding] - u[preceding] * v[following], "cross", u, v)
+
+
+def arccos(value: Any) -> Expr:
+    """The angle with this cosine, in radians. Rounding can take a cosine past 1, so `clip` it first."""
+    return apply("arccos", value)
+
+
+NUMPY_FUNCTIONS.update({np.clip: clip, np.cross: cross, np.dot: matmul})
 
 
 def exp(value: Any) -> Expr:

@@ -1,6 +1,9 @@
 """The elementwise operators, under their NumPy names, and how each operator is written."""
 
+from enum import Enum
 from typing import NamedTuple
+
+import numpy as np
 
 LOGIC, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(7)
 
@@ -12,6 +15,21 @@ class Notation(NamedTuple):
     latex: str
     binds: int = ATOM
     needs: tuple[int, ...] = ()
+
+
+class Rearrangement(Enum):
+    """An index whose meaning depends on the shape of what it indexes."""
+
+    TRANSPOSED = "T"
+    FOLLOWING = 1  # for each entry of a cross product, the first of the two entries that it is made of
+    PRECEDING = 2  # and the second
+
+    def apply(self, array: np.ndarray) -> np.ndarray:
+        if self is Rearrangement.TRANSPOSED:
+            return array.T
+        if array.shape not in ((2,), (3,)):
+            raise ValueError
+        return np.roll(array, -self.value) if len(array) == 3 else array[self.value - 1]
 
 
 def _infix(text: str, latex: str, binds: int, left: int | None = None) -> Notation:
@@ -42,7 +60,8 @@ FUNCTIONS: dict[str, Notation | None] = {
     "logical_and": _connect("&", r"\wedge"),
     "logical_or": _connect("|", r"\vee"),
     "logical_not": Notation("~{0}", r"\neg {0}", SIGN, (ATOM,)),
-    **dict.fromkeys(["exp", "log", "log1p", "sin", "cos", "tanh", "arctan2", "floor", "minimum", "maximum", "isnan"]),
+    **dict.fromkeys(["exp", "log", "log1p", "floor", "minimum", "maximum", "isnan"]),
+    **dict.fromkeys(["sin", "cos", "tan", "tanh", "arcsin", "arccos", "arctan", "arctan2"]),
 }
 
 ARITHMETIC: dict[str, Notation | None] = {
@@ -56,6 +75,7 @@ ARITHMETIC: dict[str, Notation | None] = {
 ELEMENTWISE = FUNCTIONS | ARITHMETIC
 COMPARISONS = frozenset({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"})
 TRUTH_VALUED = COMPARISONS | {"logical_and", "logical_or", "logical_not", "isnan"}
+STEPWISE = TRUTH_VALUED | {"floor", "floor_divide", "require"}  # constant but for jumps, so without a gradient
 
 # An operator that is missing here is written as a call.
 NOTATION = ELEMENTWISE | {

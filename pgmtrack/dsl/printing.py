@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.dsl.node import Node, outside_domains, shown_as, substitute, walk
-from pgmtrack.dsl.operators import ATOM, NOTATION, SIGN
+from pgmtrack.dsl.operators import ATOM, NOTATION, SIGN, Rearrangement
 
 _LONGEST = 40  # characters of a constant that are worth showing
 
@@ -24,6 +24,8 @@ def _value_text(value: Any) -> str:
         return ":".join(
             "" if part is None else str(part) for part in (value.start, value.stop, value.step)
         ).removesuffix(":")
+    if isinstance(value, Rearrangement):
+        return value.name.lower()
     if isinstance(value, np.ndarray):
         return str(value.tolist()) if value.size <= 4 else f"array{list(value.shape)}"
     if isinstance(value, str):

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 from numbers import Real
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -107,6 +108,9 @@ class Variable(Expr):
     @property
     def y(self) -> Expr:
         return self.xy[1]
+
+    if not TYPE_CHECKING:  # these are names of columns here, and not what they are for other expressions
+        max, min, T = (property(itemgetter(name)) for name in ("max", "min", "T"))
 
     def _derive(self, op: str, *args: Node, data: Hashable = None) -> Node:
         node = make(op, [self._declared, *args], data)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InputError, unknown
+from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
@@ -146,7 +147,7 @@ def _require_order(names: Any, indices: dict[Hashable, int]) -> None:
 def _plain(table: ArrayLike) -> np.ndarray:
     if isinstance(table, np.ndarray) and np.ma.is_masked(table):
         raise TypeError("to forbid the masked entries, write table.filled(-np.inf)")
-    return np.asarray(table)
+    return as_array(table)
 
 
 def _name(position: int, names: Iterable[Hashable]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.kernels.correlation import correlate
 from pgmtrack.graph.states import States
 
@@ -19,6 +20,11 @@ class Pyramid:
     maps: tuple[np.ndarray, ...]  # each (frames, rows, columns, channels)
     origins: np.ndarray  # (levels, 2), pixels as x, y
     steps: np.ndarray  # (levels, 2), pixels per cell
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            maps=tuple(map(as_array, self.maps)), origins=as_array(self.origins), steps=as_array(self.steps)
+        )
 
 
 class Grid(States):

@@ -1,21 +1,47 @@
 """A variable's domain: a table of states with named columns."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.graph.arrays import as_array
+
+PADDING = "is_padding"  # the column that marks the states with which shorter frames were filled up
+
+
+def _padded(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    lists = {name: own for name, own in columns.items() if isinstance(own, list | tuple) and all(map(np.iterable, own))}
+    lengths = {name: tuple(map(len, own)) for name, own in lists.items()}
+    if all(len(set(own)) <= 1 for own in lengths.values()):
+        return {name: as_array(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise ModelError(f"The columns {', '.join(lists)} of States disagree on the number of states in some frame.")
+    counts = np.array(next(iter(lengths.values())))[:, None]
+    padding = np.arange(counts.max()) >= counts
+    rows = (counts.cumsum(axis=0) - counts + np.where(padding, 0, np.arange(counts.max()))).clip(max=counts.sum() - 1)
+    try:
+        filled = {name: np.concatenate([as_array(f) for f in own if len(f)])[rows] for name, own in lists.items()}
+    except ValueError as error:
+        raise ModelError(f"The frames of a column of States may differ only in their first axis: {error}.") from None
+    return {name: as_array(filled.get(name, column)) for name, column in columns.items()} | {PADDING: padding}
 
 
 class States(Mapping[str, np.ndarray]):
-    """Columns shaped (frames, states, ...), such as `States(xy=points, score=confidence)`.
+    """A variable's candidates, such as `States(xy=points, score=confidence)`.
 
-    A still is one frame. A column that is the same in every frame may have one frame only.
+    Parameters
+    ----------
+    **columns
+        Arrays shaped (frames, states, ...). A still is one frame, and so may be a column that never changes.
+        If frames differ in their number of candidates, give a list with an array for each frame. Shorter frames are
+        filled up with copies of a candidate, which the column `is_padding` marks and no solver chooses.
     """
 
     def __init__(self, **columns: ArrayLike) -> None:
-        self._columns = {name: np.asarray(column) for name, column in columns.items()}
+        self._columns = _padded(columns)
         shapes = {name: column.shape for name, column in self._columns.items()}
         if any(len(shape) < 2 for shape in shapes.values()) or len({shape[1] for shape in shapes.values()}) != 1:
             raise ModelError(f"States needs columns shaped (frames, states, ...), with equally many states: {shapes}.")

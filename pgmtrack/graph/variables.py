@@ -11,6 +11,26 @@ import numpy as np
 from pgmtrack.errors import unknown
 
 
+@dataclass(frozen=True)
+class SeriesNames(Sequence[Hashable]):
+    """`(name, frame)` for all the names in each frame, made only when asked for."""
+
+    names: tuple[Hashable, ...]
+    frames: int
+
+    def __len__(self) -> int:
+        return len(self.names) * self.frames
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        frame, at = divmod(range(len(self))[index], len(self.names))
+        return self.names[at], frame
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return ((name, frame) for frame in range(self.frames) for name in self.names)
+
+
 @dataclass(frozen=True, eq=False)
 class FieldNames(Sequence[Hashable]):
     """Some `plain` names, and then `(name, *index)` for each entry of each field, made only when asked for."""
@@ -97,21 +117,22 @@ class Variables:
 
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:
-        return {**{name: index for index, name in enumerate(self._plain)}, **self.series, **self.fields}
+        listed = () if isinstance(self._plain, SeriesNames) else self._plain
+        return {**{name: index for index, name in enumerate(listed)}, **self.series, **self.fields}
 
     def find(self, key: Hashable) -> int | np.ndarray:
         """The index of a name or of a DSL variable; for a series or a field, an array of them."""
         name = key if key in self._indices else getattr(key, "name", key)
         if name in self._indices:
             return self._indices[name]
-        if (
-            isinstance(name, tuple)
-            and name
-            and (indices := self.fields.get(getattr(name[0], "name", name[0]))) is not None
-        ):
+        whole = getattr(name[0], "name", name[0]) if isinstance(name, tuple) and name else None
+        if isinstance(name, tuple) and whole in self.fields:
             with suppress(IndexError):
-                found = indices[name[1:]]
+                found = self.fields[whole][name[1:]]
                 return found if found.ndim else int(found)
+        match name:
+            case (_, int() | np.integer() as frame) if 0 <= frame < len(self.series.get(whole, ())):
+                return int(self.series[whole][frame])
         raise KeyError(unknown("variable", name, [*(self.series or self._plain), *self.fields]))
 
 

@@ -1,0 +1,14 @@
+"""Users' arrays, of whichever library, as NumPy's."""
+
+from typing import Any
+
+import numpy as np
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, list | tuple) or hasattr(type(value), "__array__")
+
+
+def as_array(value: Any) -> np.ndarray:
+    """Without a copy where that is possible. A tensor leaves its gradient behind."""
+    return np.asarray(value.detach() if hasattr(type(value), "detach") else value)
