@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pgmtrack_models.refine.training import damaged
 
 import pgmtrack as pg
 from benchmarks.measure import print_table, seconds
@@ -30,21 +31,6 @@ HOUR = 108_000
 def figure(frames: int) -> pg.Keypoints:
     cycle = pg.synthetic_clip(CYCLE).truth.select(joints=JOINTS).xy[:, 0]
     return pg.Keypoints.single(JOINTS, cycle[np.arange(frames) % CYCLE])
-
-
-def damaged(truth: pg.Keypoints, noise: float = 1, seed: int = 0) -> pg.Keypoints:
-    """With jitter of `noise` pixels, and a fault every 16 frames, of 1 to 20 frames."""
-    random, skeleton = np.random.default_rng(seed), pg.Skeleton.from_edges([], truth.joints)
-    frames, _, joints = truth.seen.shape
-    xy = truth.xy[:, 0] + random.normal(0, noise, (frames, joints, 2))
-    for start in random.integers(frames, size=frames // 16):
-        run, joint = slice(start, start + random.integers(1, 21)), random.integers(joints)
-        pair = [joint, truth.joints.index(skeleton.mirror(truth.joints[joint]))]
-        if random.random() < 0.3:
-            xy[run, pair] = xy[run, pair[::-1]]
-        else:
-            xy[run, joint] += random.normal(0, 80, 2)
-    return replace(truth, xy=xy[:, None].round(2), likelihood=random.uniform(0.8, 1, (frames, 1, joints)).round(3))
 
 
 def anipose(files: list[pg.Keypoints]) -> tuple[list[pg.Keypoints], float] | None:

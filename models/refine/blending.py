@@ -1,8 +1,7 @@
 """The last step for a noisy file: each point becomes a weighted mean of its proposals.
 
 The weights are a softmax over a small network of each proposal's cues. It knows no joint by name and gives no offset of
-its own. `python -m benchmarks.refinement.fit_refine blend` fits it, on the J-HMDB training clips. A precise file
-skips this step.
+its own. `training.py` fits it. A precise file skips this step.
 """
 
 from collections.abc import Mapping

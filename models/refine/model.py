@@ -2,8 +2,8 @@
 
 In each frame a joint keeps its prediction, takes another (a further guess, its mirror joint's, another animal's, or
 what nearby frames carry there), or is hidden. Lengths and speeds are those of the file itself. The graph has the
-skeleton in every frame and a chain for every joint, with about five states a variable. The weights come from a random
-search on MoveNet's output for the J-HMDB training clips, and on animal tracks with added faults (docs/refine.md).
+skeleton in every frame and a chain for every joint, with about five states a variable. README.md says where the
+weights come from, and what the stages before and after this model do.
 """
 
 from pgmtrack_models.refine.finishing import finish_window as finish_window

@@ -173,6 +173,7 @@ def test_an_ensemble_outvotes_its_wrong_member():
 def test_an_ensembles_members_may_disagree_on_who_is_who():
     truth = two_figures()
     members = [predicted(truth=truth), predicted(seed=1, truth=replace(truth, xy=truth.xy[:, ::-1]))]
+    members[0].xy[RUN, 0, at("head")] = np.nan  # which only the other member can give, and under its other name
     assert errors(pg.refine(members), truth).max() < 3
 
 
@@ -241,6 +242,7 @@ def test_unrelated_stills_are_left_as_they_are():
 
 def test_frames_far_apart_cost_nothing():
     given = replace(predicted(), frames=np.concatenate([np.arange(60), 10**11 + np.arange(60)]))
+    given.xy[[30, 90], 0, at("head")] += 70
     assert errors(pg.refine(given)).max() < 3
 
 
@@ -249,7 +251,9 @@ def test_the_units_of_pixels_and_scores_do_not_matter(zoom, scores):
     given = predicted()
     given.xy[RUN, 0, at("head")] += 70
     scaled = replace(given, xy=given.xy * zoom, likelihood=given.likelihood * scores)
-    np.testing.assert_allclose(pg.refine(scaled).keypoints.xy / zoom, pg.refine(given).keypoints.xy, atol=0.1)
+    result = pg.refine(given)
+    assert errors(result).max() < 15
+    np.testing.assert_allclose(pg.refine(scaled).keypoints.xy / zoom, result.keypoints.xy, atol=0.1)
 
 
 def test_windows_join_without_a_seam(monkeypatch):
@@ -260,6 +264,7 @@ def test_windows_join_without_a_seam(monkeypatch):
     monkeypatch.setattr(refiner, "SHORTEST_WINDOW", 90)
     pieces = pg.refine(given)
     assert pieces.windows == 2
+    assert errors(pieces).max() < 15
     np.testing.assert_allclose(pieces.keypoints.xy, whole.keypoints.xy, atol=0.01)
 
 
@@ -314,7 +319,7 @@ def test_a_swap_is_undone_when_an_animal_comes_back_under_the_others_name():
     truth.xy[30:80, 1] = np.nan
     given = predicted(truth=truth)
     given.xy[80:100] = given.xy[80:100, ::-1]
-    assert np.nanmax(errors(pg.refine(replace(given)), truth)) < 3
+    assert errors(pg.refine(replace(given)), truth)[truth.seen].max() < 3
 
 
 def test_fragments_of_one_track_keep_their_names():
