@@ -181,7 +181,7 @@ class Sheet:
             file.seek(max(0, self.path.stat().st_size - TAIL_BYTES))
             tail = file.read().decode(errors="ignore")
         rows = [line.split(self.separator) for line in tail.splitlines()[-len(lines) :]]
-        if tail[-1] in '\r\n"' or len(rows) < 2 or len(rows[-1]) - 1 not in numeric or not rows[-1][-2].strip():
+        if tail[-1] in '\r\n"' or len(rows[-1]) - 1 not in numeric or not "".join(rows[-1][-2:-1]).strip():
             return
         *above, last = (row[-1].strip() for row in rows if len(row) == len(rows[-1]))
         whole_part = r"^[^.,]*[.,]?" if re.search("[.,]", "".join(above)) else "^"

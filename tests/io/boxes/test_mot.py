@@ -17,6 +17,8 @@ def read(tmp_path, text):
     "text",
     [
         CLEAN,
+        CLEAN + "\t",
+        CLEAN.rstrip(),
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", " "),
