@@ -16,6 +16,7 @@ class Method(StrEnum):
     svm = "svm"
     grid = "grid"
     descent = "descent"
+    likelihood = "likelihood"
 
 
 def command(

@@ -19,10 +19,9 @@ from pgmtrack.dsl.model import AnyModel, Model
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import ModelError
 from pgmtrack.learning.examples import Example
-from pgmtrack.learning.grid_search import Values
-from pgmtrack.learning.layout import Layout
-from pgmtrack.learning.loss import usual_reach
-from pgmtrack.learning.rounds import Report, least_error
+from pgmtrack.learning.layout import Layout, Values
+from pgmtrack.learning.record import Record, Report
+from pgmtrack.learning.truth import usual_reach
 from pgmtrack.solvers.sums.inference import sample
 
 SAMPLES = 100
@@ -61,8 +60,10 @@ def descend(
     progress: Report | None,
 ) -> Weights:
     """Of the start and each round's weights, those with the least error. A round takes a step for each batch."""
-    visits = chain([start], _rounds(declared, start, gradients, batches, min(rounds, -(-ENOUGH_STEPS // batches))))
-    return least_error(((values, {"error": error(values)}) for values in visits), progress, method="descent")
+    record, rounds = Record(progress), min(rounds, -(-ENOUGH_STEPS // batches))
+    for values in chain([start], _rounds(declared, start, gradients, batches, rounds)):
+        record.offer(values, error(values))
+    return record.weights(method="descent")
 
 
 def _rounds(

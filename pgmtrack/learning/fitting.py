@@ -1,6 +1,6 @@
 """`fit`: the weights of any model from examples, by the method that suits them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -11,14 +11,19 @@ from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, ModelError, unknown
+from pgmtrack.learning.evidence import observed
 from pgmtrack.learning.examples import Example
-from pgmtrack.learning.grid_search import Grid, Values, axis_by_axis, full_grid
+from pgmtrack.learning.expectation_maximisation import expectation_maximisation
+from pgmtrack.learning.grid_search import Grid, axis_by_axis, full_grid
+from pgmtrack.learning.layout import Layout, Values
+from pgmtrack.learning.likelihood import maximise_likelihood
 from pgmtrack.learning.loss import mean_error, scored
-from pgmtrack.learning.rounds import Figures, Report, least_error
+from pgmtrack.learning.record import Record, Report
 from pgmtrack.learning.structured import structured_svm
+from pgmtrack.learning.truth import Reach
 
-METHODS = ("svm", "grid")
-ROUNDS, COST = 20, 100.0
+USUAL_ROUNDS = {"svm": 20, "grid": 20, "likelihood": 100, "em": 100}
+COST = 100.0
 
 
 def fit(
@@ -27,53 +32,97 @@ def fit(
     weights: Mapping[Any, Any] | None = None,
     method: str = "svm",
     *,
-    rounds: int = ROUNDS,
+    rounds: int | None = None,
     cost: float = COST,
     grid: Grid | None = None,
     error: Callable[[Values], float] | None = None,
-    reach: float | None = None,
+    reach: Reach = None,
     solver: str = "auto",
+    marginals: str = "exact",
     progress: Report | None = None,
 ) -> Weights:
-    """Of all the weights that the method visits, the starting ones included, those with the least error.
+    """Fit a model's weights to examples. Whatever their truth leaves unknown is latent.
 
-    "svm" is a structured SVM, regularised towards the starting `weights`, and less so for a higher `cost`. "grid" tries
-    every combination in `grid`, which maps keys to lists of values; without one, it rescales each weight in turn.
-    The error is the mean over the examples' points, each counting 1 from `reach` pixels on, unless you give an `error`
-    function of the weights. Each round's figures go to `progress`, and into the result's `about["history"]`.
+    Parameters
+    ----------
+    model
+        Any model with a `weight`: of one frame, over time, collapsed, or a `one_of`.
+    examples
+        Its inputs, each with what is known of the answer.
+    weights
+        To start from, and the values declared with `fitted`. By default those declared.
+    method
+        "svm" is a structured SVM, for the best assignment. "likelihood" makes the truth probable, for marginals and
+        means. "em" fits tables of log-probabilities over their last axis, and needs no truth. "grid" searches.
+    rounds
+        The most that the method takes: by default 20 for "svm" and "grid", and else 100.
+    cost
+        How far "svm" and "likelihood" trust the examples against the start. More regularises less.
+    grid
+        For "grid": lists of values by key, of which it tries every combination. Without one it rescales each weight.
+    error
+        A function of the weights, by which the best are chosen. By default "svm" and "grid" take the mean error of the
+        examples' points and labels, and the other methods return their last weights.
+    reach
+        The distance from which a point is wholly wrong, or a function that gives it from an example's truth. By default
+        it follows the spread of the true points; "likelihood" and "em" then take each point's nearest state as true.
+    solver, marginals
+        As `solve` takes its solver, for "svm" and "grid"; as `marginals` takes its method, for the other two.
+    progress
+        Is given each round's figures.
+
+    Returns
+    -------
+    Weights
+        With those figures as `about["history"]`. Under an error, they are never worse than the start.
     """
     examples = list(examples)
     _check(model, examples, method, grid)
-    if rounds < 1 or not cost > 0 or not (reach is None or reach > 0):
+    rounds = USUAL_ROUNDS[method] if rounds is None else rounds
+    if rounds < 1 or not cost > 0 or not (reach is None or callable(reach) or reach > 0):
         raise InputError(f"rounds, cost and reach must be positive, and are {rounds}, {cost} and {reach}.")
     start = weight_values(model.weights, weights)
     start |= {key: np.clip(start[key], declared.lower, declared.upper) for key, declared in model.weights.items()}
+    record = Record(progress)
+    if method in ("likelihood", "em"):
+        layout, seen = Layout(model.weights), observed(model, examples, reach)
+        if error:
+            record.offer(start, error(start))
+        if method == "em":
+            last = expectation_maximisation(layout, seen, start, weights or (), rounds, marginals, record)
+        else:
+            last = maximise_likelihood(layout, seen, start, cost, rounds, marginals, record)
+        if error:
+            record.offer(last, error(last))
+        else:
+            record.best = last
+        return record.weights(method=method, examples=len(examples))
+
     judged = scored(model, examples, reach) if method == "svm" or error is None else []
     error = error or partial(mean_error, judged, solver=solver)
-
-    def visits() -> Iterator[tuple[Values, Figures]]:
-        yield start, {"error": (first := error(start))}
-        if method == "svm":
-            for values, objective in islice(structured_svm(model.weights, judged, start, cost, solver), rounds):
-                yield values, {"error": error(values), "objective": objective}
-        elif grid:
-            for values, found in full_grid(model.weights, error, start, grid):
-                yield values, {"error": found}
-        else:
-            for values, found in islice(axis_by_axis(model.weights, error, start, first), rounds):
-                yield values, {"error": found}
-
-    return least_error(visits(), progress, method=method, examples=len(examples))
+    record.offer(start, error(start))
+    if method == "svm":
+        for values, objective in islice(structured_svm(model.weights, judged, start, cost, solver), rounds):
+            record.offer(values, error(values), objective=objective)
+    elif grid:
+        for values, found in full_grid(model.weights, error, start, grid):
+            record.offer(values, found)
+    else:
+        for values, found in islice(axis_by_axis(model.weights, error, start, record.lowest), rounds):
+            record.offer(values, found)
+    return record.weights(method=method, examples=len(examples))
 
 
 def _check(model: AnyModel, examples: Sequence[Example], method: str, grid: Grid | None) -> None:
-    if method not in METHODS:
-        raise InputError(unknown("method", method, METHODS))
+    if method not in USUAL_ROUNDS:
+        raise InputError(unknown("method", method, USUAL_ROUNDS))
     if grid and method != "grid":
         raise InputError('A grid is searched only with method="grid".')
     if not grid and not any(weight.optimised for weight in model.weights.values()):
         raise ModelError("The model has no pg.weight to fit. Multiply its terms by some.")
-    if any(example.truth is None or example.types for example in examples):
+    if not examples and method != "grid":
+        raise InputError("There is nothing to fit to. Give a list of pg.Example(inputs, truth).")
+    if any((example.truth is None and method in ("svm", "grid")) or example.types for example in examples):
         raise InputError(
             "Some examples are negatives or fix types, which train a detector. Use pg.fit_latent for those."
         )

@@ -10,8 +10,8 @@ import numpy as np
 from pgmtrack.dsl.printing import key_text
 from pgmtrack.dsl.weights import Key, Weight
 from pgmtrack.errors import InputError, unknown
+from pgmtrack.learning.layout import Values
 
-Values = dict[Key, Any]
 Grid = Mapping[Any, Sequence[Any]]
 
 MOST_POINTS = 100_000

@@ -8,6 +8,8 @@ import numpy as np
 
 from pgmtrack.dsl.weights import Key, Weight
 
+Values = dict[Key, Any]  # of weights
+
 
 class Layout:
     """Where each weight lies in the vector. Values declared with `fitted` are left out."""

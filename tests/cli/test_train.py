@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", ["svm", "grid"])
+@pytest.mark.parametrize("method", ["svm", "grid", "likelihood"])
 def test_trained_weights_track_another_clip_better(folder, tmp_path, method):
     model, output, plot = folder / "mine.py", tmp_path / "mine.npz", tmp_path / "fit.png"
     options = "--method", method, "--rounds", 3, "--option", "cues=2", "--plot", plot

@@ -7,11 +7,11 @@ from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.errors import InputError
 from pgmtrack.evaluation.figures import save_figure
 
-_TITLES = {"error": "error on the examples", "objective": "SVM objective"}
+_TITLES = {"error": "error on the examples", "objective": "objective"}
 
 
 def plot_fit(path: PathLike, weights: Weights) -> None:
-    """Draw the error, and the SVM's objective if there is one, against the steps of the fit that gave these weights."""
+    """Draw the error and the objective, where there is one, against the steps of the fit that gave these weights."""
     history = weights.about.get("history", [])
     names = [name for name in _TITLES if any(name in step for step in history)]
     if not names:
@@ -20,7 +20,7 @@ def plot_fit(path: PathLike, weights: Weights) -> None:
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         steps = [number for number, step in enumerate(history) if name in step]
         axes.plot(steps, [history[number][name] for number in steps], marker=".")
-        axes.set(xlabel="step", ylabel=_TITLES[name], ylim=(0, None))
+        axes.set(xlabel="step", ylabel=_TITLES[name])
         axes.locator_params(axis="x", integer=True)
         axes.grid(alpha=0.3)
     save_figure(path, figure)

@@ -19,13 +19,15 @@ from pgmtrack.evaluation.accuracy import evaluate
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.learning.descent import descend, error_gradient
 from pgmtrack.learning.examples import Example, Start
-from pgmtrack.learning.fitting import COST, METHODS, ROUNDS, fit
-from pgmtrack.learning.grid_search import Values
-from pgmtrack.learning.rounds import Report
+from pgmtrack.learning.fitting import COST, USUAL_ROUNDS, fit
+from pgmtrack.learning.layout import Values
+from pgmtrack.learning.record import Report
+from pgmtrack.learning.truth import usual_reach
 from pgmtrack.tasks.detection.detector import is_detector
 from pgmtrack.tasks.tracking.tracker import Tracker
 from pgmtrack.tasks.training.clips import LabelledClip, labelled_videos, read_clips
 
+METHODS = ("svm", "grid", "descent", "likelihood")
 WORST = 0.2  # body sizes: a point that is further off counts as no worse
 STRETCH = 40  # frames that are tracked for one step of descent
 FRAME_STEP = 3  # neighbouring frames have nearly the same gradient
@@ -40,7 +42,7 @@ def train_tracker(
     *,
     weights: Mapping[Any, Any] | PathLike | None = None,
     method: str | None = None,
-    rounds: int = ROUNDS,
+    rounds: int = USUAL_ROUNDS["svm"],
     cost: float = COST,
     progress: Report | None = None,
     options: Mapping[str, Any] | None = None,
@@ -60,7 +62,7 @@ def train_tracker(
     weights
         To start from. By default those declared.
     method
-        "svm", "grid" or "descent". By default the last for a model that reports means, and otherwise the first.
+        "svm", "grid", "descent" or "likelihood". By default descent for a model that reports means, and else the SVM.
     rounds, cost, progress
         As for `fit`.
     options
@@ -77,8 +79,8 @@ def train_tracker(
     skeleton = as_skeleton(skeleton)
     # The SVM shapes the best assignment only, and leaves the weights at a scale that means nothing to a mean.
     method = method or ("descent" if tracker.mean else "svm")
-    if method not in (*METHODS, "descent"):
-        raise InputError(unknown("method", method, (*METHODS, "descent")))
+    if method not in METHODS:
+        raise InputError(unknown("method", method, METHODS))
     limbs = guess_skeleton(clips[0].given, skeleton)
     declared = tracker.model(limbs)
     if is_detector(declared):
@@ -101,7 +103,7 @@ def train_tracker(
         "options": {**tracker.about.get("options", {}), **tracker.options},
     }
     initialise = tracker.file.defines("initialise")
-    examples = list(_spread_examples(tracker, clips, limbs)) if method == "svm" or initialise else []
+    examples = list(_spread_examples(tracker, clips, limbs)) if method in ("svm", "likelihood") or initialise else []
     start = weight_values(declared.weights, tracker.weights)
     if initialise:
         start |= tracker.file.call("initialise", Start, (examples, limbs), about["options"]).weights
@@ -114,7 +116,8 @@ def train_tracker(
         fitted = descend(declared.weights, start, gradients, len(stretches), rounds, error, progress)
     else:
         settings: dict[str, Any] = {"rounds": rounds, "cost": cost, "solver": tracker.solver, "progress": progress}
-        fitted = fit(declared, examples, start, method, error=error, **settings)
+        reach = usual_reach if method == "likelihood" else None  # a label is seldom on a candidate
+        fitted = fit(declared, examples, start, method, error=error, reach=reach, **settings)
     trained = {"videos": sorted({clip.name for clip in clips}), "frames": sum(len(clip.truth.frames) for clip in clips)}
     return Weights(fitted.arrays, {**fitted.about, **about, "trained": trained})
 
