@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pgmtrack.data.keypoints import Keypoints
-from pgmtrack.data.skeleton import Pair, Skeleton, mirror_pairs
+from pgmtrack.data.skeleton import Pair, Skeleton, UnpairedSkeleton, mirror_pairs
 from pgmtrack.errors import InputError, unknown
 
 SAMPLED_POSES = 500
@@ -43,7 +43,8 @@ def guess_skeleton(keypoints: Keypoints, given: Skeleton | None = None) -> Skele
     sample = poses[:: len(poses) // SAMPLED_POSES + 1, keypoints.indices(joints)]
     limbs = _spanning(joints, [*given.edges, *human_limbs(joints), *_by_distance(joints, sample)])
     mirrored = [pair for pair in given.mirrored if set(pair) <= set(joints)]
-    return Skeleton(joints, _rooted(joints, limbs), tuple(mirrored) or mirror_pairs(joints))
+    guessed = () if isinstance(given, UnpairedSkeleton) else mirror_pairs(joints)
+    return Skeleton(joints, _rooted(joints, limbs), tuple(mirrored) or guessed)
 
 
 def human_limbs(joints: Sequence[str], whole_body: bool = True) -> list[Pair]:

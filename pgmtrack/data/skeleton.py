@@ -59,6 +59,10 @@ class Skeleton:
         return next((b for pair in self.mirrored for a, b in (pair, pair[::-1]) if a == joint), joint)
 
 
+class UnpairedSkeleton(Skeleton):
+    """One that is stated to have no mirror pairs, so that none are guessed from its joints' names."""
+
+
 def mirror_pairs(joints: Sequence[str]) -> tuple[Pair, ...]:
     """The (left, right) pairs among names that differ only in their side."""
     free, pairs = set(joints), []

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.data.skeleton import Pair, Skeleton
+from pgmtrack.data.skeleton import Pair, Skeleton, UnpairedSkeleton
 from pgmtrack.errors import InputError
 from pgmtrack.io import json_file
 from pgmtrack.io.keypoints import sleap
@@ -63,7 +63,8 @@ def _from_document(document: dict[str, Any]) -> Skeleton:
         # A new DeepLabCut project has placeholder edges, which stay when its bodyparts are renamed.
         parts = document.get("multianimalbodyparts") or document.get("bodyparts") or ()
         edges = [edge for edge in edges if all(joint in parts for joint in edge)]
-    return Skeleton.from_edges(edges, mirrored=_pairs(document.get("mirrored")))
+    skeleton = Skeleton.from_edges(edges, mirrored=_pairs(document.get("mirrored")))
+    return UnpairedSkeleton(skeleton.joints, skeleton.edges) if document.get("mirrored") == [] else skeleton
 
 
 def _sleap_yaml(document: Any) -> list[dict[str, Any]]:

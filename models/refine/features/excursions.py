@@ -5,7 +5,7 @@ Within such a stretch the joints agree with each other and from frame to frame, 
 
 import numpy as np
 from pgmtrack_models.refine.features.norms import body_size
-from pgmtrack_models.refine.features.robust import clear_poses, middle
+from pgmtrack_models.refine.features.robust import clear_poses, middle, quantile
 
 from pgmtrack.data.keypoints import row_blocks
 
@@ -24,6 +24,8 @@ def excursions(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     moves = np.abs(np.diff(centres))
     least = max(body_size(points[posed[:: len(posed) // 10_000 + 1]]), USUAL_MOVES * float(np.median(moves)))
     leaps = np.flatnonzero(moves > least * np.sqrt(np.diff(posed)))
+    # The middle of a pose in two clusters can flip from one to the other while no joint moves.
+    leaps = leaps[quantile(np.abs(points[posed[leaps + 1]] - points[posed[leaps]]).T, np.ones(1)) > moves[leaps] / 2]
     # The shorter part of a file is the one that is away.
     ends = np.searchsorted(posed[leaps], posed[leaps] + min(LONGEST, len(posed) // 2), side="right")
     for number, (leap, end) in enumerate(zip(leaps, ends, strict=True)):

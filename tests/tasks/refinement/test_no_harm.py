@@ -78,6 +78,13 @@ def test_a_rearing_mouse_is_kept():
     assert misses(pg.refine(given), given).max() < 3
 
 
+def test_a_pose_in_two_clusters_is_kept_whichever_is_surer():
+    views = np.hstack([walk()[:, :3], walk()[:, :3] + 300j])  # as of one animal and its mirror image
+    given = keypoints("abcdef", views)
+    given.likelihood[:, :, :3], given.likelihood[:, :, 3:], given.likelihood[80:120, :, 3:] = 0.97, 0.95, 0.99
+    assert not pg.refine(given).changes.any()
+
+
 def test_legs_that_cross_smoothly_are_not_swapped():
     poses = walk(300, FLY)
     share = np.interp(np.arange(300), [120, 135, 160, 175], [0, 1, 1, 0])
@@ -290,3 +297,11 @@ def test_the_symmetries_of_a_sleap_yaml_skeleton_swap_ears_back(tmp_path):
     truth, given = keypoints(names, walk(120)), keypoints(names, walk(120))
     given.xy[40:50, 0, [1, 2]] = given.xy[40:50, 0, [2, 1]]
     assert misses(pg.refine(given, skeleton=tmp_path / "skeleton.yaml"), truth).max() < 3
+
+
+def test_a_skeleton_without_mirror_pairs_stops_all_swaps(tmp_path):
+    (tmp_path / "skeleton.json").write_text('{"edges": [["snout", "left_ear"]], "mirrored": []}')
+    given = keypoints(MOUSE, walk(120))
+    given.xy[40:50, 0, [1, 2]] = given.xy[40:50, 0, [2, 1]]
+    swaps = [pg.refine(given, skeleton=each).counts()["swapped"] for each in (None, tmp_path / "skeleton.json")]
+    assert swaps == [20, 0]
