@@ -121,7 +121,12 @@ def _weighed(weight: Any, scores: Any) -> np.ndarray:
 
 
 def _where(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    return np.where(*aligned(node.args, list(map(_widened, values))))
+    condition, *branches = aligned(node.args, list(map(_widened, values)))
+    frames_of = [len(value) if arg.varying else 1 for arg, value in zip(node.args, values, strict=True)]
+    if frames_of[0] == np.size(condition) > 2 and frames_of[1:] == [1, 1]:  # each frame is a copy of one of two
+        either = np.where(np.arange(2).reshape(2, *condition.shape[1:]), *branches)
+        return either.take(condition.ravel() != 0, axis=0)
+    return np.where(condition, *branches)
 
 
 def _require(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -214,17 +219,25 @@ def is_whole_row(node: Node, values: Sequence[Any]) -> bool:
     return base.ndim > LEAD and np.array_equal(values[1], np.arange(base.shape[LEAD])[None, None])
 
 
+def by_symbol(index: tuple[Any, ...], shape: Sequence[int]) -> tuple[np.ndarray | None, tuple[Any, ...]]:
+    """Of an index like `[v, per_frame(symbols)]`: each frame's symbol, and the index with one frame for each symbol.
+
+    Whole frames are then copied, which is much the quicker. Any other index is left as it is, with no symbols.
+    """
+    timed = [at for at, own in enumerate(index) if np.ndim(own) and len(own) > 1]
+    if len(timed) != 1 or (at := timed[0]) < LEAD or not shape[at] <= len(index[at]) == index[at].size:
+        return None, index
+    return index[at].ravel(), (*index[:at], np.arange(shape[at])[:, None, None], *index[at + 1 :])
+
+
 def _gather(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
     base = as_field(node.args[0], values[0])
     if is_whole_row(node, values):
         return base[:, 0]
-    index = list(gather_index(node, values))
-    timed = [at for at, own in enumerate(index) if np.ndim(own) and len(own) > 1]
-    if len(timed) == 1 and timed[0] >= LEAD and base.shape[timed[0]] <= len(index[timed[0]]) == index[timed[0]].size:
-        # As in `emissions[v, per_frame(symbols)]`: a row for each symbol, and whole rows are quick to copy.
-        symbols, index[timed[0]] = index[timed[0]].ravel(), np.arange(base.shape[timed[0]])[:, None, None]
-        return base[tuple(index)].take(symbols, axis=0)
-    return base[tuple(index)] if node.varying else base[tuple(index)][0, 0, 0]
+    symbols, index = by_symbol(gather_index(node, values), base.shape)
+    if symbols is not None:
+        return base[index].take(symbols, axis=0)
+    return base[index] if node.varying else base[index][0, 0, 0]
 
 
 def _per_frame(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:

@@ -11,10 +11,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LEAD, gather_index, is_whole_row, positions, subscripts
+from pgmtrack.compiler.arithmetic import LEAD, by_symbol, gather_index, is_whole_row, positions, subscripts
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import PATH_OPS, Node, walk
 from pgmtrack.errors import ModelError
+from pgmtrack.jit.compiling import jit
 
 # The derivative by each argument, from the result and the arguments.
 _SLOPES: dict[str, Sequence[Callable[..., Any]]] = {
@@ -91,14 +92,14 @@ class Backward:
             case "subtract":
                 return -multiplier if at else multiplier
             case "multiply":
-                return _scaled(multiplier, field(args[1 - at]))
+                return self._scaled_for(args[at], multiplier, field(args[1 - at]))
             case "divide":
                 inverse = _scaled(multiplier, 1 / field(args[1]))
                 return -_scaled(inverse, field(node)) if at else inverse
             case "dot" | "matmul":
                 return self._through_product(node, at, multiplier)
             case "where" if at:
-                return _scaled(multiplier, field(args[0]).astype(bool) == (at == 1))
+                return self._scaled_for(args[at], multiplier, field(args[0]).astype(bool) == (at == 1))
             case "where" | "gather" if at or node.op == "where":
                 return None
             case "vector":
@@ -126,6 +127,12 @@ class Backward:
                 return _scaled(multiplier, _SLOPES[op][at](*(_with_rank(values, rank) for values in fields)))
         raise no_gradient(node)
 
+    def _scaled_for(self, arg: Node, multiplier: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        """Where the factor is a number for each frame and the frames will be summed, that is one matrix product."""
+        if factor.size == len(factor) > len(self.values.field(arg)) and np.isfinite(factor).all():
+            return np.tensordot(factor.ravel().astype(float), multiplier, 1)[None]
+        return _scaled(multiplier, factor)
+
     def _through_product(self, node: Node, at: int, multiplier: np.ndarray) -> np.ndarray:
         fields = [self.values.field(arg) for arg in node.args]
         *letters, result = subscripts(node, *(values.shape[LEAD:] for values in fields))
@@ -142,10 +149,10 @@ class Backward:
         if self.apart:
             shape[2], index[2] = multiplier.shape[2], np.arange(multiplier.shape[2])
         spread = np.zeros(shape, multiplier.dtype)
-        if self.apart and shape[0] == len(multiplier):
-            spread[tuple(index)] = multiplier  # nothing coincides, and assignment is much the faster
-            return spread
-        return added_at(spread, index, multiplier)
+        symbols, rows = by_symbol(tuple(index), shape)
+        if symbols is not None:
+            multiplier = added_at(np.zeros(np.broadcast(*rows).shape + multiplier.shape[LEAD:]), [symbols], multiplier)
+        return added_at(spread, rows, multiplier)
 
     def _along_path(self, node: Node, multiplier: np.ndarray) -> np.ndarray:
         frames, count = self.values.frames, self.values.frames - node.data
@@ -189,13 +196,18 @@ def plain(multiplier: Any) -> Any:
 
 def added_at(array: np.ndarray, index: Sequence[Any], values: np.ndarray) -> np.ndarray:
     """`np.add.at` for an index into the first axes of an array in C order, and several times as fast."""
-    item = math.prod(array.shape[len(index) :])
-    offsets = [own * (stride // array.itemsize) for own, stride in zip(index, array.strides, strict=False)]
-    starts = np.asarray(sum(sorted(offsets, key=np.size)))
-    cells = starts if item == 1 else starts[..., None] + np.arange(item)
-    cells, spread = np.broadcast_arrays(cells, values.reshape(*values.shape[:LEAD], *(item,) * (item != 1)))
-    np.add.at(array.reshape(-1), cells.ravel(), spread.ravel())
+    places, item = array.shape[: len(index)], math.prod(array.shape[len(index) :])
+    rows = np.broadcast_to(np.ravel_multi_index(tuple(index), places), values.shape[: np.broadcast(*index).ndim])
+    lines = np.ascontiguousarray(values, array.dtype).reshape(rows.size, item)
+    _add_rows(array.reshape(math.prod(places), item), rows.flatten(), lines)
     return array
+
+
+@jit
+def _add_rows(array: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
+    for at, row in enumerate(rows):
+        for column in range(array.shape[1]):
+            array[row, column] += values[at, column]
 
 
 def summed_to(multiplier: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

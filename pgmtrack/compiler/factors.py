@@ -16,7 +16,7 @@ from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_a
 from pgmtrack.compiler.intervals import Interval, interval
 from pgmtrack.compiler.precision import Samples, arithmetic_serves, sample
 from pgmtrack.compiler.quadratics import Quadratic
-from pgmtrack.compiler.structure import Group
+from pgmtrack.compiler.structure import Group, frame_scopes
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import Member
 from pgmtrack.graph.dense import Dense
@@ -96,19 +96,14 @@ class FactorBuilder:
         ends += [ends[-1] + at for at in (*self._firsts, len(self.factors))]
         return [n for start, stop in pairwise(ends) for n in range(start, stop, 1 + (stop - start) // _PROBED_FRAMES)]
 
-    def _scopes(self, scope: tuple[Member, ...], count: int) -> np.ndarray:
-        """The graph's variables for each of `count` frames. They are numbered frame by frame."""
-        first = np.array([[self._index[name] + lag * len(self._index) for name, lag in scope]], np.int64)
-        return first if count == 1 else first + len(self._index) * np.arange(count)[:, None]
-
     def _scope_list(self, scope: tuple[Member, ...], count: int) -> list[tuple[int, ...]]:
-        return [tuple(variables) for variables in self._scopes(scope, count).tolist()]
+        return [tuple(variables) for variables in frame_scopes(self._index, scope, count).tolist()]
 
     def _store(self, scope: tuple[Member, ...], count: int, source: _Entries, shape: Shape = ()) -> None:
         """Tables shaped (count, ...), or (1, ...) for one that all frames share."""
         shape = source.shape if isinstance(source, np.ndarray) else shape
         if math.prod(shape) <= (PACKED_UNARY if len(scope) == count == 1 else PACKED * count):
-            self._packed.append((self._scopes(scope, count), shape, source))
+            self._packed.append((frame_scopes(self._index, scope, count), shape, source))
             return
         tables = source if isinstance(source, np.ndarray) else _write(source, np.empty(shape, self.dtype))
         self.factors += [Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))]

@@ -17,7 +17,7 @@ from pgmtrack.compiler.constraints import Counted
 from pgmtrack.compiler.derivatives import Backward, added_at, first_frames, no_gradient, plain
 from pgmtrack.compiler.evaluation import READ_OFF, Evaluator, Selection
 from pgmtrack.compiler.expectations import Seeds, Weighing
-from pgmtrack.compiler.structure import structure
+from pgmtrack.compiler.structure import frame_scopes, structure
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.node import Node
@@ -168,8 +168,7 @@ def _expected(bound: Bound, marginals: Marginals, wanted: Wanted) -> Iterator[tu
         if not (parts := list(filter(wanted, group.addends))) or not (count := bound.frames(group.span)):
             continue
         scope = group.spring.scope if group.spring else group.scope
-        scopes = np.array([index[name] + lag * len(index) for name, lag in scope], int)
-        scopes = scopes + len(index) * np.arange(count)[:, None]
+        scopes = frame_scopes(index, scope, count)
         leads = {member: evaluator.lead(variables[member.name]) for member in scope}
         weighing = Weighing(marginals, evaluator, wanted, parts, leads, scopes)
         quadratic, first = group.spring, springs.get(tuple(scopes[0]))

@@ -1,10 +1,13 @@
 """All that can be worked out from a model without data, once: which terms share a factor, and their forms."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from pgmtrack.compiler.collective import Collective, sort_terms
 from pgmtrack.compiler.forms import Form, depends_on_place, term_form
@@ -115,6 +118,14 @@ def _check_time(model: Model, nodes: list[Node]) -> None:
             )
         if node.op in PATH_OPS and model.time != "paths":
             raise ModelError(f"{printing.text(node)} needs whole paths. Add it to the result of pg.collapse.")
+
+
+def frame_scopes(index: Mapping[str, int], scope: Sequence[Member], count: int) -> np.ndarray:
+    """The graph's variables (count, arity) in the first frames. They are numbered frame by frame, as in `index`."""
+    firsts = [index[name] + lag * len(index) for name, lag in scope]
+    if count == 1 or not firsts:
+        return np.array([firsts], np.int64).repeat(count, axis=0)
+    return np.stack([np.arange(first, first + count * len(index), len(index)) for first in firsts], axis=1)
 
 
 def groups_with_differences(model: Model) -> tuple[Group, ...]:
