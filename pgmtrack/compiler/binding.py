@@ -52,7 +52,13 @@ class Problem:
 
 
 def prepare(model: AnyModel, /, **inputs: Any) -> Problem:
-    """Give a model its inputs, to bind it to several sets of weights."""
+    """Give a model its inputs, to bind it to several sets of weights while its features run only once.
+
+    Parameters
+    ----------
+    model, **inputs
+        As for `bind`.
+    """
     if not isinstance(model, AnyModel):
         raise ModelError(f"Only a model can be bound, not a {type(model).__name__}. Wrap terms in pg.Model(...).")
     if missing := [name for name in model.inputs if name not in inputs]:
@@ -67,9 +73,21 @@ def bind(model: Model, /, weights: GivenWeights = None, **inputs: Any) -> Factor
 @overload
 def bind(model: OneOf, /, weights: GivenWeights = None, **inputs: Any) -> Alternatives: ...
 def bind(model: AnyModel, /, weights: GivenWeights = None, **inputs: Any) -> FactorGraph | Alternatives:
-    """The factor graph of a model on these inputs. Inputs that it does not read are ignored.
+    """The factor graph of a model on some data, which any solver takes.
 
-    `weights` maps keys to values; one that is not given has its starting value.
+    Parameters
+    ----------
+    model
+        A `Model`, or a `one_of`, which gives `Alternatives`.
+    weights
+        Values by key, such as those from `fit` or `read_weights`. One that is not given has its starting value.
+    **inputs
+        A value for each of the model's `Input` names. Others are ignored.
+
+    Raises
+    ------
+    ModelError
+        If an input is missing, shapes don't fit, or a score is NaN or +inf. The message names the term.
     """
     return prepare(model, **inputs).bind(weights)
 

@@ -17,7 +17,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 
 
-class Choice(SimpleNamespace):
+class Columns(SimpleNamespace):
     """The columns of a variable's chosen state, as attributes. Over time each has the frames as its first axis."""
 
     def __getattr__(self, name: str) -> Any:
@@ -48,18 +48,20 @@ class Bound(Layout):
                 chosen[Member(name, lag)] = own[np.minimum(np.arange(len(own)) + lag, len(own) - 1)] if lag else own
         return Selection(self.evaluator, chosen)
 
-    def columns(self, key: Hashable, states: np.ndarray) -> Choice:
+    def columns(self, key: Hashable, states: np.ndarray) -> Columns:
         given = getattr(key, "name", key)
         name, *index = given if isinstance(given, tuple) and given and given[0] in self.fields else [str(given)]
         if name in self.fields:
             entries = self.fields[name]
             columns = self._chosen(self.model.fields[name], states[entries].reshape(-1, 1))
-            return Choice(**{c: own.reshape(entries.shape + own.shape[1:])[tuple(index)] for c, own in columns.items()})
+            return Columns(
+                **{c: own.reshape(entries.shape + own.shape[1:])[tuple(index)] for c, own in columns.items()}
+            )
         if name not in self.model.variables:
             raise KeyError(unknown("variable", name, [*self.model.variables, *self.fields]))
         own_states = self._by_frame(states[None])[list(self.model.variables).index(name)]
         columns = self._chosen(self.model.variables[name], own_states)
-        return Choice(**{column: self._per_frame(values) for column, values in columns.items()})
+        return Columns(**{column: self._per_frame(values) for column, values in columns.items()})
 
     def _chosen(self, variable: Node, states: np.ndarray) -> dict[str, np.ndarray]:
         """Every column at the states (frames or entries, 1), without that last axis."""

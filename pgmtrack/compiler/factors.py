@@ -119,6 +119,8 @@ class FactorBuilder:
         return total
 
     def _narrowed(self, scores: np.ndarray, group: Group, copy: bool = False) -> np.ndarray:
+        if scores.itemsize <= self.dtype.itemsize:
+            return scores.astype(self.dtype, order="C", copy=copy)
         try:
             with np.errstate(over="raise"):
                 return scores.astype(self.dtype, order="C", copy=copy)

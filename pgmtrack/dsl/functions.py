@@ -23,17 +23,37 @@ def norm(value: Any) -> Expr:
 
 
 def distance(a: Any, b: Any) -> Expr:
-    """The Euclidean distance between two points. A variable stands for its `xy`."""
+    """The Euclidean distance between two points.
+
+    Parameters
+    ----------
+    a, b
+        Vectors of one length. A variable stands for its `xy`.
+    """
     return norm(point(a) - point(b))
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Expr:
-    """`then` where the condition holds, else `otherwise`. Both are computed; a NaN in the one not taken is harmless."""
+    """`then` where the condition holds, else `otherwise`. Both are computed; a NaN in the one not taken is harmless.
+
+    Parameters
+    ----------
+    condition
+        A comparison or a column of truth values. It may hold no weight.
+    then, otherwise
+        Numbers, arrays or expressions, which broadcast with it.
+    """
     return apply("where", condition, then, otherwise)
 
 
 def require(condition: Any) -> Expr:
-    """A hard constraint: 0 where the condition holds, and -inf elsewhere."""
+    """A hard constraint: 0 where the condition holds, and -inf elsewhere.
+
+    Parameters
+    ----------
+    condition
+        A comparison, or several joined by `&`, `|` and `~`. Of an array of them, all must hold.
+    """
     return apply("require", condition)
 
 
@@ -88,7 +108,13 @@ def sqrt(value: Any) -> Expr:
 
 
 def per_frame(array: Any) -> Expr:
-    """The current frame's slice of an array whose first axis is time."""
+    """The current frame's slice of an array whose first axis is time.
+
+    Parameters
+    ----------
+    array
+        Shaped (frames, ...), or an input or feature that gives such. `pg.per_frame(scores)[v]` is a table per frame.
+    """
     node = operand(array)
     if node.varying:
         raise ModelError(f"{array} already has a value in every frame. Leave out pg.per_frame.")

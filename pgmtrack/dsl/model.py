@@ -65,9 +65,14 @@ class _Declared:
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Model(_Declared):
-    """The sum of `terms`, each one number. Higher is better. A model or a list among them gives all its terms.
+    """A score to maximise: the sum of its terms. It holds no data. `model + term` is a new model.
 
-    `outputs` names what a solution reports, joints or a box; by default, each variable's `xy`.
+    Parameters
+    ----------
+    *terms
+        Expressions that are one number for each joint state of their variables. A model or a list gives all its terms.
+    outputs
+        What a solution reports, such as joints or a box, as expressions by name. By default each variable's `xy`.
     """
 
     terms: tuple[Node, ...]
@@ -206,7 +211,13 @@ AnyModel = Model | OneOf
 
 
 def one_of(*models: AnyModel) -> OneOf:
-    """The best of alternatives, such as components, mirror images or resolutions. Equal keys share a weight."""
+    """The best of alternatives, such as components, mirror images or resolutions. Equal keys share a weight.
+
+    Parameters
+    ----------
+    *models
+        All for one frame, or all over time. `solution.alternative` is the position of the one that won.
+    """
     if not models or not all(isinstance(model, AnyModel) for model in models):
         raise ModelError("pg.one_of takes one or more models, as in pg.one_of(pg.Model(...), pg.Model(...)).")
     choice = OneOf(tuple(member for model in models for member in model.alternatives))

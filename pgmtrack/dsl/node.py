@@ -72,14 +72,8 @@ class Node:
         if op not in _SUMS:
             self.scope = args[0].scope if len(args) == 1 else _members(args)
         if op == "variable":
-            self.scope, self.varying, self.timed, self.span, self.on_paths = (
-                (Member(data.name),),
-                True,
-                True,
-                0,
-                data.path,
-            )
-            self.optional = data.optional
+            self.scope, self.span, self.on_paths, self.optional = (Member(data.name),), 0, data.path, data.optional
+            self.varying = self.timed = True
         elif op == "field":
             self.scope, self.optional = (Member(data.name),), data.optional
             self.varying = self.on_fields = self.collective = True
@@ -155,16 +149,18 @@ def _content(value: Any) -> Hashable:
 def walk(roots: Iterable[Node], enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
     """Each node once, after its arguments, which are visited only where `enter` allows. Sums of any length are safe."""
     seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(list(roots)))]
     while stack:
-        node, finished = stack.pop()
-        if finished:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if enter(node):
-                stack += [(arg, False) for arg in reversed(node.args)]
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                if enter(node) and node.args:
+                    stack.append((node, iter(node.args)))
+                    break
+                yield node
+        else:
+            if finished := stack.pop()[0]:
+                yield finished
 
 
 def outside_domains(node: Node) -> bool:

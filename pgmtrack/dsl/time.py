@@ -16,9 +16,16 @@ SomeModel = TypeVar("SomeModel", Model, OneOf)
 
 
 def over_time(model: SomeModel, *terms: Any) -> SomeModel:
-    """A state for each variable in each frame, scored by the model in every frame, and by `terms` that use `.next`.
+    """A model with a state for each variable in each frame.
 
-    A term counts in every frame for which all the frames that it reads exist.
+    A term counts in every frame for which all the frames that it reads exist. The inputs settle how many there are.
+
+    Parameters
+    ----------
+    model
+        Scores each frame.
+    *terms
+        Tie frames together through `.next`, as in `-pg.distance(wrist, wrist.next)`.
     """
     if isinstance(model, OneOf):
         return one_of(*(over_time(member, *terms) for member in model.models))
@@ -31,8 +38,15 @@ def over_time(model: SomeModel, *terms: Any) -> SomeModel:
 def collapse(model: SomeModel, hypotheses: Mapping[Variable, Any] | Mapping[str, Any]) -> SomeModel:
     """One state for each variable in all frames: a whole path, scored by the sum of the model's terms along it.
 
-    A variable's hypotheses are an array (frames, paths) of its state indices, or `States` with columns
-    (frames, paths, ...), or an input or feature that gives either. Add terms over whole paths to the result.
+    Terms over whole paths, such as `path_var`, may be added to the result.
+
+    Parameters
+    ----------
+    model
+        For one frame, or over time. The result has the same weights.
+    hypotheses
+        For every variable, or its name, the paths to choose among: an array (frames, paths) of its state indices,
+        `States` with columns (frames, paths, ...), or an input or feature that gives either.
     """
     if isinstance(model, OneOf):
         return one_of(*(collapse(member, hypotheses) for member in model.models))

@@ -16,7 +16,15 @@ MOST_LABELS = 10_000_000
 
 
 class Input(Expr):
-    """A value that `bind` supplies by name: a video, labels, an array, a domain, anything that a feature takes."""
+    """A value that `bind` supplies: a video, labels, an array, a domain, anything that a feature takes.
+
+    Its items and attributes are expressions too, as in `pg.Input("lengths")["arm"]`.
+
+    Parameters
+    ----------
+    name
+        The keyword under which `bind` gets it.
+    """
 
     __slots__ = ()
 
@@ -32,9 +40,19 @@ class GridDomain(NamedTuple):
 
 
 def grid(pyramid: Any, size: tuple[int, int] = (1, 1), types: int = 1) -> GridDomain:
-    """The domain of all places, at all levels, where a window of `size` (rows, columns) fits on a feature pyramid.
+    """The domain of all places, at all levels, where a window fits on a feature pyramid.
 
-    A plain array (rows, columns) or (rows, columns, channels) is a pyramid of one level, with cells of one pixel.
+    Its columns are `xy` and `box`, in pixels, and `level`, `row` and `column`.
+
+    Parameters
+    ----------
+    pyramid
+        A `Pyramid`, or an input or feature that gives one. An array (rows, columns) or (rows, columns, channels) is a
+        pyramid of one level, with cells of one pixel.
+    size
+        The window's rows and columns, in cells.
+    types
+        How many types the variable has at each place.
     """
     if np.shape(size) != (2,) or min(size) < 1:
         raise ModelError(f"A grid's size is (rows, columns), each at least 1, not {size!r}.")
@@ -56,13 +74,21 @@ class _Certain(Expr):
 
 
 class Variable(Expr):
-    """An unknown that takes one state of its domain, and one of `types` types.
+    """An unknown that takes one state of its domain.
 
-    The domain is a number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give.
-    The domain's columns are attributes: `wrist.xy`, `wrist.score`. There are always `state` and `type`.
+    The domain's columns are its attributes: `wrist.xy`, `wrist.score`. There are always `state` and `type`.
 
-    An `optional` variable may also be absent, which `v.present` tells. The parts of a term that read any other column
-    of it then add nothing.
+    Parameters
+    ----------
+    name
+        Unique in its model. Solutions and marginals are read by it, or by the variable itself.
+    domain
+        A number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give.
+    types
+        It also takes one of this many types, such as the components of a mixture. Weights may be indexed by `v.type`.
+    optional
+        Whether it may be absent, which `v.present` tells. The parts of a term that read any other column of it then
+        add nothing.
     """
 
     __slots__ = ("_declared", "_lag")

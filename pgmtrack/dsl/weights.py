@@ -11,6 +11,7 @@ from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.node import Literal, make
 from pgmtrack.dsl.printing import key_text
 from pgmtrack.errors import ModelError
+from pgmtrack.graph.arrays import as_array
 
 Key = str | tuple[str | int, ...]
 Shape = int | tuple[int, ...]
@@ -81,11 +82,12 @@ def fitted(key: Key, shape: Shape | None = None, initial: Any = None) -> Expr:
     return _declare(key, shape, False, (initial, None, None))
 
 
-def _declare(key: Hashable, shape: Any, optimised: bool, values: tuple[Any, Any, Any]) -> Expr:
+def _declare(key: Hashable, shape: Any, optimised: bool, values: tuple[Any, ...]) -> Expr:
     if not isinstance(key, str | tuple) or not all(isinstance(part, str | int) for part in key):
         raise ModelError(
             f'A weight\'s key is a string or a tuple of strings and integers, like ("look", name), not {key!r}.'
         )
+    values = tuple(as_array(value) if hasattr(type(value), "__array__") else value for value in values)
     shape = np.array(values[0], object).shape if shape is None else shape
     sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):

@@ -87,7 +87,9 @@ class Grid(States):
     def all_patches(self) -> np.ndarray:
         """The windows at every place, shaped (frames, places, rows, columns, channels)."""
         levels = [
-            np.moveaxis(sliding_window_view(level, self.size, axis=(1, 2)), 3, -1)
+            level[:, :, :, None, None]
+            if self.size == (1, 1)
+            else np.moveaxis(sliding_window_view(level, self.size, axis=(1, 2)), 3, -1)
             for level, shape in zip(self.pyramid.maps, self.shapes, strict=True)
             if shape.all()
         ]

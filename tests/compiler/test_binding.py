@@ -110,3 +110,16 @@ def test_a_table_that_variables_index_is_their_factor_in_any_order(sizes):
     table[1, 1, 1] = np.nan
     with pytest.raises(pg.ModelError, match="NaN"):
         pg.bind(model, table=table)
+
+
+def test_tensors_go_wherever_arrays_do():
+    torch = pytest.importorskip("torch")
+
+    def best(array):
+        rng = np.random.default_rng(0)
+        scores, maps, table, gains, start = (array(rng.normal(size=s)) for s in ((1, 3), (2, 2, 3), (3, 6), 2, 2))
+        a, b = pg.Variable("a", pg.States(score=scores)), pg.Variable("b", pg.grid(pg.Input("maps")[1]))
+        terms = pg.constant(table)[a, b], pg.patch(b).sum(), (gains * b.xy).sum(), pg.weight("v", initial=start) @ b.xy
+        return pg.solve(pg.bind(pg.Model(pg.weight("w", 2)[0] * a.score, *terms), {"w": gains}, maps=maps)).score
+
+    assert best(lambda values: torch.tensor(values, requires_grad=True)) == best(np.asarray)

@@ -115,6 +115,8 @@ def test_a_two_component_star_has_parts_at_twice_the_resolution(seed):
 SPELLINGS = {
     "norm": (lambda a, b: -0.3 * pg.norm(pg.offset(a, b) - (1, 0)) ** 2.0, "spring"),
     "pixels": (lambda a, b: -0.3 * ((b.x - 1 - a.x) * (b.x - a.x - 1) + (a.y - b.y) ** 2), "spring"),
+    "scaled": (lambda a, b: -1.2 * (pg.distance(a, b.xy - (1, 0)) / 2) ** 2, "spring"),
+    "matrix": (lambda a, b: -(pg.offset(a, b) - (1, 0)) @ np.diag([0.3, 0.3]) @ (b.xy - a.xy - (1, 0)), "spring"),
     "sheared": (lambda a, b: -0.3 * (pg.offset(a, b).x - pg.offset(a, b).y) ** 2, "dense"),
     "root": (lambda a, b: -0.3 * pg.distance(a, b), "dense"),
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.compiler import factors
+from pgmtrack.compiler import factors, kernel_cache
 
 TABLE = np.arange(12.0).reshape(3, 4) ** 1.5
 
@@ -31,6 +31,10 @@ PLAIN = SimpleNamespace(
     log=np.log,
     sqrt=np.sqrt,
     constant=np.asarray,
+    clip=np.clip,
+    arccos=np.arccos,
+    matmul=np.matmul,
+    cross=lambda u, v: np.cross(u, v) if len(u) == 3 else np.linalg.det([u, v]),
 )
 
 TERMS = {
@@ -45,6 +49,13 @@ TERMS = {
     "descriptor": lambda m, a, b: (a.code @ b.code) / m.norm(a.code - b.code[::-1] + 0.5) ** 0.7,
     "bytes": lambda m, a, b: -abs(a.colour - 1.0 * b.colour).sum() * m.vector(a.kind, 2)[0],
     "turned": lambda m, a, b: (a.xy - b.xy)[::-1] @ m.vector(b.kind, np.cos(a.xy[0] * b.xy[1])),
+    "matrices": lambda m, a, b: (
+        (a.xy - b.xy) @ m.matmul(m.vector(a.xy, b.xy).T, TABLE[:2, :2]) @ (TABLE[:2, :3] @ (1.0 * b.colour))
+        + (np.outer([1, -2, 3], range(20)) @ (a.code * b.code)).min()
+    ),
+    "angles": lambda m, a, b: (
+        m.arccos(m.clip(m.cross(a.xy, b.xy), -1, 1)) + m.cross(a.code[:3], b.code[3:6])[1] + (a.code - b.code).max()
+    ),
     "kernel": lambda m, a, b: -2 * ridge(TABLE + 1, a.xy, b.xy, 3.0) - 0.1 * m.distance(a, b),
 }
 
@@ -113,6 +124,14 @@ def test_unstored_factors_send_the_messages_of_their_tables(term, sizes, monkeyp
     np.testing.assert_allclose(factor.entries(np.ix_(*map(np.arange, sizes))), table)
     assert factor.bound() >= table.max()
     assert pg.solve(graph).score == pytest.approx(direct_table(term, domains).max())
+
+
+def test_many_terms_on_one_pair_share_their_kernels():
+    a, b = (pg.Variable(name, 30) for name in "ab")
+    gaps, before = np.subtract.outer(range(30), range(30)), len(kernel_cache._modules)
+    graph = pg.bind(pg.Model(-(i + 0.5) * abs(a - b - i / 7) for i in range(200)))
+    np.testing.assert_allclose(table_of(graph), -sum((i + 0.5) * abs(gaps - i / 7) for i in range(200)))
+    assert len(kernel_cache._modules) - before <= 2
 
 
 def test_a_sum_under_one_weight_stays_pairwise():

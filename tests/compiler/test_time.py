@@ -150,3 +150,36 @@ def test_a_whole_path_term_counts_once_however_it_is_bracketed():
     paths = pg.collapse(pg.Model(0 * wrist.x), {wrist: pg.Input("wrist")}) + (wrist.score + pg.path_max(wrist.score))
     scores = inputs["wrist"].score
     assert pg.solve(pg.bind(paths, **inputs)).score == pytest.approx(scores.sum() + scores.max())
+
+
+def test_a_large_table_of_transitions_is_stored_once():
+    state = pg.Variable("state", 300)
+    for term in (pg.weight("moves", (300, 300))[state, state.next], -abs(state - state.next)):
+        graph = pg.bind(pg.over_time(pg.Model(pg.per_frame(np.zeros(10_000))), term))
+        assert (graph.tables.values.size, graph.factors) == (10_000 + 300**2, ())
+    assert (graph.variables.names[-1], graph.variables.find(("state", 7))) == (("state", 9999), 7)
+
+
+@pytest.mark.parametrize("weight", [1, 0, -1])
+def test_frames_may_have_different_numbers_of_candidates(weight):
+    rng = np.random.default_rng(0)
+    xy, score = ([rng.normal(size=(count, *item)) for count in (3, 1, 2)] for item in ((2,), ()))
+    model = pg.over_time(pg.Model(pg.weight("look") * wrist.score), -pg.distance(wrist, wrist.next))
+    graph = pg.bind(model, {"look": weight}, wrist=pg.States(xy=xy, score=score))
+    scores = {
+        (i, 0, k): weight * (score[0][i] + score[1][0] + score[2][k])
+        - np.linalg.norm(np.diff([xy[0][i], xy[1][0], xy[2][k]], axis=0), axis=1).sum()
+        for i, k in np.ndindex(3, 2)
+    }
+    assert tuple(pg.solve(graph).states) == max(scores, key=scores.get)
+    assert pg.log_z(graph) == pytest.approx(np.log(np.exp(list(scores.values())).sum()))
+
+
+def test_a_frame_without_candidates_leaves_an_optional_variable_absent():
+    states = pg.States(score=[[1.0, 2.0], [], [3.0]])
+    for spot in (pg.Variable("spot", states, optional=True), pg.Field("spot", 3, states, optional=True)):
+        model = pg.Model(spot.score)
+        solution = pg.solve(pg.bind(model if isinstance(spot, pg.Field) else pg.over_time(model)))
+        assert (solution.score, solution[spot].present.tolist()) == (5, [True, False, True])
+    with pytest.raises(pg.InfeasibleError):
+        pg.solve(pg.bind(pg.over_time(pg.Model(wrist.score)), wrist=states))
