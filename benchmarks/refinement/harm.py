@@ -87,7 +87,9 @@ def draw_sheet(result: pg.Refinement, video: pg.Video, path: Path) -> None:
         axes.plot(*pose.T, "w.", *pose[joint], "rx", *result.keypoints.xy[at], "c+", markersize=9)
         low, high = np.nanmin(pose, axis=0) - 30, np.nanmax(pose, axis=0) + 30
         title = f"{frame} {result.before.joints[joint]} {pg.Change(result.changes[at]).name.lower()}"
-        axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), title=title, xticks=[], yticks=[])
+        axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), title=title)
+    for axes in figure.axes:
+        axes.set_axis_off()
     if len(found):
         figure.savefig(path.with_name(path.name.replace("*", "")), dpi=90)
 

@@ -21,7 +21,7 @@ def faint(scores: np.ndarray) -> np.ndarray:
 
 def copies(keypoints: Keypoints) -> np.ndarray:
     """(frames, individuals): where one lies on another, having leapt there or away while the other went on."""
-    posed = keypoints.seen.any(axis=-1)
+    posed = keypoints.seen.max(axis=-1)
     found, size = np.zeros(posed.shape, bool), individual_size(keypoints)
     together = posed.T.astype(np.float32) @ posed  # a file may have hundreds of tracks, few of which meet
     for pair in np.argwhere(np.triu(together, 1)).tolist():

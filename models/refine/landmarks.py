@@ -33,7 +33,7 @@ def landmarks(xy: np.ndarray, scores: np.ndarray, limbs: np.ndarray) -> np.ndarr
     travel = np.maximum(travel, np.nan_to_num(_median(np.abs(away - middle(poses.T, np.ones(1))))))
     still, body = travel < STILL * travel[leader], travel >= STILL * travel[leader]
     lengths = [[_median(np.abs(each - own[:, None])) for own in each.T] for each in (poses, away)]
-    least, most = np.fmin(*lengths), np.fmax(*lengths)
+    least, most = np.fmin.reduce(lengths), np.fmax.reduce(lengths)
     stated = np.zeros(most.shape, bool)
     stated[tuple(limbs.T)] = stated[tuple(limbs.T[::-1])] = True
     while True:  # the body takes in its nearest still joint, for as long as one is near

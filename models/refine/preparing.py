@@ -46,7 +46,7 @@ def _bodies(
     keypoints: Keypoints, given: Skeleton | None, pins: Keypoints | None, still: np.ndarray
 ) -> Iterator[Predictions]:
     """Each individual without its landmarks, and each landmark alone."""
-    for individual, shown in enumerate(keypoints.seen.any(axis=0)):
+    for individual, shown in enumerate(keypoints.seen.max(axis=0)):
         if (shown & ~still[individual]).any():
             tree = guess_skeleton(_sample(keypoints, individual, ~still[individual]), given)
             yield measure_predictions(keypoints, tree, pins, individual)

@@ -31,7 +31,7 @@ def mean_scores(scores: np.ndarray) -> np.ndarray:
 
 def high_score(scores: np.ndarray) -> float:
     """The score that the best ten frames reach, or the best tenth of a few. It holds however rare the good ones are."""
-    rank = max(len(scores) - 1 - min(10, np.count_nonzero(scores) // 10), 0)
+    rank = max(len(scores) - 1 - min(10, int(np.count_nonzero(scores)) // 10), 0)
     return float(np.partition(scores, rank)[rank])
 
 

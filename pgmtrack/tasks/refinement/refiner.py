@@ -137,7 +137,7 @@ class _Method:
             length = min(WINDOW_POINTS // joints, WINDOW_PIXELS // (video.width * video.height if video else 1))
             for run in body.runs():
                 spans = windows(run, max(length, SHORTEST_WINDOW), 2 * MARGIN)
-                frames = video and video.frames(body.frames[run.start : run.stop])
+                frames = video.frames(body.frames[run.start : run.stop]) if video else None
                 for window in self.runner.in_windows(model, spans, frames, _supplier(body)):
                     yield window
                     span = window.frames
