@@ -24,7 +24,7 @@ from pgmtrack.errors import InfeasibleError, InputError, ModelError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
-from pgmtrack.learning.truth import REACH, Reach, as_inputs, count_known, error, is_label, miss, truths
+from pgmtrack.learning.truth import REACH, Reach, absences, as_inputs, count_known, error, is_label, miss, truths
 from pgmtrack.solvers.sums.inference import marginals
 
 CLAMPED = ("pgmtrack", "clamped")  # the key of the switch that turns the evidence on
@@ -85,7 +85,8 @@ def _evidence(model: Model, names: Sequence[str], noisy: bool) -> Iterator[Expr]
             term = _only_nearest(path_sum(away) if model.time == "paths" else away)
         else:
             raise ModelError(f'The output "{name}" is not of one variable, so no state is nearest to it. Give reach=.')
-        yield where(fitted(CLAMPED) > 0, term, 0)
+        terms = term, *(where(absent, -np.inf, 0) for absent in absences(model, name))
+        yield from (where(fitted(CLAMPED) > 0, own, 0) for own in terms)
 
 
 @feature

@@ -17,7 +17,8 @@ class Example:
         As for `bind`, by name.
     truth
         For outputs or variables, a point (x, y), a box (left, top, right, bottom) or a label; over time, one for each
-        frame. NaN is unknown, and so is a label of None. To `fit_latent`, no truth means no instance: a negative.
+        frame, and for a field an array of labels. NaN is unknown, and so is a label of None. To `fit_latent`, no truth
+        means no instance: a negative.
     types
         The known types of variables.
     ignore

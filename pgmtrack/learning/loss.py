@@ -1,6 +1,6 @@
 """The task's error as one more term of the model, so that any solver does loss-augmented inference, exactly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from pgmtrack.compiler.binding import Problem, prepare
 from pgmtrack.compiler.gradient import statistics
+from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.model import AnyModel, Model, one_of
 from pgmtrack.dsl.weights import Key, weight
 from pgmtrack.errors import InputError
 from pgmtrack.graph.solution import Solution
 from pgmtrack.learning.examples import Example
-from pgmtrack.learning.truth import REACH, Reach, as_inputs, count_known, error, is_label, truths, usual_reach
+from pgmtrack.learning.truth import REACH, Reach, absences, as_inputs, count_known, error, is_label, truths, usual_reach
 from pgmtrack.solvers.solving import solve
 
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
@@ -47,7 +48,7 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list[S
     known = truths(first, examples)
     if not any(map(count_known, known)):
         raise InputError("There is nothing to fit to: no example has a known point or label in its truth.")
-    members = [own + [weight(LOSS) * error(own, name) for name in known[0]] for own in model.alternatives]
+    members = [own + list(_losses(own, list(known[0]))) for own in model.alternatives]
     whole = members[0] if isinstance(model, Model) else one_of(*members)
     reaches = [reach(truth) if callable(reach) else reach or usual_reach(truth) for truth in known]
     sized = [own for own in reaches if reach or own > 1]
@@ -58,3 +59,8 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list[S
         inputs = {**example.inputs, **as_inputs(truth), REACH: own if reach or own > 1 else np.median(sized or [1])}
         found += [Scored(prepare(whole, **inputs), count_known(truth))] if count_known(truth) else []
     return found
+
+
+def _losses(model: Model, names: Sequence[str]) -> Iterator[Expr]:
+    for name in names:
+        yield from (weight(LOSS) * wrong for wrong in (error(model, name), *absences(model, name)))

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.dsl.absence import PRESENT
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.functions import distance, minimum, per_frame, where
 from pgmtrack.dsl.model import Model
-from pgmtrack.dsl.node import make
+from pgmtrack.dsl.node import Node, make
 from pgmtrack.dsl.variables import Input
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.learning.examples import Example
 
-Truth = dict[str, np.ndarray]  # by name (frames or 1, n): a point, a box or a label's state. NaN is unknown.
+Truth = dict[str, np.ndarray]  # by name (frames or 1, n), or (*field, 1): points, boxes or states. NaN is unknown.
 Reach = float | Callable[[Truth], float] | None
 
 REACH = "the reach"  # the input with the distance from which a point is wholly wrong
@@ -29,7 +30,7 @@ def truths(model: Model, examples: Sequence[Example]) -> list[Truth]:
 
 def count_known(truth: Truth) -> int:
     """How many points and labels it gives."""
-    return sum(int(np.isfinite(values).all(axis=1).sum()) for values in truth.values())
+    return sum(int(np.isfinite(values).all(axis=-1).sum()) for values in truth.values())
 
 
 def as_inputs(truth: Truth) -> dict[str, np.ndarray]:
@@ -42,12 +43,19 @@ def is_label(model: Model, name: str) -> bool:
 
 def miss(model: Model, name: str) -> Expr:
     """A point's distance from its truth, infinite if it has no place; for a label, 1 if it is wrong. 0 if unknown."""
-    truth = per_frame(Input(_input(name)))
     if is_label(model, name):
-        wrong = Expr(make("column", [model.variables[name]], "state")) != truth[0]
+        wrong = Expr(make("column", [_declared(model)[name]], "state")) != _first(model, name)
     else:
-        wrong = where(np.isnan(away := distance(model.output(name), truth)), np.inf, away)
-    return where(np.isnan(truth.sum()), 0, wrong)
+        away = distance(model.output(name), per_frame(Input(_input(name))))
+        wrong = where(np.isnan(away), np.inf, away)
+    return where(np.isnan(_first(model, name)), 0, wrong)
+
+
+def absences(model: Model, name: str) -> list[Expr]:
+    """For each optional variable behind the name, whether it is absent though the truth is known. Its `miss` is 0."""
+    names = [name] if is_label(model, name) else [member.name for member in model.output(name).node.scope]
+    optional = (variable for variable in map(_declared(model).__getitem__, names) if variable.data.optional)
+    return [~np.isnan(_first(model, name)) & ~Expr(make("column", [own], PRESENT)) for own in optional]
 
 
 def error(model: Model, name: str) -> Expr:
@@ -57,7 +65,7 @@ def error(model: Model, name: str) -> Expr:
 
 def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
     """In proportion to the spread of the true points, and at least 1."""
-    corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[1] in (2, 4)]
+    corners = [values.reshape(len(values), -1, 2) for values in truth.values() if values.shape[-1] in (2, 4)]
     if not corners:
         return 1.0
     frames = max(map(len, corners))
@@ -67,16 +75,24 @@ def usual_reach(truth: Mapping[str, np.ndarray]) -> float:
     return max(USUAL_REACH * float(np.median(sizes)), 1.0) if sizes.size else 1.0
 
 
+def _first(model: Model, name: str) -> Expr:
+    """The first number of the truth in the current frame, or at each entry of a field."""
+    truth = Input(_input(name))
+    return truth[..., 0] if name in model.fields else per_frame(truth)[0]
+
+
+def _declared(model: Model) -> dict[str, Node]:
+    return {**model.variables, **model.fields}
+
+
 def _input(name: str) -> str:
     return f"the truth of {name}"
 
 
 def _labels(model: Model, name: str) -> tuple[Any, ...] | None:
-    if name not in model.outputs and name not in model.variables:
-        raise InputError(
-            f"The truth does not fit the model. {unknown('output', name, {**model.outputs, **model.variables})}"
-        )
-    return None if name in model.outputs else model.variables[name].data.labels
+    if name not in (names := {**model.outputs, **_declared(model)}):
+        raise InputError(f"The truth does not fit the model. {unknown('output', name, names)}")
+    return None if name in model.outputs else _declared(model)[name].data.labels
 
 
 def _numbers(model: Model, truth: Mapping[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
@@ -86,10 +102,16 @@ def _numbers(model: Model, truth: Mapping[str, Any]) -> Iterator[tuple[str, np.n
         labels, given = _labels(model, name), [value] if model.time == "frame" else value
         if isinstance(given, str) or not hasattr(given, "__len__"):
             raise InputError(f'The model is over time, so the truth of "{name}" needs a value for each frame.')
+        shape: tuple[int, ...] = (-1,)
+        if name in model.fields:
+            if labels is None:
+                raise InputError(f'The truth of a field is its labels, and "{name}" has candidates in their place.')
+            shape, given = np.shape(value), np.array(value, object).ravel()
         if labels is None:
-            yield name, np.asarray(given, float).reshape(len(given), -1)
+            points = np.asarray(given, float).reshape(len(given), -1)
+            yield name, np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
             continue
         states = {label: float(state) for state, label in enumerate(labels)} | {None: np.nan}
         if stray := [label for label in given if label not in states]:
             raise InputError(unknown(f'label of "{name}" called', stray[0], labels))
-        yield name, np.array([[states[label]] for label in given])
+        yield name, np.reshape([states[label] for label in given], (*shape, 1))

@@ -94,3 +94,18 @@ def test_a_truth_that_is_forbidden_or_absent_is_refused():
         pg.fit(BRIGHT + pg.require(spot.x < 5), examples, method="likelihood")
     with pytest.raises(pg.InputError, match='method="em"'):
         pg.fit(BRIGHT, [pg.Example(SPOTS)], method="likelihood")
+
+
+def test_a_field_is_fitted_to_an_array_of_labels():
+    x = pg.Field("x", (1, 3), 2)
+    model = pg.Model(pg.weight("alike") * (x[:, 1:] == x[:, :-1]))
+    examples = [pg.Example({}, {"x": [row]}) for row in ([0, 0, 0], [1, 1, 0], [1, 1, None])]
+    assert pg.fit(model, examples, method="likelihood", cost=WEAK)["alike"] == pytest.approx(np.log(4), 1e-3)
+
+
+@pytest.mark.parametrize("of_labels", [True, False])
+def test_a_known_optional_variable_is_present(of_labels):
+    a = pg.Variable("a", 2 if of_labels else pg.States(xy=[[[0.0, 0], [10, 0]]]), optional=True)
+    model = pg.Model(pg.weight("first") * (a.state == 0))
+    examples = [pg.Example({}, {"a": state if of_labels else (10 * state, 0)}) for state in (0, 0, 0, 1)]
+    assert pg.fit(model, examples, method="likelihood", cost=WEAK)["first"] == pytest.approx(np.log(6), 1e-3)
