@@ -126,9 +126,9 @@ class _Module:
 
     def table(self) -> str:
         """Fills out (rows, last variable's states). Returns False if an entry is NaN or +inf, or overflows in out."""
-        last, store = self.arity - 1, ["line[j] = result", "valid &= line[j] < inf"]
-        if self.dtype == "float64":
-            store.append("valid &= (line[j] > -inf) | (result == -inf)")
+        last, store = self.arity - 1, ["line[j] = result"]
+        if self.dtype == "float64":  # float32 runs only where `intervals` rules those out
+            store.append("valid &= (line[j] < inf) & ((line[j] > -inf) | (result == -inf))")
         return self._function("table", f"sizes[{last}]", ["line = out[row]"], {last: "j"}, store)
 
     def message(self, axis: int) -> str:

@@ -18,6 +18,7 @@ from pgmtrack.dsl.operators import TRUTH_VALUED
 
 ROUNDING = 2.0**-24  # of one operation in float32
 _TRADED = 1e-6  # the relative error that a square takes on, so that its absolute one vanishes near zero
+_FORBIDDING = ("require", "add", "path_sum")
 _TINIEST, _LARGEST = 1e-37, 1e30  # float32 underflows below the one, and may soon overflow above the other
 
 
@@ -72,7 +73,7 @@ def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
         elif node.op == "kernel":
             found = Interval(*node.data.range)
         elif node.op == "exponent":
-            found = Interval(node.data, node.data)
+            found = Interval(node.data, node.data, 0, 0)
         elif node.op in ("dot", "matmul"):
             left, right = node.args
             found = _total(
@@ -81,8 +82,11 @@ def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
         else:
             summed = max(frames - node.data, 0) if node.op.startswith("path") else math.prod(shapes[node.args[0]])
             found = _combined(node.op, [known[arg] for arg in node.args], summed)
-        known[node] = found._replace(absolute=math.inf) if _LARGEST < found.largest < math.inf else found
-    return known[form.root].settled
+        known[node] = found
+    # So a finite error also proves that no entry is NaN or +inf. Only a constraint, and a sum with one, may be -inf.
+    tame = all(own.high < _LARGEST and (own.low > -_LARGEST or node.op in _FORBIDDING) for node, own in known.items())
+    bounded = all(own.absolute < math.inf for own in known.values())
+    return known[form.root].settled if tame and bounded else known[form.root]._replace(absolute=math.inf)
 
 
 def _of_values(values: np.ndarray) -> Interval:
@@ -136,7 +140,9 @@ def _total(entry: Interval, count: int) -> Interval:
 def _root(a: Interval) -> Interval:
     low, high = math.sqrt(max(a.low, 0)), math.sqrt(max(a.high, 0))
     absolute = a.of_root + min(math.sqrt(a.absolute), a.absolute / low if low else math.inf)
-    return Interval(low, high, a.relative / 2 + ROUNDING, absolute if a.low >= 0 else math.inf)
+    return Interval(
+        low, high, a.relative / 2 + ROUNDING, absolute if a.low >= 0 and a.absolute - a.low < 1 / _LARGEST else math.inf
+    )
 
 
 def _one_of(ends: Iterable[float], options: Sequence[Interval]) -> Interval:

@@ -251,3 +251,12 @@ def test_ctrl_c_gets_through_before_a_long_message_ends(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         factor.message(0, [np.zeros(2500)] * 3)
     assert sum(rows) < 2500**2 / 50
+
+
+@pytest.mark.parametrize("missing", [np.nan, np.inf])
+def test_a_missing_point_is_reported_where_float32_would_otherwise_serve(missing, monkeypatch):
+    monkeypatch.setattr(factors, "WORTH_FLOAT32", 0)
+    domains = candidates(np.random.default_rng(0), 20, np.float32)
+    domains[0]["xy"][0, 3] = missing
+    with pytest.raises(pg.ModelError, match="NaN"):
+        bound(lambda m, a, b: 0 * (m.norm(a.xy - b.xy) - 35) ** 2, domains)
