@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state
+from pgmtrack.compiler.differences import reads_only_differences
 from pgmtrack.compiler.domains import padding_scores
 from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.compiler.forms import Form, Shape, require_number
@@ -24,6 +25,7 @@ from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
 from pgmtrack.graph.states import PADDING
 from pgmtrack.graph.tables import Tables
+from pgmtrack.graph.truncated import Truncated
 
 INTERPRETED = 256  # entries in all that NumPy computes sooner than a kernel can be generated
 PACKED_UNARY = 2**12  # entries of a variable's own scores that are worth copying in with the other tables
@@ -75,7 +77,7 @@ class FactorBuilder:
             self._store(group.scope, count, self._narrowed(self._unary(group), group))
         elif (table := self._given_table(group, sizes)) is not None:
             self._store(group.scope, count, table[None])
-        elif group.spring and self._add_springs(group.spring, count):
+        elif (group.spring and self._add_springs(group.spring, count)) or self._add_truncated(group, sizes, count):
             return
         elif (cells := math.prod(sizes)) <= INTERPRETED and cells * self._distinct_frames(group) <= INTERPRETED:
             self._store(group.scope, count, self._narrowed(self._interpreted(group, sizes), group))
@@ -187,6 +189,27 @@ class FactorBuilder:
         found = found + np.zeros((*(variable.data.types for variable in variables), 1))
         for t, (first, second) in enumerate(self._scope_list(spring.scope, count)):
             self.factors.append(Spring((first, second), (a, b), found[t % len(found)], self.dtype))
+        return True
+
+    def _add_truncated(self, group: Group, sizes: tuple[int, ...], count: int) -> bool:
+        """False unless the term falls with the distance between the states, and soon levels off or falls in a line."""
+        if sizes != (sizes[0],) * 2 or sizes[0] ** 2 <= PACKED or group.on_grids:
+            return False
+        if any(self._leads[name][0] > 1 for name, _ in group.scope) or not reads_only_differences(
+            group.parts, self.evaluator
+        ):
+            return False
+        each, first = np.arange(sizes[0]), np.zeros(sizes[0], np.int64)
+        edges = dict(zip(group.scope, np.array([[[*first, *each]], [[*each, *first]]]), strict=True))
+        rows, columns = np.split(
+            self._narrowed(self._summed(Selection(self.evaluator, edges), group)[:, 0], group), 2, 1
+        )
+        kinds = [Truncated.of((0, 1), np.ascontiguousarray(row)) for row in rows]
+        found = [kind for kind in kinds if kind]
+        if len(found) < len(kinds) or not np.array_equal(rows, columns):
+            return False
+        for t, (a, b) in enumerate(self._scope_list(group.scope, count)):
+            self.factors.append(replace(found[t % len(found)], variables=(a, b)))
         return True
 
     def _interval(self, form: Form) -> Interval:

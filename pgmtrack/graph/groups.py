@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from pgmtrack.jit.compiling import jit
+from pgmtrack.jit.compiling import inner_jit, jit
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,44 +58,52 @@ class FactorGroup:
 
     def take(self, factors: np.ndarray) -> "FactorGroup":
         """Some of the factors, by index or by a mask, on the same tables."""
-        uses, scales = (own if len(own) == 1 else own[factors] for own in (self.uses, self.scales))
+        uses, scales = (each if len(each) == 1 else each[factors] for each in (self.uses, self.scales))
         return FactorGroup(self.scopes[factors], self.tables, uses, scales)
 
     def score(self, states: np.ndarray) -> float:
         """The sum of the factors under an assignment to all the graph's variables."""
         flat = self.tables.reshape(len(self.tables), prod(self.shape))
-        return _score(self.scopes, np.array(self.shape, np.int64), flat, self.uses, self.scales, states)
+        return _score(self.scopes, (*self.shape, 1), flat, self.uses, self.scales, states)
 
     def add_to(self, scores: np.ndarray, starts: np.ndarray) -> None:
         """Add factors of one variable to the `scores` of all states, in which each variable's begin at `starts`."""
         _add(self.scopes, self.tables, self.uses, self.scales, scores, starts)
 
 
+@inner_jit
+def own(values: np.ndarray, factor: int) -> Any:
+    """A factor's entry of `uses` or `scales`."""
+    return values[np.uint64(factor) if len(values) > 1 else np.uint64(0)]
+
+
 @jit
 def _add(
     scopes: np.ndarray, tables: np.ndarray, uses: np.ndarray, scales: np.ndarray, scores: np.ndarray, starts: np.ndarray
 ) -> None:
-    for factor in range(len(scopes)):
-        at, use, scale = (
-            starts[scopes[factor, 0]],
-            uses[min(factor, len(uses) - 1)],
-            scales[min(factor, len(scales) - 1)],
-        )
+    for factor in range(np.uint64(len(scopes))):
+        at, use = np.uint64(starts[np.uint64(scopes[factor, 0])]), np.uint64(own(uses, factor))
         for state in range(np.uint64(tables.shape[1])):
-            scores[np.uint64(at) + state] += scale * tables[use, state]
+            scores[at + state] += own(scales, factor) * tables[use, state]
 
 
 @jit
 def _score(
-    scopes: np.ndarray, shape: np.ndarray, tables: np.ndarray, uses: np.ndarray, scales: np.ndarray, states: np.ndarray
+    scopes: np.ndarray,
+    shape: tuple[int, ...],
+    tables: np.ndarray,
+    uses: np.ndarray,
+    scales: np.ndarray,
+    states: np.ndarray,
 ) -> float:
+    """The `shape` has a 1 at its end, so that it is never empty. As a tuple, it has each arity's loop unrolled."""
     total = 0.0
     for start in range(0, len(scopes), 1024):  # in blocks, so that rounding does not grow with a million terms
         block = 0.0
-        for factor in range(start, min(start + 1024, len(scopes))):
+        for factor in range(np.uint64(start), np.uint64(min(start + 1024, len(scopes)))):
             cell = 0
-            for axis in range(len(shape)):
-                cell = cell * shape[axis] + states[scopes[factor, axis]]
-            block += scales[min(factor, len(scales) - 1)] * tables[uses[min(factor, len(uses) - 1)], cell]
+            for axis in range(len(shape) - 1):
+                cell = cell * shape[axis] + states[np.uint64(scopes[factor, axis])]
+            block += own(scales, factor) * tables[np.uint64(own(uses, factor)), np.uint64(cell)]
         total += block
     return total

@@ -187,6 +187,20 @@ def lane_sum(typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), generate
 
 
+@intrinsic
+def greatest(typing: Any, vector: Any) -> Any:
+    """The largest of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        best, half = arguments[0], vector.lanes
+        while half := half // 2:
+            other = builder.shuffle_vector(best, best, _integers([lane ^ half for lane in range(vector.lanes)]))
+            best = builder.select(builder.fcmp_ordered(">", best, other), best, other)
+        return builder.extract_element(best, _INT(0))
+
+    return vector.dtype(vector), generate
+
+
 def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     """Make a Python function of two arguments work lane by lane. The first may be a plain number."""
 

@@ -6,10 +6,11 @@ pass each way does for any width (Felzenszwalb and Huttenlocher 2006). Neither r
 
 import numpy as np
 
-from pgmtrack.jit.compiling import fast_jit, jit
+from pgmtrack.jit.compiling import inner_jit, jit
+from pgmtrack.jit.simd import lanes, load, splat, store
 
 GENERAL = 0  # in place of a width: the table is of no such kind
-_SHIFTS = 5  # with more, the two passes are quicker
+_SHIFTS = 8  # with more, the two passes are quicker
 
 
 @jit
@@ -40,23 +41,46 @@ def widths_of(tables: np.ndarray) -> np.ndarray:
     return widths
 
 
-@fast_jit
-def spread(row: np.ndarray, scale: float, width: int, scores: np.ndarray, out: np.ndarray) -> None:
-    """`out[b]` is the largest `scores[a] + scale * (row[abs(a - b)] - row[0])`, for scores whose largest is 0."""
-    size = np.uint64(len(out))
-    floor = scale * (row[min(abs(width), len(row) - 1)] - row[0])
-    for b in range(size):
-        out[b] = max(scores[b], floor)
-    for difference in range(np.uint64(1), np.uint64(max(width, 0))):
-        step = scale * (row[difference] - row[0])
-        for b in range(size - difference):
-            out[b] = max(out[b], scores[b + difference] + step)
-        for a in range(size - difference):
-            out[a + difference] = max(out[a + difference], scores[a] + step)
+@inner_jit
+def spread(
+    rows: np.ndarray,
+    row: int,
+    size: int,
+    scale: float,
+    width: int,
+    scores: np.ndarray,
+    top: float,
+    out: np.ndarray,
+    at: int,
+) -> None:
+    """Write from `out[at]` on the message across `scale` times a table, less the message's largest entry.
+
+    The table's first row begins at `rows[row]`. The incoming `scores`, whose largest is `top`, begin at index `size`,
+    with -inf on both sides. Both they and `out` have room to be read and written in whole vectors.
+    """
+    first, peak = np.uint64(row), splat(top)
+    floor = splat(scale * (rows[first + np.uint64(min(abs(width), size - 1))] - rows[first]))
+    for b in range(0, size, lanes(out)):
+        best = load(scores, size + b)
+        for difference in range(1, width):
+            step = scale * (rows[first + np.uint64(difference)] - rows[first])
+            best = max(best, step + max(load(scores, size + b - difference), load(scores, size + b + difference)))
+        store(out, at + b, max(best - peak, floor))
     if width < 0:
-        step, rising, falling = scale * (row[1] - row[0]), -np.inf, -np.inf
+        step, rising, falling = scale * (rows[row + 1] - rows[row]), -np.inf, -np.inf
         for a in range(size):
-            b = size - np.uint64(1) - a
-            rising, falling = max(rising + step, scores[a]), max(falling + step, scores[b])
-            out[a] = max(out[a], rising)
-            out[b] = max(out[b], falling)
+            up, down = np.uint64(at + a), np.uint64(at + size - 1 - a)
+            rising, falling = max(rising + step, out[up]), max(falling + step, out[down])
+            out[up] = rising
+            out[down] = max(out[down], falling)
+
+
+@jit
+def max_message(row: np.ndarray, width: int, scores: np.ndarray, top: float) -> np.ndarray:
+    """`spread` for one table, and scores without margins."""
+    size = len(row)
+    given, out = np.full(3 * size + lanes(row), -np.inf), np.empty(size + lanes(row))
+    for state in range(size):
+        given[size + state] = scores[state]
+    spread(row, 0, size, 1.0, width, given, top, out, 0)
+    return out[:size]

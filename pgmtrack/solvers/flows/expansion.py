@@ -21,14 +21,16 @@ from pgmtrack.solvers.budget import Budget, in_bytes
 from pgmtrack.solvers.flows.cut import STEPS_PER_VISIT, pairwise_for
 from pgmtrack.solvers.flows.kernels import moves
 from pgmtrack.solvers.flows.kernels.moves import Lattice
-from pgmtrack.solvers.flows.pairwise import Pairwise, glance, is_pairwise
+from pgmtrack.solvers.flows.pairwise import Pairwise, first_pair, glance, is_pairwise
 from pgmtrack.solvers.registry import solver
 
 _STEPS_PER_STATE = 2  # of an edge or a variable, in a pass
-_PAIRS = 6  # of passes, between one cycle of moves and the next
-_MOVERS = 1.0  # a cycle of moves offers about this many labels to the average variable
+# These two were set on three noisy pictures, as the least that match alpha-expansion's score under strong smoothing.
+_PAIRS = 12  # of passes, between one cycle of moves and the next
+_MOVERS = 3  # a cycle of moves offers about this many labels to the average variable
 _MOST_ROUNDS, _STALL = 30, 0.1  # rounds go on while each closes this share of the gap
 _FEWEST_VARIABLES = 256  # with fewer, the exact solvers need no head start
+_MANY_STATES = 64  # from here on, linear messages pay even on a chain
 _MOST_METRIC_CELLS = 2**24  # of the triangles that are checked
 
 
@@ -65,21 +67,24 @@ class Moves:
             best.close()
             return
         count, size = lattice.unary.shape
-        messages, shortfalls = np.zeros((len(lattice.scales), size)), np.empty((count, size), np.float32)
+        messages, shortfalls = moves.no_messages(lattice), np.empty((count, size), np.float32)
         rounding = (
             count * np.finfo(np.float64).eps * (pairwise.largest + max(lattice.unary.max(), -lattice.unary.min()))
         )
         for _ in range(rounds):
             gap = best.gap
-            for _ in range(_PAIRS):
-                moves.sweep(lattice, messages, True, shortfalls)
-                best.tighten(pairwise.constant + moves.sweep(lattice, messages, False, shortfalls) + rounding)
+            for pair in range(_PAIRS):
+                beliefs = shortfalls if pair == _PAIRS - 1 else shortfalls[:0]
+                moves.sweep(lattice, messages, True, shortfalls[:0])
+                best.tighten(pairwise.constant + moves.sweep(lattice, messages, False, beliefs) + rounding)
                 budget.spend(self.steps / _PAIRS)
+                if best.states is None:  # on a chain, this is the optimum
+                    best.offer(moves.decode(lattice, messages))
                 budget.report(best.gap, count)
                 if best.closed or budget.over:
                     break
             states = moves.decode(lattice, messages)
-            if not budget.over:
+            if not (best.closed or budget.over):
                 _move(lattice, shortfalls, pairwise.graph.variables.sizes, states, budget)
             best.offer(states)
             if best.closed or budget.over or best.gap > (1 - stall) * gap:
@@ -132,7 +137,10 @@ def _lattice(pairwise: Pairwise) -> Lattice | None:
 
 def metric_moves(graph: FactorGraph) -> Moves | None:
     """The moves for a large graph whose pairwise terms all penalise a distance between like states."""
-    table = glance(graph) if len(graph.variables) >= _FEWEST_VARIABLES else None
+    if graph.tables.groups and graph.variables.sizes[-1] >= _MANY_STATES:
+        table = first_pair(graph)
+    else:
+        table = glance(graph) if len(graph.variables) >= _FEWEST_VARIABLES else None
     if (
         table is None
         or table.shape != (len(table),) * 2

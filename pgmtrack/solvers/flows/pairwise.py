@@ -61,18 +61,26 @@ def is_pairwise(graph: FactorGraph) -> bool:
 
 
 def glance(graph: FactorGraph) -> np.ndarray | None:
-    """One pairwise table, up to its scale, of a graph of tables with many cycles. It tells most from a lattice."""
-    if len(graph.variables) < _FEWEST_VARIABLES or graph.constraints or any(len(f.scope) > 1 for f in graph.factors):
+    """The `first_pair` of a graph with many cycles. It tells most graphs from a lattice without reading the rest."""
+    if len(graph.variables) < _FEWEST_VARIABLES:
         return None
-    tables, groups = graph.tables.ungrouped, [group for group in graph.tables.groups if len(group.shape) == 2]
-    pairs = tables.arities == 2
-    if np.count_nonzero(pairs) + sum(map(len, groups)) < len(graph.variables) + _FEWEST_CYCLES:
+    grouped = sum(len(group) for group in graph.tables.groups if len(group.shape) == 2)
+    pairs = grouped + np.count_nonzero(graph.tables.ungrouped.arities == 2)
+    return first_pair(graph) if pairs >= len(graph.variables) + _FEWEST_CYCLES else None
+
+
+def first_pair(graph: FactorGraph) -> np.ndarray | None:
+    """One pairwise table, up to its scale, unless there is none or the graph has factors of other kinds."""
+    if graph.constraints or any(len(factor.scope) > 1 for factor in graph.factors):
         return None
-    if groups:
-        return groups[0].tables[groups[0].uses[0]]
-    first = pairs.argmax()
-    shape = graph.variables.sizes[tables.variables[tables.starts[first] :][:2]]
-    return tables.values[tables.offsets[first] :][: shape.prod()].reshape(shape)
+    for group in graph.tables.groups:
+        if len(group.shape) == 2:
+            return group.tables[group.uses[0]]
+    tables = graph.tables.ungrouped
+    for first in np.flatnonzero(tables.arities == 2)[:1]:
+        shape = graph.variables.sizes[tables.variables[tables.starts[first] :][:2]]
+        return tables.values[tables.offsets[first] :][: shape.prod()].reshape(shape)
+    return None
 
 
 def largest_entry(group: FactorGroup) -> float:

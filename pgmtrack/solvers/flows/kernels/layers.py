@@ -6,11 +6,12 @@ coupling c of two nodes is half of c for each one that is chosen, less half of c
 
 import numpy as np
 
-from pgmtrack.jit.compiling import jit
+from pgmtrack.graph.groups import own
+from pgmtrack.jit.compiling import inner_jit, jit
 from pgmtrack.solvers.flows.kernels.max_flow import Network
 
 
-@jit
+@inner_jit
 def _coupling(tables: np.ndarray, use: int, i: int, j: int, noise: float) -> float:
     """Zero, if it is within the rounding of its four entries."""
     a, b, c, d = tables[use, i - 1, j - 1], tables[use, i - 1, j], tables[use, i, j - 1], tables[use, i, j]
@@ -23,21 +24,26 @@ def count_couplings(
     tables: np.ndarray, uses: np.ndarray, scales: np.ndarray, factors: int, noise: float
 ) -> tuple[int, int]:
     """How many couplings of a group attract, and how many repel."""
-    own = np.full((len(tables), 2), 0)
+    counts = np.full((len(tables), 2), 0)
     for use in range(len(tables)):
         for i in range(1, tables.shape[1]):
             for j in range(1, tables.shape[2]):
                 coupling = _coupling(tables, use, i, j, noise)
-                own[use, 0] += coupling > 0
-                own[use, 1] += coupling < 0
-    if len(uses) == len(scales) == 1 and scales[0] > 0:
-        return own[uses[0], 0] * factors, own[uses[0], 1] * factors
+                counts[use, 0] += coupling > 0
+                counts[use, 1] += coupling < 0
     attracting = repelling = 0
-    for factor in range(factors):
-        use, scale = uses[min(factor, len(uses) - 1)], scales[min(factor, len(scales) - 1)]
-        attracting += own[use, int(scale < 0)] * (scale != 0)
-        repelling += own[use, int(scale > 0)] * (scale != 0)
-    return attracting, repelling
+    distinct = max(len(uses), len(scales))
+    for factor in range(distinct):
+        use, scale = own(uses, factor), own(scales, factor)
+        attracting += counts[use, int(scale < 0)] * (scale != 0)
+        repelling += counts[use, int(scale > 0)] * (scale != 0)
+    return attracting * (factors // distinct), repelling * (factors // distinct)
+
+
+@jit
+def _step(before: float, after: float, last_before: float, last_after: float) -> float:
+    """A step along one axis, with half of all its couplings: the mean of the step in the first line and the last."""
+    return ((after - before) + (last_after - last_before)) / 2
 
 
 @jit
@@ -57,44 +63,36 @@ def add_pairs(
     """
     excess, tails, capacities = network
     rows, columns, constant = tables.shape[1] - 1, tables.shape[2] - 1, 0.0
-    steps, couplings = np.empty(rows + columns), np.empty(rows * columns)
-    places, count, known = np.empty((rows * columns, 2), np.int64), 0, -1
-    for factor in range(len(scopes)):
-        use, scale = uses[min(factor, len(uses) - 1)], scales[min(factor, len(scales) - 1)]
-        if use != known:
-            count, known = 0, use
+
+    def add_edge(tail: int, head: int, weight: float) -> None:
+        nonlocal arc, constant
+        tails[np.uint64(arc)], tails[np.uint64(arc + 1)] = tail, head + (weight < 0) * len(excess)
+        capacities[np.uint64(arc)] = capacities[np.uint64(arc + 1)] = abs(weight)
+        arc, constant = arc + 2, constant - min(weight, 0.0)
+
+    def add_table(first: int, second: int, use: int, scale: float, rows: int, columns: int) -> None:
+        table = tables[use]
+        for i in range(rows):
+            excess[np.uint64(first + i)] += scale * _step(
+                table[i, 0], table[i + 1, 0], table[i, columns], table[i + 1, columns]
+            )
+        for j in range(columns):
+            excess[np.uint64(second + j)] += scale * _step(
+                table[0, j], table[0, j + 1], table[rows, j], table[rows, j + 1]
+            )
             for i in range(rows):
-                steps[i] = (
-                    tables[use, i + 1, 0] - tables[use, i, 0] + (tables[use, i + 1, columns] - tables[use, i, columns])
-                ) / 2
-                for j in range(columns):
-                    couplings[count], places[count, 0], places[count, 1] = (
-                        _coupling(tables, use, i + 1, j + 1, noise) / 2,
-                        i,
-                        j,
-                    )
-                    count += couplings[count] != 0
-            for j in range(columns):
-                steps[rows + j] = (
-                    tables[use, 0, j + 1] - tables[use, 0, j] + (tables[use, rows, j + 1] - tables[use, rows, j])
-                ) / 2
-        a, b = np.uint64(scopes[factor, 0]), np.uint64(scopes[factor, 1])
-        first, second = np.uint64(starts[a]) - a, np.uint64(starts[b]) - b
+                coupling = _coupling(tables, use, i + 1, j + 1, noise)
+                if coupling and scale:
+                    add_edge(first + i, second + j, scale * coupling / 2)
+
+    for factor in range(np.uint64(len(scopes))):
+        use, scale, (a, b) = np.uint64(own(uses, factor)), own(scales, factor), (scopes[factor, 0], scopes[factor, 1])
+        first, second = starts[np.uint64(a)] - a, starts[np.uint64(b)] - b
         constant += scale * tables[use, 0, 0]
-        i = j = 0
-        while i < rows:  # unlike `for`, not unrolled into code that is slow for the one step of two states
-            excess[first + np.uint64(i)] += scale * steps[i]
-            i += 1
-        while j < columns:
-            excess[second + np.uint64(j)] += scale * steps[rows + j]
-            j += 1
-        for index in range(count if scale else 0):
-            weight = scale * couplings[index]
-            tails[arc] = np.int64(first) + places[index, 0]
-            tails[arc + 1] = np.int64(second) + places[index, 1] + (weight < 0) * len(excess)
-            capacities[arc] = capacities[arc + 1] = abs(weight)
-            constant -= min(weight, 0.0)
-            arc += 2
+        if rows == columns == 1:  # the same, but compiled without loops
+            add_table(first, second, use, scale, 1, 1)
+        else:
+            add_table(first, second, use, scale, rows, columns)
     return arc, constant
 
 
@@ -108,18 +106,18 @@ def add_variables(unary: np.ndarray, starts: np.ndarray, reach: float, network: 
     constant = 0.0
     for variable in range(len(starts) - 1):
         first, stop = starts[variable], starts[variable + 1]
-        top, state = unary[first], first + 1
-        while state < stop:
-            top, state = max(top, unary[state]), state + 1
+        before = unary[np.uint64(first)]
+        top = max(before, unary[np.uint64(stop - 1)])
+        for state in range(first + 1, stop - 1):
+            top, node = max(top, unary[np.uint64(state)]), state - variable
+            tails[arc], tails[arc + 1], capacities[arc], capacities[arc + 1] = node, node - 1, np.inf, 0.0
+            arc += 2
         if top == -np.inf:
             return top
-        before, state = max(unary[first], top - reach), first + 1
+        before = max(before, top - reach)
         constant += before
-        while state < stop:
-            node, value = state - variable - 1, max(unary[state], top - reach)
-            excess[node] += value - before
-            if state > first + 1:
-                tails[arc], tails[arc + 1], capacities[arc], capacities[arc + 1] = node, node - 1, np.inf, 0.0
-                arc += 2
-            before, state = value, state + 1
+        for state in range(first + 1, stop):
+            value = max(unary[np.uint64(state)], top - reach)
+            excess[np.uint64(state - variable - 1)] += value - before
+            before = value
     return constant

@@ -5,11 +5,12 @@ costs its capacity. Pushing flow changes no choice's score. Once no more can be 
 positive nodes is the best choice. Time is about linear on the lattices of vision, though no polynomial bounds it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pgmtrack.jit.compiling import jit
+from pgmtrack.jit.compiling import inner_jit, jit
 
 CHOSEN, FREE, REJECTED = 1, 0, -1  # a node's side
 _NONE, _ROOT, _ORPHAN = -1, -2, -3  # in place of an arc or a node
@@ -37,7 +38,7 @@ class Trees(NamedTuple):
     counters: np.ndarray
 
 
-@jit
+@inner_jit
 def _activate(queued: np.ndarray, counters: np.ndarray, node: int) -> None:
     if queued[node] == _NONE:
         if counters[_FRONT] == _NONE:
@@ -47,33 +48,34 @@ def _activate(queued: np.ndarray, counters: np.ndarray, node: int) -> None:
         queued[node] = counters[_BACK] = node
 
 
-@jit
+@partial(jit, fastmath={"nnan", "nsz"})  # for `min` and `max` without branches
 def plant(network: Network) -> Trees:
     """Push what single arcs can carry, and make a root of each node that has an excess left."""
     excess, tails, capacities = network
     count = len(excess)
     first, following = np.full(count, _NONE, np.int32), np.empty(len(tails), np.int32)
-    for arc in range(0, len(tails), 2):
-        a, b = np.uint32(tails[arc]), np.uint32(tails[arc + 1])
-        following[arc], following[arc + 1], first[a], first[b] = first[a], first[b], arc, arc + 1
-        flow = max(min(excess[a], -excess[b], capacities[arc]), 0.0)
-        flow -= max(min(excess[b], -excess[a], capacities[arc + 1]), 0.0)
-        excess[a] -= flow
-        excess[b] += flow
+    for edge in range(len(tails) // 2):
+        arc, back = np.uint64(2 * edge), np.uint64(2 * edge + 1)
+        a, b = np.uint32(tails[arc]), np.uint32(tails[back])
+        following[arc], following[back], first[a], first[b] = first[a], first[b], arc, back
+        at_a, at_b = excess[a], excess[b]
+        flow = max(min(at_a, -at_b, capacities[arc]), 0.0) - max(min(at_b, -at_a, capacities[back]), 0.0)
+        excess[a], excess[b] = at_a - flow, at_b + flow
         capacities[arc] -= flow
-        capacities[arc + 1] += flow
+        capacities[back] += flow
     sides, parents = np.empty(count, np.int8), np.empty(count, np.int32)
     for node in range(count):
         sides[node], parents[node] = int(excess[node] > 0) - int(excess[node] < 0), _ROOT
     queued, counters = np.full(count, _NONE, np.int32), np.full(3, _NONE, np.int32)
     borders = np.full(count, 0, np.int8)
-    for arc in range(0, len(tails), 2):
-        a, b = np.uint32(tails[arc]), np.uint32(tails[arc + 1])
-        is_open = ((sides[a] > sides[b]) & (capacities[arc] > 0)) | ((sides[b] > sides[a]) & (capacities[arc + 1] > 0))
+    for edge in range(len(tails) // 2):
+        arc, back = np.uint64(2 * edge), np.uint64(2 * edge + 1)
+        a, b = np.uint32(tails[arc]), np.uint32(tails[back])
+        is_open = ((sides[a] > sides[b]) & (capacities[arc] > 0)) | ((sides[b] > sides[a]) & (capacities[back] > 0))
         borders[a] |= is_open
         borders[b] |= is_open
     for node in range(count):
-        if borders[node] and sides[node] != FREE:
+        if borders[node] & (sides[node] != FREE):
             _activate(queued, counters, node)
     checked, depths = np.full(count, _NONE, np.int32), np.full(count, 1, np.int32)
     return Trees(sides, first, following, parents, checked, depths, queued, counters)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pgmtrack.graph.kernels.differences import GENERAL, spread
 from pgmtrack.jit.compiling import fast_jit, jit
+from pgmtrack.jit.simd import broadcast, greatest, lanes, load, load_first, splat, store, vectors
 from pgmtrack.solvers.flows.kernels.max_flow import CHOSEN, Network, augment, plant
 
 
@@ -42,50 +43,62 @@ def slots_of(count: int, scopes: np.ndarray, uses: np.ndarray, transposes: np.nd
     return firsts[:-1], others, edges, own
 
 
+@jit
+def no_messages(lattice: Lattice) -> np.ndarray:
+    """Zeros, (edges, states), with the states rounded up to whole vectors."""
+    edges, each = len(lattice.scales), -(-lattice.unary.shape[1] // lanes(lattice.scales))
+    messages = vectors(edges * each, lattice.scales)
+    messages[:] = 0
+    return messages.reshape(edges, each * lanes(lattice.scales))
+
+
 @fast_jit
 def sweep(lattice: Lattice, messages: np.ndarray, forward: bool, shortfalls: np.ndarray) -> float:
     """One pass of tree-reweighted messages (Kolmogorov 2006). Returns a bound.
 
-    An edge's message is to the end that is visited next. A backward pass writes how far each state's belief is below
-    its variable's best.
+    An edge's message is to the end that is visited next. If `shortfalls` has room, it gets how far each state's belief
+    is below its variable's best.
     """
     unary, firsts, others, edges, uses, scales, tables, widths = lattice
-    count, size = len(unary), np.uint64(unary.shape[1])
-    belief, given, bound = np.empty(size), np.empty(size), 0.0
+    (count, size), stride, width, nothing = unary.shape, messages.shape[1], lanes(scales), splat(-np.inf)
+    scores, sent, rows = unary.reshape(-1), messages.reshape(-1), tables.reshape(-1)
+    belief, given, bound = vectors(stride // width, scales), np.full(2 * size + stride, -np.inf), 0.0
     for position in range(count):
-        variable, ahead = position if forward else count - 1 - position, 0
-        for state in range(size):
-            belief[state] = unary[variable, state]
-        for slot in range(firsts[variable], firsts[variable + 1]):
-            ahead += (others[slot] > variable) == forward
-            for state in range(size):
-                belief[state] += messages[edges[slot], state]
-        top = -np.inf
-        for state in range(size):
-            top = max(top, belief[state])
+        variable = position if forward else count - 1 - position
+        first, stop = np.uint64(firsts[np.uint64(variable)]), np.uint64(firsts[np.uint64(variable + 1)])
+        tops, ahead = nothing, 0
+        for state in range(0, size, width):
+            total = load_first(scores, variable * size + state, size - state, nothing)
+            for slot in range(first, stop):
+                total = total + load(sent, np.int64(edges[slot]) * stride + state)
+            store(belief, state, total)
+            tops = max(tops, total)
+        top = greatest(tops)
         bound += top
-        if not forward:
-            for state in range(size):
-                shortfalls[variable, state] = top - belief[state]
-        share = 1 / max(ahead, firsts[variable + 1] - firsts[variable] - ahead)
-        for slot in range(firsts[variable], firsts[variable + 1]):
+        for state in range(size if len(shortfalls) else 0):
+            shortfalls[variable, state] = top - belief[state]
+        for slot in range(first, stop):
+            ahead += (others[slot] > variable) == forward
+        share = 1 / max(ahead, np.int64(stop - first) - ahead)
+        for slot in range(first, stop):
             if (others[slot] > variable) != forward:
                 continue
-            message, scale, use, peak = messages[edges[slot]], scales[edges[slot]], uses[slot], -np.inf
-            for state in range(size):
-                given[state] = share * (belief[state] - top) - message[state]
-                peak = max(peak, given[state])
-            for state in range(size):
-                given[state] -= peak
+            at, scale, use, peaks = np.int64(edges[slot]) * stride, scales[edges[slot]], uses[slot], nothing
+            for state in range(0, size, width):
+                own = share * (load(belief, state) - splat(top)) - load(sent, at + state)
+                store(given, size + state, own)
+                peaks = max(peaks, own)
+            peak, row = greatest(peaks), np.int64(use) * size * size
             if widths[use] != GENERAL:
-                spread(tables[use, 0], scale, widths[use], given, message)
-                bound += peak + scale * tables[use, 0, 0]
+                spread(rows, row, size, scale, widths[use], given, peak, sent, at)
+                bound += peak + scale * rows[np.uint64(row)]
                 continue
-            for b in range(size):
-                message[b] = -np.inf
-            for a in range(size):
-                for b in range(size):
-                    message[b] = max(message[b], given[a] + scale * tables[use, a, b])
+            for b in range(0, size, width):
+                best = nothing
+                for a in range(size):
+                    entries = load_first(rows, row + a * size + b, size - b, splat(0.0))
+                    best = max(best, broadcast(given, size + a) + scale * entries)
+                store(sent, at + b, best - splat(peak))
             bound += peak
     return bound
 
