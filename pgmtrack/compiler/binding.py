@@ -12,6 +12,7 @@ from pgmtrack.compiler.batches import Batch, field_shape
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.collective import Collective
 from pgmtrack.compiler.constraints import Counted, all_different_factors
+from pgmtrack.compiler.continuous import RealBound, is_continuous
 from pgmtrack.compiler.domains import padding_scores
 from pgmtrack.compiler.evaluation import Evaluator
 from pgmtrack.compiler.factors import FactorBuilder
@@ -44,6 +45,8 @@ class Problem:
     def bind(self, weights: GivenWeights = None) -> FactorGraph | Alternatives:
         """The factor graph under these weights. One that is not given has its starting value."""
         models = self.model.alternatives
+        if isinstance(self.model, OneOf) and any(map(is_continuous, models)):
+            raise ModelError("pg.one_of is for discrete models. Solve each continuous one, and compare their scores.")
         templates = {node: template for model in models for node, template in structure(model).templates.items()}
         shared = Evaluator(self.inputs, weight_values(self.model.weights, weights), templates, self._kept)
         with np.errstate(all="ignore"):  # a NaN that reaches a score is reported, with its term
@@ -102,6 +105,8 @@ def _detached(value: Any) -> Any:
 
 def _graph(model: Model, shared: Evaluator) -> FactorGraph:
     """In float32 if the data are, and that holds the differences between the scores; otherwise in float64."""
+    if is_continuous(model):
+        return RealBound(model, replace(shared, frames=_frames_and_precision(model, shared)[0])).graph()
     sizes = np.array([math.prod(shared.lead(variable)) for variable in model.variables.values()], np.int64)
     frames, single = _frames_and_precision(model, shared) if sizes.all() else (1, False)
     variables, collective = _variables(model, sizes, frames), structure(model).collective
@@ -138,7 +143,7 @@ def _with_collective(graph: FactorGraph, bound: Bound, collective: Collective) -
 
 def _frames_and_precision(model: Model, evaluator: Evaluator) -> tuple[int, bool]:
     """The number of frames that the data have, and whether they are float32."""
-    states = {variable: evaluator.domain(variable) for variable in model.variables.values()}
+    states = {v: evaluator.domain(v) for v in model.variables.values() if v.args[0].op != "real"}
     fields = {node: evaluator.value(node) for node in structure(model).sources}
     lengths = {node: domain.frames for node, domain in states.items()} | {node: len(f) for node, f in fields.items()}
     longest = max(lengths, key=lengths.__getitem__, default=None)

@@ -14,6 +14,7 @@ from pgmtrack.dsl.absence import PRESENT, known
 from pgmtrack.dsl.node import Member, Node, make
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.solution import Solution
 
 
@@ -110,6 +111,8 @@ class Bound(Layout):
 
 def bound_model(graph: FactorGraph) -> Bound:
     source = graph.source
+    if isinstance(graph, GaussianGraph):
+        raise ModelError(graph.refusal)
     if not isinstance(source, Bound):
         raise ModelError(
             "This solution is of a graph made from tables, not of a bound model. Read solution.assignment."
@@ -120,4 +123,6 @@ def bound_model(graph: FactorGraph) -> Bound:
 def outputs(solution: Solution) -> dict[str, np.ndarray]:
     """The model's outputs at a solution; by default each variable's `xy`. Over time, frames are the first axis."""
     with np.errstate(all="ignore"):
+        if isinstance(solution.graph, GaussianGraph):
+            return solution.graph.source.outputs(solution.graph, solution.states)
         return bound_model(solution.graph).outputs(solution.states)

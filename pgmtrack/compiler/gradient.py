@@ -27,6 +27,8 @@ from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.spring import Spring
+from pgmtrack.solvers.gaussian.newton import RealSolution
+from pgmtrack.solvers.gaussian.normals import GaussianMarginals
 from pgmtrack.solvers.sums.marginals import Marginals
 
 Wanted = Callable[[Node], bool]
@@ -56,6 +58,10 @@ def statistics(answer: Solution | Marginals) -> dict[Key, np.ndarray]:
     dict
         For each weight that the model uses, an array of its shape.
     """
+    if isinstance(answer, GaussianMarginals):
+        return answer.graph.source.statistics(answer.expected_score)
+    if isinstance(answer, RealSolution):
+        return answer.graph.source.statistics(lambda graph: graph.score(answer.states))
     if not isinstance(answer, Solution):
         return gradients(answer).weights
     return {key: values[0] for key, values in many_statistics(bound_model(answer.graph), answer.states[None]).items()}
@@ -82,7 +88,7 @@ def gradients(answer: Solution | Marginals, inputs: Collection[str] = ()) -> Gra
         Names of the model's inputs: arrays, `States`, pyramids, or dictionaries of those. No feature or kernel may lie
         between one of them and the score.
     """
-    if not isinstance(answer, Solution | Marginals):
+    if not isinstance(answer, Solution | Marginals | GaussianMarginals):
         raise ModelError(f"Statistics are those of a solution or of marginals, not of a {type(answer).__name__}.")
     bound = bound_model(answer.graph)
     if stray := [name for name in inputs if name not in bound.evaluator.inputs]:

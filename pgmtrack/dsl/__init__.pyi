@@ -1,5 +1,9 @@
 from .constraints import all_different as all_different
 from .constraints import count as count
+from .continuous import Real as Real
+from .continuous import cauchy as cauchy
+from .continuous import huber as huber
+from .continuous import nansum as nansum
 from .expression import Expr as Expr
 from .extensions import feature as feature
 from .extensions import kernel as kernel

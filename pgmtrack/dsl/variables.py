@@ -1,12 +1,13 @@
 """Variables, their domains, and the inputs that a model is bound to."""
 
 from collections.abc import Hashable, Iterable
-from numbers import Real
+from numbers import Real as Number
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pgmtrack.dsl.continuous import Real
 from pgmtrack.dsl.expression import Expr, apply, checked, operand
 from pgmtrack.dsl.node import Declaration, Literal, Node, later, make
 from pgmtrack.errors import ModelError, unknown
@@ -83,7 +84,8 @@ class Variable(Expr):
     name
         Unique in its model. Solutions and marginals are read by it, or by the variable itself.
     domain
-        A number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give.
+        A number of states, a list of labels, a `grid`, or `States`, which an input or a feature may give. With
+        `Real` the variable is continuous: it has no columns, and is itself a number or an array.
     types
         It also takes one of this many types, such as the components of a mixture. Weights may be indexed by `v.type`.
     optional
@@ -101,6 +103,10 @@ class Variable(Expr):
             source, types = domain.node, domain.types if types == 1 else types
         elif isinstance(domain, Expr | States):
             source = as_is(domain)
+        elif isinstance(domain, Real):
+            if types != 1 or optional:
+                raise ModelError(f'Variable "{name}" is continuous, so it can have no types, and can\'t be optional.')
+            source = make("real", (), domain.shape)
         else:
             labels = _labels(name, domain)
             source = make("labels", (), Literal.of(labels))
@@ -119,6 +125,10 @@ class Variable(Expr):
     @property
     def _name(self) -> str:
         return self._declared.data.name
+
+    @property
+    def _real(self) -> bool:
+        return self._declared.args[0].op == "real"
 
     @property
     def next(self) -> "Variable":
@@ -150,15 +160,20 @@ class Variable(Expr):
         return self[name]
 
     def __getitem__(self, name: Any) -> Expr:
-        """A column whose name can't be an attribute."""
+        """A column whose name can't be an attribute; of a continuous variable, some entries."""
+        if self._real:
+            value = Expr(self.node)
+            return value[name] if not isinstance(name, str) else value if name == "xy" else getattr(value, name)
         if not isinstance(name, str):
             raise ModelError(f"{self}[{name!r}] names no column. Index a column instead, as in {self}.xy[0].")
         return Expr(self._derive("column", data=name))
 
     def as_index(self) -> Node:
-        return self["state"].node
+        return self.node if self._real else self["state"].node
 
     def as_operand(self) -> Node:
+        if self._real:
+            return self.node
         labels = self._declared.data.labels
         if labels is None:
             raise ModelError(f'Variable "{self._name}" is not a number. Use one of its columns, such as {self}.xy.')
@@ -188,7 +203,7 @@ class Variable(Expr):
     def _same_as(self, other: "Variable") -> Expr:
         mine, theirs = self._declared.data.labels, other._declared.data.labels
         if self._declared.args[0] is other._declared.args[0]:
-            same = self["state"] == other["state"]
+            same = Expr(self.as_index()) == Expr(other.as_index())
             return _Certain(same.node) if self.node is other.node else same
         if mine is None or theirs is None:
             raise ModelError(
@@ -208,7 +223,7 @@ def labels_of(value: Any) -> tuple[Hashable, ...] | None:
 
 
 def are_numbers(labels: Iterable[Hashable]) -> bool:
-    return all(isinstance(label, Real) for label in labels)
+    return all(isinstance(label, Number) for label in labels)
 
 
 def _labels(name: str, domain: Any) -> tuple[Hashable, ...]:

@@ -10,6 +10,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.graph.building import PACKED_CELLS
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
 
@@ -28,7 +29,7 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     allowed
         For each variable, a state index, a collection of them, or a mask of its states. Where states have names, as in
         a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an entry of a
-        field `(name, row, column)` or the like.
+        field `(name, row, column)` or the like. A continuous variable takes its values, with NaN for those left free.
 
     Returns
     -------
@@ -37,6 +38,8 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     """
     if not isinstance(allowed, Mapping):
         raise InputError(f"Clamping takes {{variable: states}}, and not a {type(allowed).__name__}.")
+    if isinstance(graph, GaussianGraph):
+        return graph.clamped(allowed)
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
     masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]

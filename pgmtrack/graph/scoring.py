@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from pgmtrack.errors import InputError
 from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.kernels.packed import Packed, add_unaries, table_scores
 
 
 def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
     """The score of one state index per variable: in the graph's order, or by name."""
+    if isinstance(graph, GaussianGraph):
+        return graph.score(graph.whole(states))
     chosen, sizes = in_order(graph, states), graph.variables.sizes
     if chosen.shape != sizes.shape or (chosen.dtype.kind not in "iu" and len(sizes)):
         raise InputError(f"An assignment needs {len(sizes)} whole numbers, one per variable, and not {chosen!r}.")

@@ -2,6 +2,8 @@ from .answers import answer as answer
 from .budget import Budget as Budget
 from .explanation import Plan as Plan
 from .explanation import explain as explain
+from .gaussian.normals import GaussianMarginals as GaussianMarginals
+from .gaussian.normals import Normal as Normal
 from .n_best.listing import Ranked as Ranked
 from .n_best.listing import iter_nbest as iter_nbest
 from .n_best.listing import nbest as nbest

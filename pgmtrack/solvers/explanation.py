@@ -7,10 +7,12 @@ from math import inf, prod
 from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.factor import is_costly
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.kernels.packed import count_cells
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, SECONDS_PER_STEP, Budget, checked_limit, in_bytes
 from pgmtrack.solvers.elimination.forest import span
+from pgmtrack.solvers.gaussian.newton import plan_gaussian
 from pgmtrack.solvers.planner import choose, recognise, rewrites_for
 from pgmtrack.solvers.rewrites.rewrite import preview
 from pgmtrack.solvers.solving import FIRST_REWRITES, require_states
@@ -62,6 +64,8 @@ def explain(graph: FactorGraph | Alternatives, *, memory_limit: float = MEMORY_L
     Plan
         Printed, it lists the factors by kind, the rewrites in order, the solver and why, and the time and memory.
     """
+    if isinstance(graph, GaussianGraph):
+        return Plan(*plan_gaussian(graph))
     if isinstance(graph, Alternatives):
         plans = [explain(member, memory_limit=memory_limit) for member in graph.graphs]
         slowest = max(plans, key=lambda plan: plan.seconds)

@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.scoring import in_order, score
 from pgmtrack.graph.solution import Solution
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.answers import Incumbent, answer, infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, Progress, checked_limit, in_bytes, print_progress
 from pgmtrack.solvers.elimination.tree import is_tree_of_constraints
+from pgmtrack.solvers.gaussian.newton import solve_gaussian
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.relaxation.shortlists import Shortlists
 from pgmtrack.solvers.rewrites.counters import Counters
@@ -74,6 +76,10 @@ def solve(
     SolverError
         If the solver can't take this graph, or stopped before it found a feasible assignment.
     """
+    seconds, steps = checked_limit("time_limit", time_limit), checked_limit("step_limit", step_limit)
+    memory = checked_limit("memory_limit", memory_limit)
+    if isinstance(graph, GaussianGraph):
+        return solve_gaussian(graph, solver, Budget(seconds, steps, memory), start, options)
     chosen = find_solver(solver)
     for name in options:
         if name not in chosen.options or name == "budget":
@@ -83,8 +89,7 @@ def solve(
         progress = print_progress
     if not (progress is None or callable(progress)):
         raise InputError(f"progress must be a function of (seconds, gap, variables), and not {progress!r}.")
-    seconds, steps = checked_limit("time_limit", time_limit), checked_limit("step_limit", step_limit)
-    budget = Budget(seconds, steps, checked_limit("memory_limit", memory_limit), progress)
+    budget = Budget(seconds, steps, memory, progress)
     if isinstance(graph, Alternatives):
         solution = _best_alternative(graph, chosen, budget, start, options)
     else:
@@ -101,6 +106,8 @@ def require_states(graph: FactorGraph) -> None:
     """Refuse what is not one graph with a state for every variable."""
     if isinstance(graph, Alternatives):
         raise InputError("This takes one graph, and a one_of binds to several. Pass one of `graph.graphs`.")
+    if isinstance(graph, GaussianGraph):
+        raise InputError(graph.refusal)
     if not isinstance(graph, FactorGraph):
         raise InputError(f"Expected a graph from from_tables, read_graph or bind, and got a {type(graph).__name__}.")
     if not graph.variables.sizes.all():

@@ -9,12 +9,14 @@ import numpy as np
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.counters import with_counters
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.variables import ByVariable
 from pgmtrack.jit.interrupts import interruptible, interrupts_held
 from pgmtrack.solvers.answers import answer
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget, checked_limit
+from pgmtrack.solvers.gaussian.normals import gaussian_marginals, gaussian_samples
 from pgmtrack.solvers.solving import require_room, require_states
 from pgmtrack.solvers.sums.exact import WayUp, find_route, way_up
 from pgmtrack.solvers.sums.marginals import Marginals
@@ -76,10 +78,11 @@ def marginals(
         raise InputError(
             'Exact marginals run to the end. With time_limit, sweeps or tolerance, use method="approximate".'
         )
+    least = None if tolerance is None else checked_limit("tolerance", tolerance)
+    if isinstance(graph, GaussianGraph):
+        return gaussian_marginals(graph, method, _budget(memory_limit, time_limit), sweeps, least)
     inner, budget = prepared(graph, memory_limit, time_limit)
-    effort = Effort(
-        budget, sweeps, None if tolerance is None else checked_limit("tolerance", tolerance), _checked(seed)
-    )
+    effort = Effort(budget, sweeps, least, _checked(seed))
     options = {"memory_limit": memory_limit, "time_limit": time_limit, "sweeps": sweeps, "tolerance": tolerance}
     again: Any = marginals
     return Marginals(graph, METHODS[method](inner, effort), partial(again, method=method, seed=seed, **options))
@@ -96,6 +99,8 @@ def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
     memory_limit
         Bytes that a junction tree may take. A wider graph is refused; `marginals` can bound its log Z.
     """
+    if isinstance(graph, GaussianGraph):
+        return gaussian_marginals(graph, "exact", _budget(memory_limit)).log_z
     return _way_up(graph, memory_limit, SUM).total
 
 
@@ -128,6 +133,8 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
     """
     if not isinstance(n, int | np.integer) or n < 0:
         raise InputError(f"The number of samples must be a whole number, zero or more, and not {n!r}.")
+    if isinstance(graph, GaussianGraph):
+        return gaussian_samples(graph, n, np.random.default_rng(_checked(seed)), _budget(memory_limit))
     rng, up = np.random.default_rng(_checked(seed)), _way_up(graph, memory_limit, SUM, traced=True)
     assert not isinstance(up.passes, ScaledForest)
     variables = up.graph.variables
@@ -142,9 +149,13 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
 def prepared(graph: FactorGraph, memory_limit: float, time_limit: float | None = None) -> tuple[FactorGraph, Budget]:
     """The graph, checked, with any constraints as chains of new variables that come last; and its budget."""
     require_states(graph)
-    budget = Budget(checked_limit("time_limit", time_limit), memory=checked_limit("memory_limit", memory_limit))
+    budget = _budget(memory_limit, time_limit)
     require_room(graph, budget)
     return with_counters(graph), budget
+
+
+def _budget(memory_limit: float, time_limit: float | None = None) -> Budget:
+    return Budget(checked_limit("time_limit", time_limit), memory=checked_limit("memory_limit", memory_limit))
 
 
 def _way_up(graph: FactorGraph, memory_limit: float, semiring: Semiring, **uses: bool) -> WayUp:
