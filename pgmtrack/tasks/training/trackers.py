@@ -117,7 +117,7 @@ def train_tracker(
     else:
         settings: dict[str, Any] = {"rounds": rounds, "cost": cost, "solver": tracker.solver, "progress": progress}
         reach = usual_reach if method == "likelihood" else None  # a label is seldom on a candidate
-        fitted = fit(declared, examples, start, method, error=error, reach=reach, **settings)
+        fitted = fit(declared, examples, start, method, error=error, reach=reach, marginals="approximate", **settings)
     trained = {"videos": sorted({clip.name for clip in clips}), "frames": sum(len(clip.truth.frames) for clip in clips)}
     return Weights(fitted.arrays, {**fitted.about, **about, "trained": trained})
 
