@@ -7,6 +7,7 @@ axes may be 1 and broadcast. So `w[part.type]` costs a row per type, not one per
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,7 @@ def _elementwise(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
 def _weighed(weight: Any, scores: Any) -> np.ndarray:
     """A state that scores -inf stays forbidden as its weight goes down to 0."""
     product = np.multiply(weight, scores)
-    if np.all(weight) or np.isfinite(scores).all():
+    if (weight.all() if isinstance(weight, np.ndarray) else weight) or np.isfinite(scores).all():
         return product
     return np.where(np.isinf(scores) & (weight == 0), np.copysign(1, weight) * scores, product)
 
@@ -142,14 +143,15 @@ def _sum(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
         return flat[..., 0]
     if flat.shape[-1] > LONGEST_UNROLLED:
         return flat.cumsum(axis=-1, dtype=float)[..., -1].copy()
-    return sum(np.moveaxis(flat, -1, 0), np.zeros(flat.shape[:-1]))
+    entries = [_real(flat[..., at]) for at in range(flat.shape[-1])]
+    return np.asarray(reduce(np.add, entries)) if entries else np.zeros(flat.shape[:-1])
 
 
 def _inner(node: Node, left: Any, right: Any) -> np.ndarray:
     if all(arg.scope for arg in node.args):
-        return _sum(node, [np.multiply(left, right, dtype=float)], 1)
+        return _sum(node, [np.multiply(_real(left), _real(right))], 1)
     axes = "abcdefgh"[: max(np.ndim(left), np.ndim(right)) - LEAD * node.varying]
-    return np.einsum(f"...{axes},...{axes}->...", left, right, dtype=float)
+    return np.einsum(f"...{axes},...{axes}->...", _real(left), _real(right))
 
 
 def _norm(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
@@ -168,7 +170,7 @@ def subscripts(node: Node, left: tuple[int, ...], right: tuple[int, ...]) -> tup
 
 def _product(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
     left, right, result = subscripts(node, *map(item_shape, node.args, values))
-    return np.einsum(f"...{left},...{right}->...{result}", *values, dtype=float) if result else _inner(node, *values)
+    return np.einsum(f"...{left},...{right}->...{result}", *map(_real, values)) if result else _inner(node, *values)
 
 
 def _max(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
