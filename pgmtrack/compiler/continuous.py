@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,7 @@ class RealBound:
             forms.form(plain.terms[term])
             ends.append(tuple(forms.counts))
 
-        def formula(index: int, robust: bool) -> str:
-            own = [counts[LOSS if robust else PRODUCT] for counts in ends]
-            return printing.text(terms[bisect_right(own, index % own[-1])])
-
+        formula = partial(_formula, terms, ends)
         totals = _totals([(term.span, forms.form(plain.terms[term])) for term in terms], forms, frames)
         lefts, rights = [left for left, _ in forms.products], [right for _, right in forms.products]
         left = _repeated(lefts, frames, forms.width)
@@ -70,7 +68,7 @@ class RealBound:
         quadratic = constant, totals[VARIABLE], left, right, totals[PRODUCT]
         return GaussianGraph(shapes, frames, self.model.temporal, *quadratic, robust, free, formula, self)
 
-    def statistics(self, score: Callable[[GaussianGraph], float]) -> dict[Key, np.ndarray]:
+    def statistics(self, score: Callable[[GaussianGraph], Any]) -> dict[Key, np.ndarray]:
         """What each weight multiplies: what an entry adds as it goes from 0 to 1, since a score is linear in them."""
         zeros = {key: np.zeros(weight.shape) for key, weight in self.model.weights.items() if weight.optimised}
         users: dict[Key, list[Node]] = {}
@@ -79,7 +77,7 @@ class RealBound:
                 if node.op == "weight" and node.weighted:
                     users.setdefault(node.data.key, []).append(term)
 
-        def under(key: Key, values: np.ndarray) -> float:
+        def under(key: Key, values: np.ndarray) -> Any:
             weights = {**self.evaluator.weights, **zeros, key: values}
             with np.errstate(all="ignore"):
                 graph = RealBound(self.model, replace(self.evaluator, weights=weights, _tuned={})).graph(users[key])
@@ -89,7 +87,7 @@ class RealBound:
         for key in users:
             units = np.eye(zeros[key].size).reshape(-1, *zeros[key].shape)
             scores = np.array([under(key, np.asarray(unit)) for unit in units]) - under(key, zeros[key])
-            found[key] = scores.reshape(zeros[key].shape)
+            found[key] = scores.reshape(zeros[key].shape + scores.shape[1:])
         return found
 
     def outputs(self, graph: GaussianGraph, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -100,6 +98,12 @@ class RealBound:
             values = at.field(node)[:, 0, 0]
             found[name] = values[np.arange(graph.frames) % len(values) if graph.temporal else 0]
         return found
+
+
+def _formula(terms: Sequence[Node], ends: Sequence[Sequence[int]], index: int, robust: bool) -> str:
+    """The term that has a product or a loss, from how many of each kind a frame has after each term."""
+    own = [counts[LOSS if robust else PRODUCT] for counts in ends]
+    return printing.text(terms[bisect_right(own, index % own[-1])])
 
 
 def _constant(term: Node, values: np.ndarray, frames: int) -> float:

@@ -77,6 +77,12 @@ class GaussianGraph:
             'solve, marginals, log_z, sample, statistics, clamp, score, explain, and fit with method="likelihood".'
         )
 
+    @property
+    def not_normal(self) -> str:
+        """What a function says that needs a quadratic graph."""
+        term = self.term(int(np.abs(self.robust.strengths).argmax()), True)
+        return f"With the robust term {term} the distribution is not normal, and has no exact form."
+
     @cached_property
     def entries(self) -> dict[str, np.ndarray]:
         """Where each variable lies in x: (frames, *shape), or just its shape for a still."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.compiler.continuous import is_continuous
 from pgmtrack.compiler.weight_files import Weights
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel
@@ -14,6 +15,7 @@ from pgmtrack.errors import InputError, ModelError, unknown
 from pgmtrack.learning.evidence import observed
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.expectation_maximisation import expectation_maximisation
+from pgmtrack.learning.gaussian_likelihood import maximise_density
 from pgmtrack.learning.grid_search import Grid, axis_by_axis, full_grid
 from pgmtrack.learning.layout import Layout, Values
 from pgmtrack.learning.likelihood import maximise_likelihood
@@ -84,11 +86,16 @@ def fit(
     start = weight_values(model.weights, weights)
     start |= {key: np.clip(start[key], declared.lower, declared.upper) for key, declared in model.weights.items()}
     record = Record(progress)
+    continuous = any(map(is_continuous, model.alternatives))
+    if continuous and not (method == "likelihood" or (method == "grid" and error)):
+        raise InputError('Fit continuous variables with method="likelihood", or with method="grid" and an error=.')
     if method in ("likelihood", "em"):
-        layout, seen = Layout(model.weights), observed(model, examples, reach)
+        layout, seen = Layout(model.weights), [] if continuous else observed(model, examples, reach)
         if error:
             record.offer(start, error(start))
-        if method == "em":
+        if continuous:
+            last = maximise_density(model, examples, start, cost, rounds, record)
+        elif method == "em":
             last = expectation_maximisation(layout, seen, start, weights or (), rounds, marginals, record)
         else:
             last = maximise_likelihood(layout, seen, start, cost, rounds, marginals, record)

@@ -5,28 +5,39 @@ factor fills nothing outside. Rows of width w cost w^2 each. `place` gives each 
 A sparse matrix comes as its (indptr, indices, data).
 """
 
-import numpy as np
+from functools import partial
 
-from pgmtrack.jit.compiling import fast_jit
+import numpy as np
+from numba import uint64
+
+from pgmtrack.jit.compiling import jit
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 LEAST_PIVOT = 1e-14  # of its diagonal entry; less is rounding error
 
+# Rows are short, so counting references, and testing signed indices for wrapping round, would take most of the time.
+_jit = partial(jit, fastmath={"reassoc", "contract"}, _nrt=False)
+_inline = partial(_jit, forceinline=True)
 
-@fast_jit
-def envelope(left: Rows, right: Rows, place: np.ndarray, count: int) -> np.ndarray:
-    """The first column of each row that a product reaches."""
-    first = np.arange(count)
+
+@_jit
+def widen(left: Rows, right: Rows, place: np.ndarray, first: np.ndarray) -> None:
+    """Lower each row's first column to the first that a product reaches."""
     for product in range(len(left[0]) - 1):
         for a in range(left[0][product], left[0][product + 1]):
+            i = place[left[1][a]]
             for b in range(right[0][product], right[0][product + 1]):
-                i, j = place[left[1][a]], place[right[1][b]]
+                j = place[right[1][b]]
                 if min(i, j) >= 0:
-                    first[max(i, j)] = min(first[max(i, j)], i, j)
-    return first
+                    first[uint64(max(i, j))] = min(first[uint64(max(i, j))], i, j)
 
 
-@fast_jit
+@_inline
+def _at(base: np.ndarray, i: int, j: int) -> int:
+    return uint64(base[uint64(max(i, j))] + min(i, j))
+
+
+@_jit
 def assemble(
     left: Rows, right: Rows, weights: np.ndarray, place: np.ndarray, base: np.ndarray, values: np.ndarray
 ) -> None:
@@ -37,37 +48,37 @@ def assemble(
             for b in range(right[0][product], right[0][product + 1]):
                 j = place[right[1][b]]
                 if min(i, j) >= 0:
-                    values[base[max(i, j)] + min(i, j)] -= scaled * right[2][b] * (1 + (i == j))
+                    values[_at(base, i, j)] -= scaled * right[2][b] * (1 + (i == j))
 
 
-@fast_jit
-def covariances(left: Rows, right: Rows, place: np.ndarray, base: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-    """The covariance of the two sides of each product."""
-    found = np.zeros(len(left[0]) - 1)
+@_jit
+def covariances(
+    left: Rows, right: Rows, place: np.ndarray, base: np.ndarray, inverse: np.ndarray, found: np.ndarray
+) -> None:
+    """Add the covariance of the two sides of each product."""
     for product in range(len(found)):
         for a in range(left[0][product], left[0][product + 1]):
             for b in range(right[0][product], right[0][product + 1]):
                 i, j = place[left[1][a]], place[right[1][b]]
                 if min(i, j) >= 0:
-                    found[product] += left[2][a] * right[2][b] * inverse[base[max(i, j)] + min(i, j)]
-    return found
+                    found[product] += left[2][a] * right[2][b] * inverse[_at(base, i, j)]
 
 
-@fast_jit
+@_inline
 def _dot(a: np.ndarray, at: int, b: np.ndarray, start: int, count: int) -> float:
     total = 0.0
-    for k in range(count):  # an unsigned index needs no test for wrapping, so the loop is vectorised
-        total += a[np.uint64(at + k)] * b[np.uint64(start + k)]
+    for k in range(count):
+        total += a[uint64(at + k)] * b[uint64(start + k)]
     return total
 
 
-@fast_jit
+@_inline
 def _subtract(a: np.ndarray, at: int, scale: float, b: np.ndarray, start: int, count: int) -> None:
     for k in range(count):
-        a[np.uint64(at + k)] -= scale * b[np.uint64(start + k)]
+        a[uint64(at + k)] -= scale * b[uint64(start + k)]
 
 
-@fast_jit
+@_jit
 def factorise(first: np.ndarray, base: np.ndarray, values: np.ndarray) -> int:
     """Put the factor in the matrix's place, with its diagonal inverted. Returns the row that has no pivot, or -1."""
     for i in range(len(first)):
@@ -84,14 +95,14 @@ def factorise(first: np.ndarray, base: np.ndarray, values: np.ndarray) -> int:
     return -1
 
 
-@fast_jit
+@_jit
 def forward(first: np.ndarray, base: np.ndarray, factor: np.ndarray, x: np.ndarray) -> None:
     """Divide x by the factor."""
     for i in range(len(first)):
         x[i] = (x[i] - _dot(factor, base[i] + first[i], x, first[i], i - first[i])) * factor[base[i] + i]
 
 
-@fast_jit
+@_jit
 def backward(first: np.ndarray, base: np.ndarray, factor: np.ndarray, x: np.ndarray) -> None:
     """Divide x by the factor's transpose."""
     for i in range(len(first) - 1, -1, -1):
@@ -99,7 +110,7 @@ def backward(first: np.ndarray, base: np.ndarray, factor: np.ndarray, x: np.ndar
         _subtract(x, first[i], x[i], factor, base[i] + first[i], i - first[i])
 
 
-@fast_jit
+@_jit
 def invert(first: np.ndarray, base: np.ndarray, factor: np.ndarray, inverse: np.ndarray) -> None:
     """Fill zeros with the inverse, the gradient of the log determinant, by running `factorise` back (Smith 1995)."""
     for i in range(len(first) - 1, -1, -1):

@@ -108,10 +108,7 @@ class GaussianMarginals(Mapping[Any, Normal]):
     def expected_score(self, graph: GaussianGraph) -> float:
         """That of a graph of some of the same terms, under any weights."""
         if not graph.quadratic:
-            raise SolverError(
-                f"The robust term {graph.term(int(np.abs(graph.robust.strengths).argmax()), True)} has no expected "
-                'value in closed form. Fit its weights with method="grid", or by likelihood with a square in its place.'
-            )
+            raise SolverError(f"{graph.not_normal} Take the statistics of a solution instead.")
         x, precision = self._peak.x, self._peak.precision
         return graph.score(x, np.multiply(*graph.sides(x)) + precision.product_covariances(graph))
 
@@ -140,7 +137,4 @@ def gaussian_samples(graph: GaussianGraph, count: int, rng: np.random.Generator,
 
 def _require_quadratic(graph: GaussianGraph) -> None:
     if not graph.quadratic:
-        raise SolverError(
-            f"With the robust term {graph.term(int(np.abs(graph.robust.strengths).argmax()), True)} the distribution "
-            'is not normal, and has no exact form. For error bars, use pg.marginals(graph, method="approximate").'
-        )
+        raise SolverError(f'{graph.not_normal} For error bars, use pg.marginals(graph, method="approximate").')

@@ -1,7 +1,8 @@
 """A Gaussian graph's precision matrix: the order of its rows, its factor, and the covariances that follow.
 
 Unknowns that no term links are kept apart, and those of a part go frame by frame, which makes a band: the time is
-linear in the frames. A model that is wide rather than long is tried in reverse Cuthill-McKee order too.
+linear in the frames. A model that is wide rather than long is tried in two more orders: variable by variable from the
+leaves inward, which suits a skeleton, and reverse Cuthill-McKee, which suits a lattice.
 """
 
 from dataclasses import dataclass, replace
@@ -31,23 +32,25 @@ class Envelope:
 
     @classmethod
     def of(cls, graph: GaussianGraph) -> "Envelope":
-        width = len(graph.linear) // graph.frames
-        parts = scipy.sparse.csgraph.connected_components(_couplings(graph, 1), directed=False)[1].astype(
-            np.min_scalar_type(width)
-        )
+        width, graphs = len(graph.linear) // graph.frames, scipy.sparse.csgraph
+        couplings = _couplings(graph, 1)
+        parts = graphs.connected_components(couplings, directed=False)[1].astype(np.min_scalar_type(width))
         banded = cls._ordered(graph, np.argsort(np.tile(parts, graph.frames), kind="stable"))
         if graph.frames > width or banded.steps <= _NARROW**2 * len(banded.order):
             return banded
-        other = cls._ordered(
-            graph, scipy.sparse.csgraph.reverse_cuthill_mckee(_couplings(graph, graph.frames)).astype(np.int64)
-        )
-        return min(banded, other, key=lambda envelope: envelope.steps)
+        rooted = scipy.sparse.vstack([couplings + couplings.T, scipy.sparse.csr_array(np.ones((1, width)))], "csr")
+        rooted.resize(width + 1, width + 1)  # with a root that leads to every part
+        leaves_first = graphs.depth_first_order(rooted, width, return_predecessors=False)[:0:-1]
+        by_variable = (leaves_first[:, None] + width * np.arange(graph.frames)).ravel()
+        by_level = graphs.reverse_cuthill_mckee(_couplings(graph, graph.frames)).astype(np.int64)
+        return min(banded, cls._ordered(graph, by_variable), cls._ordered(graph, by_level), key=lambda own: own.steps)
 
     @classmethod
     def _ordered(cls, graph: GaussianGraph, order: np.ndarray) -> "Envelope":
         order, place = order[np.isnan(graph.fixed)[order]], np.full(len(order), -1)
         place[order] = np.arange(len(order))
-        return cls(graph, order, place, kernels.envelope(rows(graph.left), rows(graph.right), place, len(order)))
+        kernels.widen(rows(graph.left), rows(graph.right), place, first := np.arange(len(order)))
+        return cls(graph, order, place, first)
 
     @cached_property
     def widths(self) -> np.ndarray:
@@ -61,10 +64,11 @@ class Envelope:
     def base(self) -> np.ndarray:
         return self.diagonal - np.arange(len(self.first))
 
-    @property
+    @cached_property
     def steps(self) -> float:
-        """The multiplications of one factorisation, at most."""
-        return float(np.square(self.widths, dtype=float).sum()) / 2
+        """The multiplications of one factorisation, at most: an entry takes as many as the shorter of two rows has."""
+        widths = self.widths.astype(float)
+        return float(np.minimum(widths**2 / 2, self.diagonal - self.diagonal[self.first]).sum())
 
     @property
     def memory(self) -> float:
@@ -152,12 +156,17 @@ class Precision:
 
     def product_covariances(self, graph: GaussianGraph) -> np.ndarray:
         """Of the two sides of each product, in a graph of some of the same terms under any weights."""
-        own = self.envelope
-        return kernels.covariances(rows(graph.left), rows(graph.right), own.place, own.base, self.inverse)
+        own, found = self.envelope, np.zeros(len(graph.weights))
+        kernels.covariances(rows(graph.left), rows(graph.right), own.place, own.base, self.inverse, found)
+        return found
 
 
 def rows(affine: Affine) -> kernels.Rows:
-    return affine.matrix.indptr, affine.matrix.indices, affine.matrix.data
+    """Unsigned, so that kernels need not test an index for wrapping round."""
+    starts, columns = (
+        np.asarray(own, np.int64).view(np.uint64) for own in (affine.matrix.indptr, affine.matrix.indices)
+    )
+    return starts, columns, affine.matrix.data
 
 
 def _couplings(graph: GaussianGraph, frames: int) -> Any:
@@ -165,7 +174,7 @@ def _couplings(graph: GaussianGraph, frames: int) -> Any:
     count, size = len(graph.weights) // graph.frames * frames, len(graph.linear) // graph.frames * frames
     left, right = (
         scipy.sparse.csr_array((np.ones(at[count]), columns[: at[count]] % size, at[: count + 1]), (count, size))
-        for at, columns, _ in map(rows, (graph.left, graph.right))
+        for at, columns in ((side.matrix.indptr, side.matrix.indices) for side in (graph.left, graph.right))
     )
     return (left.T @ right).tocsr()
 

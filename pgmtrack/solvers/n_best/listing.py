@@ -12,6 +12,7 @@ import numpy as np
 
 from pgmtrack.errors import InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
+from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.kernels.packed import table_scores
 from pgmtrack.graph.solution import Solution
 from pgmtrack.jit.interrupts import interruptible
@@ -127,6 +128,8 @@ def iter_nbest(
         For the decoder "sampling".
     """
     graphs = graph.graphs if isinstance(graph, Alternatives) else (graph,)
+    if isinstance(graph, GaussianGraph):
+        raise InputError(graph.refusal)
     if not all(isinstance(each, FactorGraph) for each in graphs):
         raise InputError(f"Expected a graph from from_tables, read_graph or bind, and got a {type(graph).__name__}.")
     if decoder not in (*SPLITS, *BASELINES):

@@ -186,6 +186,16 @@ def test_one_observation_does_not_determine_a_velocity(frames):
 
 
 def test_what_needs_states_says_so():
-    for use in (pg.max_marginals, lambda graph: pg.solve(graph, "tree")):
+    for use in (pg.max_marginals, lambda graph: pg.nbest(graph, 2), lambda graph: pg.solve(graph, "tree")):
         with pytest.raises(pg.PgmtrackError, match="for discrete variables"):
             use(bound(SMOOTHER))
+
+
+def test_a_wide_skeleton_over_a_few_frames_costs_far_less_than_its_band():
+    pose, parents = pg.Variable("pose", pg.Real(200)), np.arange(199) // 2
+    limbs, given = pose[1:] - pose[parents], np.random.default_rng(0).normal(size=(4, 200))
+    graph = bound(pg.over_time(pg.Model(-(pg.norm(pose - seen) ** 2)), -(pg.norm(limbs.next - limbs) ** 2)), seen=given)
+    moves = np.kron(np.diff(np.eye(4), axis=0), np.eye(200)[1:] - np.eye(200)[parents])
+    expected = np.linalg.solve(np.eye(800) + moves.T @ moves, given.ravel())
+    np.testing.assert_allclose(pg.solve(graph)[pose].ravel(), expected, atol=1e-9)
+    assert pg.explain(graph).memory < 16 * 800 * 40
