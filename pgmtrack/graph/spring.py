@@ -5,7 +5,8 @@ The quadratic is one in dx plus one in dy, so no message, sample or statistic ne
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -47,16 +48,8 @@ class Spring:
 
     @cached_property
     def _from_a(self) -> SpringView:
-        a, b = self.grids
-        levels, shared = max(len(a.shapes), len(b.shapes)), min(len(a.shapes), len(b.shapes))
-        starts, shapes = np.zeros((2, levels + 1), np.int64), np.zeros((2, levels, 2), np.int64)
-        shapes[0, : len(a.shapes)], shapes[1, : len(b.shapes)] = a.shapes, b.shapes
-        starts[:, 1:] = (shapes[..., 0] * shapes[..., 1]).cumsum(axis=1)
-        lattices = np.full((2, levels, 3), (0.0, -1.0, 1.0))
-        steps = b.pyramid.steps[:shared]
-        lattices[:, :shared, 0] = ((b.origins[:shared] - a.origins[:shared]) / steps).T
-        lattices[:, :shared, 1] = (-a.pyramid.steps[:shared] / steps).T
-        return SpringView(starts, shapes, lattices, np.ascontiguousarray(self.coefficients, np.float64))
+        geometry = _geometry(*(_Levels.of(grid) for grid in self.grids))
+        return SpringView(*geometry, np.ascontiguousarray(self.coefficients, np.float64))
 
     @cached_property
     def _from_b(self) -> SpringView:
@@ -114,3 +107,29 @@ class Spring:
         best = np.max([(linear + square * d) * d for d in (low, high, vertex)], axis=0).sum(axis=-1)
         peak = np.max(view.coefficients[..., :1] + best, where=(last >= 0).all(axis=(0, 1)), initial=-np.inf)
         return float(np.nextafter(self.dtype.type(peak), np.inf)) if peak > -np.inf else -np.inf
+
+
+class _Levels(NamedTuple):
+    """A grid's levels as bytes, which can be a key."""
+
+    shapes: bytes
+    origins: bytes
+    steps: bytes
+
+    @classmethod
+    def of(cls, grid: Grid) -> "_Levels":
+        return cls(*(np.asarray(array, float).tobytes() for array in (grid.shapes, grid.origins, grid.pyramid.steps)))
+
+
+@lru_cache(64)  # the springs of one model, and of every picture of one size, mostly share it
+def _geometry(a: _Levels, b: _Levels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `starts`, `shapes` and `lattices` of a view from a."""
+    shapes_a, origins_a, steps_a, shapes_b, origins_b, steps_b = (np.frombuffer(own).reshape(-1, 2) for own in (*a, *b))
+    levels, shared = max(len(shapes_a), len(shapes_b)), min(len(shapes_a), len(shapes_b))
+    starts, shapes = np.zeros((2, levels + 1), np.int64), np.zeros((2, levels, 2), np.int64)
+    shapes[0, : len(shapes_a)], shapes[1, : len(shapes_b)] = shapes_a, shapes_b
+    starts[:, 1:] = (shapes[..., 0] * shapes[..., 1]).cumsum(axis=1)
+    lattices = np.full((2, levels, 3), (0.0, -1.0, 1.0))
+    lattices[:, :shared, 0] = ((origins_b[:shared] - origins_a[:shared]) / steps_b[:shared]).T
+    lattices[:, :shared, 1] = (-steps_a[:shared] / steps_b[:shared]).T
+    return starts, shapes, lattices

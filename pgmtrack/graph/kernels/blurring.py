@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmtrack.graph.kernels.max_plus import larger, largest
 from pgmtrack.graph.kernels.sum_product import LOWEST, PADDING, UNDERFLOW, exponentiate, log_push, take_logs
-from pgmtrack.jit.compiling import fast_jit
+from pgmtrack.jit.compiling import fast_jit, inner_jit
 from pgmtrack.jit.simd import broadcast, lanes, load, splat, store
 
 _DIGITS = 30.0  # what the band leaves out is at most exp(-30) of any result
@@ -19,7 +19,7 @@ Layout = tuple[int, int]  # entry (i, j) of a flat matrix is at origin + i * str
 Band = tuple[int, int]  # the lowest and highest j - i of a matrix's entries that count
 
 
-@fast_jit
+@inner_jit
 def _multiply(
     left: np.ndarray,
     left_layout: Layout,
@@ -54,7 +54,7 @@ def _multiply(
             _store_pair(out, i3 * columns + j, d0, d1)
 
 
-@fast_jit
+@inner_jit
 def _store_pair(out: np.ndarray, at: int, low: np.ndarray, high: np.ndarray) -> None:
     store(out, at, low)
     store(out, at + lanes(out), high)

@@ -8,7 +8,7 @@ it underflows. Arrays that are said to be padded have room for `PADDING` more el
 import numpy as np
 
 from pgmtrack.graph.kernels.max_plus import largest, pull, push
-from pgmtrack.jit.compiling import fast_jit
+from pgmtrack.jit.compiling import fast_jit, inner_jit
 from pgmtrack.jit.exponentials import exp, log
 from pgmtrack.jit.simd import any_greater, broadcast, lane_sum, lanes, load, load_first, splat, store, store_first
 
@@ -18,7 +18,7 @@ LOWEST = float(np.finfo(np.float64).min)  # stands for a maximum of -inf, which 
 PADDING = 16
 
 
-@fast_jit
+@inner_jit
 def exponentiate(scores: np.ndarray, at: int, count: int, shift: float, out: np.ndarray, to: int) -> None:
     """Write `exp(scores[at:][:count] - shift)` from `out[to]` on, and zeros up to the end of the last vector."""
     nothing, top = splat(-np.inf), splat(shift)
@@ -26,7 +26,7 @@ def exponentiate(scores: np.ndarray, at: int, count: int, shift: float, out: np.
         store(out, to + i, exp(load_first(scores, at + i, count - i, nothing) - top))
 
 
-@fast_jit
+@inner_jit
 def take_logs(odds: np.ndarray, at: int, count: int, shift: float, floor: float, out: np.ndarray, to: int) -> bool:
     """Write `log(odds[at:][:count]) + shift` from `out[to]` on, and say whether none of the odds is below `floor`."""
     width, one = lanes(out), splat(1.0)
@@ -85,7 +85,7 @@ def log_sum_message(
         log_push(partial, before, out)
 
 
-@fast_jit
+@inner_jit
 def odds_push(
     table: np.ndarray, at: int, rows: int, columns: int, vector: np.ndarray, start: int, out: np.ndarray, to: int
 ) -> None:
@@ -107,7 +107,7 @@ def odds_push(
             store(out, to + j, load(out, to + j) + broadcast(vector, start + i) * load(table, at + i * columns + j))
 
 
-@fast_jit
+@inner_jit
 def odds_pull(
     table: np.ndarray, at: int, rows: int, columns: int, vector: np.ndarray, start: int, out: np.ndarray, to: int
 ) -> None:
@@ -124,7 +124,7 @@ def odds_pull(
         out[np.uint64(to + c)], out[np.uint64(to + d)] = lane_sum(tc), lane_sum(td)
 
 
-@fast_jit
+@inner_jit
 def odds_message(
     odds: np.ndarray, at: int, shift: float, before: np.ndarray, after: np.ndarray, work: np.ndarray, out: np.ndarray
 ) -> bool:

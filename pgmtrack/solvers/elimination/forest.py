@@ -19,7 +19,7 @@ from pgmtrack.graph.semiring import MAX, SUM, Semiring
 from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.elimination.kernels import tree_passes
 from pgmtrack.solvers.elimination.kernels.forest import plan_forest, sends_down
-from pgmtrack.solvers.elimination.kernels.odds import draw_states, log_totals, probabilities, table_odds
+from pgmtrack.solvers.elimination.kernels.odds import draw_states, log_totals, softmax, table_odds
 
 
 class Forest(NamedTuple):
@@ -125,7 +125,9 @@ class Messages:
 
     def probabilities(self) -> np.ndarray:
         """The exponentials of the beliefs, each variable's scaled to a sum of one."""
-        return probabilities(self.beliefs, self.graph.variables.starts)
+        out = np.empty(len(self.beliefs) + PADDING)  # NumPy asks for huge pages, and numba does not
+        softmax(self.beliefs, self.graph.variables.starts, out)
+        return out[:-PADDING]
 
     def send(self, sends: np.ndarray, first: bool = False, blend: tree_passes.Blend | None = None) -> float:
         """Send each (clique, axis) in turn, and return the sum of the shifts. A `first` pass has none to leave out."""

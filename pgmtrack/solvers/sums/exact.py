@@ -13,16 +13,17 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import Restriction
 from pgmtrack.graph.semiring import SUM, Semiring
 from pgmtrack.solvers.answers import infeasible
-from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget
 from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order
 from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, span
 from pgmtrack.solvers.elimination.junction_tree import require_narrow
 from pgmtrack.solvers.rewrites.evidence import slice_evidence
-from pgmtrack.solvers.rewrites.packing import pack
+from pgmtrack.solvers.rewrites.packing import pack, require_memory
 from pgmtrack.solvers.sums.joints import BucketJoints, Joints, MessageJoints, ScaledJoints, SlicedJoints
 from pgmtrack.solvers.sums.marginals import Found
 from pgmtrack.solvers.sums.scaled import ScaledForest, ascend_in_odds
 
+_NUMBERS_PER_STATE = 4  # a belief, a message each way and a probability
 _ADVICE = (
     'Use marginals(graph, method="approximate"), or --method approximate in the shell, which also bounds log Z. Or '
     'clamp some variables, or find the best assignment alone with solve(graph, "auto").'
@@ -72,6 +73,9 @@ def find_route(graph: FactorGraph, ordering: Callable[[FactorGraph], Order] = be
 def way_up(route: Route, budget: Budget, semiring: Semiring, two_way: bool = False, traced: bool = False) -> WayUp:
     """Messages that can go back down if they are `two_way`, and from which assignments can be `traced`."""
     passes: ScaledForest | TreeMessages | Elimination
+    if semiring is SUM:  # as for a best assignment, a lower limit than the default is for tables
+        states = float(route.inner.variables.starts[-1])
+        require_memory(states * (_NUMBERS_PER_STATE if two_way else 1), Budget(memory=max(budget.memory, MEMORY_LIMIT)))
     if route.order:
         require_narrow(route.order, budget, "exact marginals or samples", _ADVICE, copies=1 + two_way)
         passes = Elimination(pack(route.inner, budget), route.order, semiring=semiring)

@@ -5,14 +5,16 @@ chains start far apart, and have converged when they agree. Chains that are all 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
 
 from pgmtrack.errors import SolverError
 from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.scoring import score
 from pgmtrack.graph.semiring import SUM
+from pgmtrack.graph.tables import Tables
 from pgmtrack.jit.interrupts import interrupts_held
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import Messages, message_steps, span_slots
@@ -21,7 +23,7 @@ from pgmtrack.solvers.rewrites.packing import require_memory
 from pgmtrack.solvers.sums.joints import SampleJoints
 from pgmtrack.solvers.sums.kernels.loops import induced_forest
 from pgmtrack.solvers.sums.kernels.scopes import by_variable
-from pgmtrack.solvers.sums.lower_bounds import feasible, likeliest
+from pgmtrack.solvers.sums.lower_bounds import likeliest, short_search
 from pgmtrack.solvers.sums.propagation import Effort, cliques_of, slots_of
 
 CHAINS, TOLERANCE = 4, 0.01
@@ -86,17 +88,24 @@ class _Sampler(Messages):
         return self.probabilities() * block.free
 
     def start(self, budget: Budget) -> np.ndarray:
+        """A random assignment that nothing forbids."""
         noise = _SCATTER * self.rng.gumbel(size=len(self.unaries))
-        states = feasible(self.graph, likeliest(self.graph.variables, self.unaries + noise), budget, noise)
-        if states is None:
+        graph, variables = self.graph, self.graph.variables
+        if score(graph, guess := likeliest(variables, self.unaries + noise)) > -np.inf:
+            return guess
+        bonus = Tables(np.arange(len(variables) + 1), np.arange(len(variables)), variables.starts[:-1], noise)
+        if (states := short_search(replace(graph, tables=Tables.join([graph.tables, bonus], float)), budget)) is None:
             raise SolverError('Method "gibbs" found no feasible assignment to start from. Use method="bp".')
         return states
 
 
-def gibbs(graph: FactorGraph, effort: Effort) -> tuple[np.ndarray, bool, SampleJoints]:
-    """The probabilities, whether the chains agree on them, and the joints of some of the draws."""
+def gibbs(graph: FactorGraph, effort: Effort, start: np.ndarray | None = None) -> tuple[np.ndarray, bool, SampleJoints]:
+    """The probabilities, whether chains from far apart agree on them, and the joints of some of the draws.
+
+    With a `start` all chains begin there, and their agreement shows nothing.
+    """
     variables, sampler = graph.variables, _Sampler(graph, effort.budget, np.random.default_rng(effort.seed))
-    states = np.array([sampler.start(effort.budget) for _ in range(CHAINS)])
+    states = np.array([sampler.start(effort.budget) if start is None else start for _ in range(CHAINS)])
     covers = cycle([list(sampler.cover()) for _ in range(_COVERS)])
     work = message_steps(graph) + _STEPS_PER_SLOT * (len(graph.scopes[1]) + 1)
     sweeps = effort.sweeps or int(np.clip(_STEPS / work, *_SWEEPS))
@@ -121,4 +130,4 @@ def gibbs(graph: FactorGraph, effort: Effort) -> tuple[np.ndarray, bool, SampleJ
             if converged or ends:
                 break
     samples = np.concatenate([chains for run in draws for chains in run])
-    return means.mean(axis=0), converged, SampleJoints(samples, variables.sizes)
+    return means.mean(axis=0), converged and start is None, SampleJoints(samples, variables.sizes)

@@ -23,10 +23,12 @@ from pgmtrack.graph.semiring import SUM
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.buckets import Elimination
 from pgmtrack.solvers.elimination.forest import Messages
+from pgmtrack.solvers.sums.kernels.scaled import pool_run
 from pgmtrack.solvers.sums.kernels.scopes import by_variable, find_holders
 from pgmtrack.solvers.sums.scaled import ScaledForest
 
 _BLOCK_CELLS = 2**18  # of the joints that are worked out at a time
+_FEW_CELLS, _FEW_RUNS = 2**10, 16  # a small table that this large a share of the steps use is pooled in one pass
 _HELD_BYTES = 2**26  # a junction tree's messages are kept up to this size, and beyond it sent again when needed
 
 
@@ -167,6 +169,19 @@ class ScaledJoints(_IncomingJoints):
         super().__init__(passes.graph, passes.forest.steps[:, 0])
         self.passes = passes
 
+    def of(self, scopes: np.ndarray, pooled: bool) -> np.ndarray | None:
+        passes, shape = self.passes, tuple(self.graph.variables.sizes[scopes[0]].tolist())
+        if pooled and len(shape) == 2 and prod(shape) <= _FEW_CELLS and len(scopes) > len(self.factors) // _FEW_RUNS:
+            places = passes.beliefs[1]
+            sums = np.zeros((shape[0], places[scopes[0, 1] + 1] - places[scopes[0, 1]]))
+            first = pool_run(self.graph.packed, passes.forest.steps, scopes, passes.beliefs, passes.messages, sums)
+            if first >= 0:
+                return self._weights(first, shape) * sums[:, : shape[1]]
+        return super().of(scopes, pooled)
+
+    def _weights(self, table: int, shape: tuple[int, ...]) -> np.ndarray:
+        return self.passes.weights[self.graph.tables.offsets[table] :][: prod(shape)].reshape(shape)
+
     @cached_property
     def _parents(self) -> np.ndarray:
         """The axis of each table's parent."""
@@ -189,8 +204,7 @@ class ScaledJoints(_IncomingJoints):
             return np.log(self._odds(tables, axis, states))
 
     def pool_pairs(self, tables: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        weights = self.passes.weights[self.graph.tables.offsets[tables[0]] :][: prod(shape)].reshape(shape)
-        return weights * (self._odds(tables, 0, shape[0]).T @ self._odds(tables, 1, shape[1]))
+        return self._weights(tables[0], shape) * (self._odds(tables, 0, shape[0]).T @ self._odds(tables, 1, shape[1]))
 
 
 class BucketJoints(FactorJoints):
@@ -247,6 +261,18 @@ class SlicedJoints(Joints):
             kept = np.ix_(*(self.sliced.kept[left.span(variable)] for variable in scopes[row]))
             out[0 if pooled else row][kept] += found.reshape(left.sizes[scopes[row]])
         return out[0] if pooled else out
+
+
+@dataclass(frozen=True, eq=False)
+class MixedJoints(Joints):
+    """A weighted mean of the beliefs at several resting points."""
+
+    parts: Sequence[MessageJoints]
+    weights: np.ndarray
+
+    def of(self, scopes: np.ndarray, pooled: bool) -> np.ndarray | None:
+        found = [part.of(scopes, pooled) for part in self.parts]
+        return None if found[0] is None else np.tensordot(self.weights, np.array(found), 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,11 @@ variables fixed and sums the forest that is left, which needs only messages, and
 """
 
 from contextlib import suppress
-from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from pgmtrack.errors import SolverError
-from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import restrict
 from pgmtrack.graph.scoring import score, unary_scores
@@ -28,20 +26,21 @@ from pgmtrack.solvers.sums.propagation import cliques_of
 
 _WRITTEN_CELLS = 2**24  # of factors that are no tables; with more, there is no mean field
 _SWEEPS, _GAIN = 50, 1e-4  # a mean field stops after so many sweeps, or once one gains this little per variable
-_SEARCH_STEPS, _SEARCH_PASSES = 2e8, 20  # for a feasible assignment
+_SEARCH_STEPS, _SEARCH_PASSES = 1e8, 20
 
 
 def lower_bound(graph: FactorGraph, probabilities: np.ndarray, budget: Budget) -> float:
-    """The best of the bounds, starting from approximate marginals; -inf if no feasible assignment was found."""
+    """The best of the bounds, from approximate marginals and from a good assignment; -inf if none is feasible."""
     variables, bounds, starts = graph.variables, [-inf], [probabilities]
-    if (states := feasible(graph, likeliest(variables, probabilities), budget)) is not None:
-        held = np.zeros(len(probabilities), bool)
-        held[variables.starts[:-1] + states] = True
-        members = by_variable(len(variables), *graph.scopes, cliques_of(graph)[1])
-        free = induced_forest(len(graph.cells), *members, variables.totals(probabilities).argsort(kind="stable"))
-        rest = restrict(graph, held | free.repeat(variables.sizes)).graph
-        bounds.append(way_up(find_route(rest), budget, SUM).total)
-        starts.append(held)
+    members = by_variable(len(variables), *graph.scopes, cliques_of(graph)[1])
+    free = induced_forest(len(graph.cells), *members, variables.totals(probabilities).argsort(kind="stable"))
+    for states in (likeliest(variables, probabilities), short_search(graph, budget)):
+        if states is not None and score(graph, states) > -inf:
+            held = np.zeros(len(probabilities), bool)
+            held[variables.starts[:-1] + states] = True
+            rest = restrict(graph, held | free.repeat(variables.sizes)).graph
+            bounds.append(way_up(find_route(rest), budget, SUM).total)
+            starts.append(held)
     if graph.cells[len(graph.tables) :].sum(dtype=float) <= _WRITTEN_CELLS:
         packed = pack(graph, Budget())
         bounds += [_mean_field(packed, start.astype(np.float64)) for start in starts]
@@ -54,18 +53,11 @@ def likeliest(variables: Variables, values: np.ndarray) -> np.ndarray:
     return best[best.searchsorted(variables.starts[:-1])] - variables.starts[:-1]
 
 
-def feasible(
-    graph: FactorGraph, states: np.ndarray, budget: Budget, bonus: np.ndarray | None = None
-) -> np.ndarray | None:
-    """These states if nothing forbids them, or else the best that a short search finds with a `bonus` on each state."""
-    if score(graph, states) > -inf:
-        return states
-    if bonus is not None:
-        spans = enumerate(np.split(bonus.astype(graph.dtype), graph.variables.starts[1:-1]))
-        graph = replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in spans)))
+def short_search(graph: FactorGraph, budget: Budget) -> np.ndarray | None:
+    """The best assignment that a fraction of a second, or a few passes over a large graph, can find."""
     steps = _SEARCH_STEPS + _SEARCH_PASSES * message_steps(graph)
     with suppress(SolverError):
-        return solve(graph, step_limit=steps, memory_limit=budget.memory).states
+        return solve(graph, "auto", max(budget.seconds_left, 0), step_limit=steps, memory_limit=budget.memory).states
     return None
 
 

@@ -93,6 +93,8 @@ class Marginals(Mapping[Any, np.ndarray]):
 
     def _stacked(self, indices: np.ndarray) -> np.ndarray:
         states = self.variables.sizes[indices].max(initial=0)
+        if indices.size == len(self) and (indices.ravel() == np.arange(len(self))).all():
+            return self.probabilities.reshape(*indices.shape, states)
         return sliding_window_view(self.probabilities, states)[self.variables.starts[indices]]
 
     def __iter__(self) -> Iterator[Hashable]:
@@ -115,7 +117,7 @@ class Marginals(Mapping[Any, np.ndarray]):
         """
         if not variables:
             raise InputError("joint takes the variables to combine, as in joint(a, b).")
-        indices, lags = [self.variables.find(key) for key in variables], [getattr(key, "lag", 0) for key in variables]
+        indices, lags = [self.variables.find(key) for key in variables], [_lag(key) for key in variables]
         if last := max(lags):
             if not all(np.ndim(own) == 1 and np.size(own) > last for own in indices):
                 raise InputError("A variable's .next goes with whole variables over time, as in joint(x, x.next).")
@@ -194,3 +196,8 @@ class Marginals(Mapping[Any, np.ndarray]):
                 given = self._again(clamp(self.graph, {name: state}))
                 np.moveaxis(out, axis, 0)[state] = own[state] * given.joints([np.delete(scope, axis)], pooled=True)
         return out / out.sum()
+
+
+def _lag(key: Any) -> int:
+    """How many frames ahead a variable of the DSL is, as `x.next` is one. A name is in its own frame."""
+    return key.node.scope[0].lag if hasattr(key, "node") else 0

@@ -23,6 +23,7 @@ from pgmtrack.solvers.sums.kernels.loops import add_messages
 SWEEPS, TOLERANCE = 500, 1e-6
 _DAMPINGS = (0.0, 0.5, 0.75, 0.9)  # the share of the old message in a new one, in the order tried
 _PATIENCE = 30  # sweeps without a new lowest change, after which the damping grows
+_HEAD_START = 100.0  # added to the beliefs in a start, for one sweep
 _MERGED_CELLS = 2**23  # a factor with more entries keeps its own messages, rather than be added to those nested in it
 
 
@@ -62,29 +63,36 @@ class Propagation(Messages):
         sends, targets = slots_of(graph, cliques)
         require_memory(2.0 * graph.variables.sizes[targets].sum(dtype=float) + len(graph.tables.values), budget)
         super().__init__(graph, forest, cliques, SUM, kept=True)
-        self.weights, self.converged = np.ones(len(graph.cells)) if weights is None else weights, False
+        self.weights = np.ones(len(graph.cells)) if weights is None else weights
+        self.converged = self.swings = False
         self._unaries, firsts = self.beliefs.copy(), np.flatnonzero(sends[:, 1] == 0)
         arities, order = np.diff(firsts, append=len(sends)), targets.argsort(kind="stable")
         lowest, highest = (end.reduceat(targets, firsts).repeat(arities) for end in (np.minimum, np.maximum))
         forward, back = order[(targets > lowest)[order]], order[(targets < highest)[order]][::-1]
         self._sweep = sends[np.concatenate([forward, back])]
 
-    def run(self, effort: Effort) -> Self:
-        """Sweep until no probability moves by more than the tolerance, or the effort is spent."""
+    def run(self, effort: Effort, start: np.ndarray | None = None) -> Self:
+        """Sweep until no probability moves by more than the tolerance, or the effort is spent.
+
+        The first sweep favours the assignment `start`, which leads to a resting point near it if there is one.
+        """
+        if start is not None:
+            self.beliefs[self.graph.variables.starts[:-1] + start] += _HEAD_START
         tolerance = TOLERANCE if effort.tolerance is None else effort.tolerance
         before, level, least, waited = self.probabilities(), 0, inf, 0
-        for _ in range(effort.sweeps or SWEEPS):
+        for sweep in range(effort.sweeps or SWEEPS):
             if self.shift + self.send(self._sweep, blend=(self.weights, _DAMPINGS[level])) == -inf:
                 raise infeasible()
             self._refresh()
             after = self.probabilities()
             change, before = np.abs(after - before).max(initial=0) / (1 - _DAMPINGS[level]), after
-            self.converged = bool(change <= tolerance)
+            self.converged = bool(change <= tolerance) and (start is None or sweep > 0)
             if self.converged or effort.budget.over:
                 break
             least, waited = (change, 0) if change < least else (least, waited + 1)
             if waited > _PATIENCE and level + 1 < len(_DAMPINGS):
                 level, least = level + 1, inf
+        self.swings = level > 0 and not self.converged
         if self.totals().min(initial=0) == -inf:
             raise infeasible()
         return self
@@ -108,9 +116,12 @@ class Propagation(Messages):
         return self.shift + other.send(sends, blend=(np.ones(len(self.weights)), 0.0)), other.totals()
 
     def bethe(self) -> float:
-        """The Bethe estimate of log Z: that of each clique alone, less those of the variables that it counts twice."""
+        """The Bethe estimate of log Z: that of each clique alone, less those of the variables that it counts twice.
+
+        Messages that swing estimate nothing, and give -inf.
+        """
         sends, targets = slots_of(self.graph, self.cliques)
         shifts, totals = self.trial(sends[sends[:, 1] == 0])
-        if totals.min(initial=0) == -inf:
+        if self.swings or totals.min(initial=0) == -inf:
             return -inf
         return float(shifts + totals.sum() - totals[targets[sends[:, 1] > 0]].sum())

@@ -96,3 +96,12 @@ def test_marginals_keep_their_joints_through_a_pickle():
 def test_a_joint_of_nothing_or_of_one_variable_twice_is_refused(variables, message):
     with pytest.raises(pg.InputError, match=message):
         pg.marginals(pg.from_tables([2, 2], [])).joint(*variables)
+
+
+def test_a_variable_and_its_next_give_the_joint_of_every_step():
+    state, step = pg.Variable("state", 2), np.array([[0.9, 0.1], [0.3, 0.7]])
+    model = pg.over_time(pg.Model(pg.per_frame(np.zeros((4, 2)))[state]), pg.constant(np.log(step))[state, state.next])
+    found = pg.marginals(pg.bind(model))
+    expected = [(np.linalg.matrix_power(step, frame).mean(axis=0) * step.T).T for frame in range(3)]
+    assert found.joint(state, state.next) == pytest.approx(np.array(expected))
+    assert found.joint(("state", 2), ("state", 1)) == pytest.approx(expected[1].T)

@@ -5,10 +5,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
-from scipy.special import logsumexp, softmax
+from scipy.special import comb, logsumexp, softmax
 
 import pgmtrack as pg
 from pgmtrack.graph.dense import Dense
+from pgmtrack.solvers.sums import gibbs, methods, propagation
 from pgmtrack.testing import Case, graphs
 
 METHODS = ["bp", "trw", "gibbs"]
@@ -156,3 +157,30 @@ def test_a_graph_that_messages_show_to_be_infeasible_is_refused(method):
 def test_bad_options_are_named(options, message):
     with pytest.raises(pg.InputError, match=message):
         pg.marginals(complete(3, 2, 1).graph, **options)
+
+
+def test_approximate_weighs_two_modes_where_plain_messages_rest_in_one():
+    """A complete graph of like variables, where log Z and the marginals follow from how many are in state 1."""
+    count, coupling, field = 40, 0.3, 0.03
+    pairs = [(pair, coupling * np.eye(2)) for pair in combinations(range(count), 2)]
+    unaries = [((0,), [count * field + 1, 0])] + [((v,), [0, field]) for v in range(1, count)]
+    ones = np.arange(count)  # among all but the first
+    ways = np.log(comb(count - 1, ones)) + field * ones + coupling * (comb(ones, 2) + comb(count - 1 - ones, 2))
+    scores = np.array([ways + count * field + 1 + coupling * (count - 1 - ones), ways + coupling * ones])
+    graph, expected = pg.from_tables([2] * count, unaries + pairs), softmax(scores).sum(axis=1)
+    found = pg.marginals(graph, "approximate")
+    assert abs(pg.marginals(graph, "bp")[0] - expected).max() > 0.2
+    assert found.converged and found[0] == pytest.approx(expected, abs=1e-3)
+    assert np.diag(found.joint(0, 1)) == pytest.approx(expected, abs=1e-3)
+    assert found.log_z == pytest.approx(logsumexp(scores), abs=1e-3)
+
+
+def test_approximate_samples_where_messages_never_rest_and_claims_no_convergence(monkeypatch):
+    monkeypatch.setattr(methods, "_EXACT_STEPS", 1)
+    monkeypatch.setattr(methods, "_EXACT_SWEEPS", 0)
+    monkeypatch.setattr(propagation, "SWEEPS", 2)
+    monkeypatch.setattr(gibbs, "_SWEEPS", (200, 200))
+    case = complete(5, 3, 0.5)
+    found = pg.marginals(case.graph, "approximate")
+    assert found.method == "gibbs" and not found.converged
+    assert found[0] == pytest.approx(enumerated(case, 0), abs=0.05)

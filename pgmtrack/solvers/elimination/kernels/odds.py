@@ -5,7 +5,7 @@ import numpy as np
 from pgmtrack.graph.kernels.max_plus import largest
 from pgmtrack.graph.kernels.packed import Packed
 from pgmtrack.graph.kernels.sum_product import LOWEST, PADDING, exponentiate
-from pgmtrack.jit.compiling import fast_jit
+from pgmtrack.jit.compiling import fast_jit, inner_jit
 from pgmtrack.jit.simd import lane_sum, lanes, load, splat, store
 
 
@@ -40,7 +40,7 @@ def table_odds(packed: Packed, cells: np.ndarray, tables: np.ndarray) -> tuple[n
     return odds, shifts
 
 
-@fast_jit
+@inner_jit
 def exponentiate_belief(beliefs: np.ndarray, at: int, stop: int, out: np.ndarray, to: int) -> tuple[float, float]:
     """`exponentiate` some beliefs less their maximum; return that, and the sum."""
     top, total = largest(beliefs[at:stop]), splat(0.0)
@@ -69,15 +69,13 @@ def log_totals(beliefs: np.ndarray, places: np.ndarray, variables: np.ndarray) -
 
 
 @fast_jit
-def probabilities(beliefs: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The softmax of each variable's beliefs; zeros, if they are all -inf."""
-    out = np.empty(len(beliefs) + PADDING)
+def softmax(beliefs: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    """Write the softmax of each variable's beliefs, or zeros if they are all -inf. `out` is padded."""
     for variable in range(len(places) - 1):
         at, stop = places[variable], places[variable + 1]
         scale = 1 / max(1.0, exponentiate_belief(beliefs, at, stop, out, at)[1])
         for i in range(at, stop, lanes(out)):
             store(out, i, scale * load(out, i))
-    return out[: len(beliefs)]
 
 
 @fast_jit

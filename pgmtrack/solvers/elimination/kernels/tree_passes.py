@@ -9,7 +9,7 @@ import numpy as np
 from pgmtrack.graph.kernels.max_plus import choose, largest, max_message
 from pgmtrack.graph.kernels.packed import Packed, with_nested
 from pgmtrack.graph.kernels.sum_product import log_sum_message, odds_message
-from pgmtrack.jit.compiling import fast_jit, jit
+from pgmtrack.jit.compiling import fast_jit, inner_jit, jit
 
 WORK_ROWS = 5  # the rows of `work`, each as long as the largest table:
 _MERGED, _BEFORE, _AFTER, _PARTIAL, _OUT = range(WORK_ROWS)
@@ -19,7 +19,7 @@ Odds = tuple[np.ndarray, np.ndarray, np.ndarray]  # as from `table_odds`, and th
 Blend = tuple[np.ndarray, float]  # how much each factor's messages count, and the share of the old one in a new one
 
 
-@fast_jit
+@inner_jit
 def _joint(packed: Packed, first: int, stop: int, beliefs: np.ndarray, kept: Kept | None, out: np.ndarray) -> int:
     """Write the outer sum of the beliefs at some slots, less the messages that came through them; return its size."""
     out[0], size = 0, 1
@@ -73,6 +73,13 @@ def deliver(
     message: np.ndarray, beliefs: np.ndarray, place: int, factor: int, slot: int, kept: Kept | None, blend: Blend | None
 ) -> float:
     """Add a message to the beliefs from `place` on, and return its shift. With `blend` it replaces the slot's last."""
+    return _deliver(message, beliefs, place, factor, slot, kept, blend)
+
+
+@inner_jit
+def _deliver(
+    message: np.ndarray, beliefs: np.ndarray, place: int, factor: int, slot: int, kept: Kept | None, blend: Blend | None
+) -> float:
     top, belief = largest(message), beliefs[place:]
     shift = top if top > -np.inf else message.dtype.type(0)
     if kept is None:
@@ -91,6 +98,27 @@ def deliver(
         last[state] += change
         belief[state] += weight * change
     return top
+
+
+@inner_jit
+def _send_in_odds(
+    packed: Packed,
+    clique: int,
+    axis: int,
+    beliefs: np.ndarray,
+    work: np.ndarray,
+    odds: Odds,
+    kept: Kept | None,
+    blend: Blend | None,
+) -> float:
+    """One message of `send`, and its shift; or -inf, with nothing sent, if the odds underflow."""
+    slot, before, after = packed.starts[clique] + axis, work[_BEFORE], work[_AFTER]
+    before = before[: _joint(packed, packed.starts[clique], slot, beliefs, kept, before)]
+    after = after[: _joint(packed, slot + 1, packed.starts[clique + 1], beliefs, kept, after)]
+    out = work[_OUT][: packed.sizes[packed.variables[slot]]]
+    if not odds_message(odds[0], packed.offsets[clique], odds[1][clique], before, after, odds[2], out):
+        return -np.inf
+    return _deliver(out, beliefs, packed.places[packed.variables[slot]], clique, slot, kept, blend)
 
 
 @fast_jit
@@ -112,17 +140,22 @@ def send(
     total = 0.0
     for index in range(len(sends)):
         clique, axis = sends[index, 0], sends[index, 1]
+        if odds is not None:
+            shift = -np.inf
+            if nested[clique] < 0:
+                shift = _send_in_odds(packed, clique, axis, beliefs, work, odds, kept, blend)
+            if shift > -np.inf:
+                total += shift
+                continue
         slot = packed.starts[clique] + axis
         variable = packed.variables[slot]
+        table, out = with_nested(packed, nested, clique, work[_MERGED]), work[_OUT][: packed.sizes[variable]]
         before, after = _sides(packed, clique, axis, beliefs, kept, work)
-        out = work[_OUT][: packed.sizes[variable]]
         if odds is None:
-            max_message(with_nested(packed, nested, clique, work[_MERGED]), before, after, work[_PARTIAL], out)
-        elif nested[clique] >= 0 or not odds_message(
-            odds[0], packed.offsets[clique], odds[1][clique], before, after, odds[2], out
-        ):
-            log_sum_message(with_nested(packed, nested, clique, work[_MERGED]), before, after, work[_PARTIAL], out)
-        total += deliver(out, beliefs, packed.places[variable], clique, slot, kept, blend)
+            max_message(table, before, after, work[_PARTIAL], out)
+        else:
+            log_sum_message(table, before, after, work[_PARTIAL], out)
+        total += _deliver(out, beliefs, packed.places[variable], clique, slot, kept, blend)
     return total
 
 

@@ -5,15 +5,15 @@ import numpy as np
 from pgmtrack.graph.kernels.max_plus import largest
 from pgmtrack.graph.kernels.packed import Packed
 from pgmtrack.graph.kernels.sum_product import UNDERFLOW, exponentiate, odds_pull, odds_push
-from pgmtrack.jit.compiling import fast_jit
-from pgmtrack.jit.simd import any_greater, lane_sum, lanes, load, load_first, splat, store, store_first
+from pgmtrack.jit.compiling import fast_jit, inner_jit
+from pgmtrack.jit.simd import any_greater, broadcast, lane_sum, lanes, load, load_first, splat, store, store_first
 
 _SMALL = 1e-50  # a running product is moved into its logarithm below this, and above its inverse
 
 Padded = tuple[np.ndarray, np.ndarray]  # vectors, and where each begins
 
 
-@fast_jit
+@inner_jit
 def _ends(packed: Packed, table: int, axis: int) -> tuple[int, int]:
     """The parent and the child."""
     return packed.variables[packed.starts[table] + axis], packed.variables[packed.starts[table] + 1 - axis]
@@ -34,10 +34,10 @@ def lay_out(packed: Packed, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places, slots
 
 
-@fast_jit
-def _total(odds: np.ndarray, at: int, stop: int) -> float:
+@inner_jit
+def _total(odds: np.ndarray, places: np.ndarray, variable: int) -> float:
     total = splat(0.0)
-    for i in range(at, stop, lanes(odds)):
+    for i in range(places[variable], places[variable + 1], lanes(odds)):
         total = total + load(odds, i)
     return lane_sum(total)
 
@@ -69,7 +69,7 @@ def ascend(
             odds_push(weights, packed.offsets[table], sizes[child], states, odds, places[child], sent, at)
         else:
             odds_pull(weights, packed.offsets[table], states, sizes[child], odds, places[child], sent, at)
-        total = _total(odds, places[child], places[child + 1])
+        total = _total(odds, places, child)
         least, scale, to = one, splat(1 / total), places[parent]
         for i in range(0, states, lanes(odds)):
             message = load_first(sent, at + i, states - i, one)
@@ -81,7 +81,7 @@ def ascend(
         if not _SMALL < product < 1 / _SMALL:
             logs, product = logs + np.log(product), 1.0
     for root in roots:
-        total = _total(odds, places[root], places[root + 1])
+        total = _total(odds, places, root)
         logs += np.log(total) if total >= UNDERFLOW else -np.inf
     return logs + np.log(product)
 
@@ -101,7 +101,7 @@ def descend(
     (odds, places), (sent, slots), sizes = beliefs, messages, packed.sizes
     width, zero, one = lanes(odds), splat(0.0), splat(1.0)
     for root in roots:
-        scale = 1 / _total(odds, places[root], places[root + 1])
+        scale = 1 / _total(odds, places, root)
         for state in range(sizes[root]):
             out[packed.places[root] + state] = scale * odds[places[root] + state]
     for step in range(len(steps)):
@@ -120,3 +120,44 @@ def descend(
             store(out, to + i, load(odds, own + i) * load(work, i))
         if whole < states:
             store_first(out, to + whole, states - whole, load(odds, own + whole) * load(work, whole))
+
+
+@fast_jit
+def pool_run(
+    packed: Packed, steps: np.ndarray, scopes: np.ndarray, beliefs: Padded, messages: Padded, out: np.ndarray
+) -> int:
+    """If the scopes are those of consecutive tables that share their values, as over time, return the first; else -1.
+
+    Adds the outer products of what comes in at their two ends to `out`, whose rows are padded.
+    """
+    starts, (odds, places), (ratios, slots) = packed.starts, beliefs, messages
+    first, found = 0, 0
+    while first + len(scopes) < len(starts) and not _spans(packed, first, scopes[0, 0], scopes[0, 1]):
+        first += 1
+    for step in range(len(steps) if first + len(scopes) < len(starts) else 0):
+        table, axis = steps[step, 0], steps[step, 1]
+        if not first <= table < first + len(scopes):
+            continue
+        found += 1
+        a, b = scopes[table - first, 0], scopes[table - first, 1]
+        if not _spans(packed, table, a, b) or packed.offsets[table] != packed.offsets[first]:
+            return -1
+        if axis:
+            _add_outer(odds, places[a], ratios, slots[table], out)
+        else:
+            _add_outer(ratios, slots[table], odds, places[b], out)
+    return first if found == len(scopes) else -1
+
+
+@inner_jit
+def _spans(packed: Packed, table: int, a: int, b: int) -> bool:
+    return packed.starts[table + 1] - packed.starts[table] == 2 and _ends(packed, table, 0) == (a, b)
+
+
+@inner_jit
+def _add_outer(left: np.ndarray, left_at: int, right: np.ndarray, right_at: int, out: np.ndarray) -> None:
+    rows, columns = out.shape
+    for j in range(0, columns, lanes(out)):
+        part = load(right, right_at + j)
+        for i in range(rows):
+            store(out, i * columns + j, load(out, i * columns + j) + broadcast(left, left_at + i) * part)

@@ -1,0 +1,1 @@
+"""Marginals and log Z, beside other ways to get them."""
