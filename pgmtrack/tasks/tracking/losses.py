@@ -8,6 +8,7 @@ from pgmtrack.data.keypoints import Keypoints
 
 EVEN = 0.5  # a likelihood. In tracks that held their subject, for up to 2,330 frames, the best joint stayed over 0.65.
 SHORTEST = 3  # frames: a shorter loss is a flicker, and so is a shorter recovery
+FALL = 0.01  # of a pose's mean likelihood in a frame. A loss begins with the unbroken fall that leads into it.
 SHOWN = 5  # stretches that a summary lists for one individual
 
 
@@ -22,12 +23,16 @@ class Loss:
 def find_losses(tracks: Keypoints, labelled: bool) -> tuple[Loss, ...]:
     """A model without labels searches each frame anew, so it has lost its subject only where it gives no point."""
     held = (tracks.seen & (tracks.likelihood >= (EVEN if labelled else 0))).any(axis=2)
+    falling = labelled & (np.diff(tracks.likelihood.mean(axis=2), axis=0, prepend=0) < -FALL)
     losses = []
-    for name, own in zip(tracks.individuals, held.T, strict=True):
+    for name, own, falls in zip(tracks.individuals, held.T, falling.T, strict=True):
         lost = tracks.frames[~own]
         for stretch in np.split(lost, 1 + np.flatnonzero(np.diff(lost) > SHORTEST)) if own.any() or labelled else ():
             if len(stretch) >= SHORTEST:
-                losses.append(Loss(name, range(int(stretch[0]), int(stretch[-1]) + 1)))
+                first = np.searchsorted(tracks.frames, stretch[0])
+                while first and falls[first - 1] and own[first - 1]:
+                    first -= 1
+                losses.append(Loss(name, range(int(tracks.frames[first]), int(stretch[-1]) + 1)))
     return tuple(losses)
 
 

@@ -22,6 +22,12 @@ def test_a_loss_is_three_frames_or_more_without_a_sure_joint(pattern, expected):
     assert stretches(pattern) == expected
 
 
+def test_a_loss_begins_where_the_likelihood_begins_to_fall():
+    likelihood = np.reshape([1, 0.9, 0.92, 0.92, 0.8, 0.7, 0.55, 0.4, 0.3, 0.3], (-1, 1, 1))
+    tracks = pg.Keypoints(("a",), ("one",), np.arange(10), np.zeros((10, 1, 1, 2)), likelihood)
+    assert [loss.frames for loss in find_losses(tracks, labelled=True)] == [range(4, 10)]
+
+
 def test_without_labels_only_empty_frames_are_a_loss_and_only_of_somebody_who_was_found():
     assert stretches("xxx   x", labelled=False) == [(3, 5)]
     assert stretches("    ", labelled=False) == []
