@@ -41,7 +41,7 @@ def command(
     output_format(output)
     clip = pg.open_video(video)
     limbs = pg.read_skeleton(skeleton) if skeleton else None
-    hints = pg.read_keypoints(predictions) if predictions else None
+    hints = pg.read_keypoints(predictions).uncropped(clip.width, clip.height) if predictions else None
     earlier = _earlier(output)
     source = limbs or hints
     names = _split(joints) or (source.joints if source else ())

@@ -169,6 +169,13 @@ class Keypoints:
         xy, z = _split(np.asarray(points, np.float64))
         return replace(self, xy=xy, z=z)
 
+    def uncropped(self, width: int, height: int) -> "Keypoints":
+        """The points on a video of this size: moved by their `crop`, unless the video is already cut to it."""
+        if not self.crop or self.crop[2] > width or self.crop[3] > height:
+            return self
+        further = None if self.candidates is None else np.add(self.candidates, (*self.crop[:2], 0))
+        return replace(self, xy=self.xy + self.crop[:2], candidates=further, crop=None)
+
     @property
     def by_hand(self) -> np.ndarray:
         """`labelled`, or where that is not stated, true throughout if every point's likelihood is 1."""

@@ -82,9 +82,8 @@ def write_overlay(
     if keypoints.frames[-1] >= len(source):
         raise InputError(f"The keypoints go up to frame {keypoints.frames[-1]}, but {source.path} has {len(source)}.")
     limbs = skeleton or guess_skeleton(keypoints)
-    left, top, right, bottom = keypoints.crop or (0, 0, 0, 0)
-    corner = (left, top) if right <= source.width and bottom <= source.height else (0, 0)  # or it is cropped already
-    poses = dict(zip(keypoints.frames.tolist(), keypoints.select(joints=limbs.joints).xy + corner, strict=True))
+    placed = keypoints.uncropped(source.width, source.height).select(joints=limbs.joints)
+    poses = dict(zip(placed.frames.tolist(), placed.xy, strict=True))
 
     def pictures() -> Iterator[np.ndarray]:
         for frame in source.frames(min(poses), max(poses) + 1):

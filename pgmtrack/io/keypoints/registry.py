@@ -11,7 +11,8 @@ from types import ModuleType
 
 import numpy as np
 
-from pgmtrack.atomic import PathLike
+from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.backups import digest, hidden
 from pgmtrack.data.keypoints import Keypoints, Origin
 from pgmtrack.errors import InputError, unknown
 
@@ -66,7 +67,17 @@ def read_keypoints(path: PathLike) -> Keypoints:
     entry = format_of(file)
     with reading(file):
         keypoints, contents = entry.module.read(file)
-    return replace(keypoints, origin=Origin(file, entry.name, contents, keypoints.layout))
+    origin = Origin(file, entry.name, contents, keypoints.layout)
+    return replace(keypoints, crop=_recorded_crop(file) or keypoints.crop, origin=origin)
+
+
+def _recorded_crop(path: Path) -> tuple[int, int, int, int] | None:
+    """No format has a place for a crop, so `write_keypoints` notes it apart. That holds while the file is unchanged."""
+    try:
+        contents, left, top, right, bottom = hidden(path, "crop").read_text().split()
+        return (int(left), int(top), int(right), int(bottom)) if contents == digest(path) else None
+    except (OSError, ValueError):
+        return None
 
 
 def format_of(path: Path) -> Format:
@@ -100,7 +111,12 @@ def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = N
     """
     origin = keypoints.origin
     contents = origin.contents if origin and origin.layout == keypoints.layout else None
-    output_format(path, keypoints, format).module.write(Path(path), keypoints, contents)
+    output_format(path, keypoints, format).module.write(file := Path(path), keypoints, contents)
+    if keypoints.crop:
+        with atomic(hidden(file, "crop")) as record:
+            record.write_text(" ".join(map(str, (digest(file), *keypoints.crop))))
+    elif _recorded_crop(file):
+        hidden(file, "crop").unlink()
 
 
 def output_format(path: PathLike, keypoints: Keypoints | None = None, format: str | None = None) -> Format:
