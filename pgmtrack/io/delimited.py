@@ -163,8 +163,8 @@ class Sheet:
         return [self.number(cell, line) for cell in cells]
 
     def _decimal_mark(self, after: int, numeric: Sequence[int]) -> str | None:
-        """The first mark that can't separate thousands, or else the one that most numbers have."""
-        counts, filled = dict.fromkeys(".,", 0), 0
+        """The first mark that can't separate thousands, or else one that most numbers have, as in 184,512."""
+        counts, filled, late = dict.fromkeys(".,", 0), 0, set()
         for _, row in self.rows(after):
             for cell in (row[column].strip() for column in numeric if column < len(row)):
                 filled += bool(cell)
@@ -172,7 +172,9 @@ class Sheet:
                     if not _GROUPED[cell[place]].fullmatch(cell):
                         return cell[place]
                     counts[cell[place]] += 1
-        usual = (mark for mark, count in counts.items() if 2 * count > filled)
+                    if len(cell.lstrip("+-")) > len("1,138"):  # a picture may well be over 1,000 pixels wide
+                        late.add(cell[place])
+        usual = (mark for mark in late if 2 * counts[mark] > filled)
         return next(usual, "." if self.separator == "," else None)
 
     def _refuse_cut_number(self, numeric: Sequence[int], lines: np.ndarray) -> None:

@@ -13,7 +13,7 @@ VIDEO_SUFFIXES = {
 # What may follow a video's stem in the name of its file.
 _ADDED = re.compile(
     rf"""(?:{"|".join(map(re.escape, VIDEO_SUFFIXES))})?  # the video's whole name
-    (?: _?(?-i:DLC|DeepCut)_.*  # DeepLabCut's scorer
+    (?: _?(?-i:DLC|DeepCut|superanimal)_.*  # DeepLabCut's scorer
       | (?:\.\d{{6}}_\d{{6}}(?=\.predictions) | \.v\d{{3}} | \.\d{{3}}_.*?(?=\.analysis)  # SLEAP's time, version, video
         | \.[a-z_]+=\w+  # Lightning Pose's settings
         | [._-](?:labels|pins|truth|gt|det|tracked|tracks|refined|filtered|predictions|analysis|pkg|keypoints|json|eks)

@@ -19,6 +19,7 @@ def test_a_stem_does_not_end_inside_a_number():
     "added",
     [
         *("", ".csv", ".labels.csv", "_labels.CSV", "_json", ".mp4.predictions.slp", ".analysis.h5", ".gt.txt"),
+        "_superanimal_topviewmouse_hrnet_w32.h5",
         *("DLC_resnet50_openAug2shuffle1_300_filtered.h5", ".mp4.240131_101500.predictions.000_a1.analysis.h5"),
         ".train_frames=75.rng=0.csv",
     ],

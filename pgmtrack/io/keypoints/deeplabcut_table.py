@@ -67,7 +67,8 @@ def _labelled(table: Table, columns: np.ndarray, points: np.ndarray) -> np.ndarr
     """A table whose likelihoods are all 1 may hold labels or predictions."""
     if _holds_labels(table, columns):
         return np.ones(points.shape[:3], bool)
-    unstated = columns.shape[3] == 3 and not _by_network(table) and not (np.abs(points[..., 2] - 1) > 0).any()
+    scored = (np.abs(points[..., 2] - 1) > 0) & ~np.isnan(points[..., 0])  # a missing point's likelihood says nothing
+    unstated = columns.shape[3] == 3 and not _by_network(table) and not scored.any()
     return None if unstated else np.zeros(points.shape[:3], bool)
 
 

@@ -45,7 +45,7 @@ def _checked(keypoints: Keypoints, pins: Keypoints) -> Keypoints | None:
         raise InputError(
             f"The pins{f' in {pins.origin.path}' if pins.origin else ''} are predictions, not a person's labels: they "
             "have scores. Make pins with `pgmtrack label`, or keep only the points that you checked, with likelihood "
-            "1. To weigh several estimates against each other, use --ensemble."
+            "1 and your name as the scorer. To weigh several estimates against each other, use --ensemble."
         )
     pins = replace(pins, xy=np.where(pins.by_hand[..., None], pins.xy, np.nan))
     pins.check_one_video("pins")

@@ -181,6 +181,7 @@ def test_separators_of_thousands_are_not_taken_for_decimals(tmp_path, rows):
     ("rows", "message"),
     [
         ("0;1,138;184\n", "may mark thousands or decimals"),
+        ("0;1,138;1,184\n1;1,140;990\n", "may mark thousands or decimals"),
         ("2,000;12;184\n", "may mark thousands or decimals"),
         ("0;1.5;184,5\n", 'other numbers have "."'),
     ],
@@ -238,3 +239,19 @@ def test_the_crop_is_read_from_the_settings_without_running_them(tmp_path, cropp
     (tmp_path / "vDLC_net_filtered.csv").write_text(CLEAN)
     assert pg.read_keypoints(tmp_path / "vDLC_net_filtered.csv").crop == crop
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.h5", "out.json"])
+def test_a_crop_stays_with_what_is_written_and_with_nothing_else(tmp_path, name):
+    whole, path = read(tmp_path, CLEAN), tmp_path / name
+    pg.write_keypoints(path, replace(whole, crop=(10, 30, 200, 400)))
+    cropped = pg.read_keypoints(path)
+    assert cropped.uncropped(640, 480).xy[-1, 0, 0].tolist() == [11.5, 32.5]
+    assert cropped.uncropped(190, 370).xy[-1, 0, 0].tolist() == [1.5, 2.5]
+    pg.write_keypoints(path, whole)
+    assert pg.read_keypoints(path).crop is None
+
+
+@pytest.mark.parametrize("missing", [",,", ",,0", "0,0,0"])
+def test_likelihoods_of_one_pass_for_labels_however_a_missing_point_is_spelled(tmp_path, missing):
+    assert read(tmp_path, f"{CLEAN.partition('0')[0]}0,1.5,2.5,1,{missing}\n").by_hand.all()
