@@ -87,7 +87,15 @@ class Tables:
         """The `starts` that these tables would have alone, and their positions in `variables`."""
         arities = self.starts[tables + 1] - self.starts[tables]
         starts = np.concatenate([[0], arities.cumsum()])
-        return starts, np.arange(starts[-1]) + (self.starts[tables] - starts[:-1]).repeat(arities)
+        return starts, ranges(self.starts[tables], arities)
+
+    def strides(self, sizes: np.ndarray) -> np.ndarray:
+        """For each entry of `variables`, how far apart its states lie in its table. `sizes` is for all variables."""
+        strides, arities = np.ones(len(self.variables), np.int64), self.arities
+        for later in range(1, arities.max(initial=0)):
+            slots = self.starts[1:][arities > later] - later
+            strides[slots - 1] = strides[slots] * sizes[self.variables[slots]]
+        return strides
 
     def take(self, tables: np.ndarray) -> "Tables":
         """Some of the tables, on the same values."""
@@ -122,3 +130,8 @@ class Tables:
             offsets=(sizes.cumsum() - sizes).repeat(counts) + rank * strides.repeat(counts),
             values=np.empty(sizes.sum(), dtype),
         )
+
+
+def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, one after another."""
+    return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)

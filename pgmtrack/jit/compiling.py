@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough for LLVM to vectorise a running maximum. "ninf" stays out, because -inf marks a forbidden state.
 _VECTORISABLE = {"nnan", "nsz", "reassoc", "contract"}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Python never calls such a function
 
 # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Until then it returns them to the
 # system, and every solve pays a third of its time in page faults. The block is never touched, so it costs no memory.
@@ -65,4 +66,4 @@ def inner_jit(function: Function) -> Function:
 
     It counts no references, which would take longer than the step, and so it can't make an array.
     """
-    return jit(function, _VECTORISABLE - {"reassoc"}, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return jit(function, _VECTORISABLE - {"reassoc"}, _nrt=False, forceinline=True, **_NO_WRAPPERS)

@@ -79,6 +79,16 @@ class Budget:
         yield
         self._start += _clock() - before
 
+    @contextmanager
+    def capped(self, steps: float) -> Iterator[None]:
+        """Let a block spend no more than so many of the steps."""
+        whole, self.steps = self.steps, min(self.steps, steps)
+        allowed = self.steps
+        try:
+            yield
+        finally:
+            self.steps = whole - (allowed - self.steps) if allowed < inf else inf
+
     def spend(self, steps: float) -> None:
         self.steps -= steps
 

@@ -27,13 +27,14 @@ from pgmtrack.solvers.rewrites.counters import Counters
 from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import Packing
 from pgmtrack.solvers.rewrites.rewrite import Chain, Rewrite, Search
-from pgmtrack.solvers.search.branch_and_bound import eliminates_at_once, search
 from pgmtrack.solvers.search.conditioning import condition, has_many_states
 from pgmtrack.solvers.search.dual import BY_DUAL
+from pgmtrack.solvers.search.portfolio import eliminates_at_once, search
 from pgmtrack.solvers.solving import FIRST_REWRITES
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
 _LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph
+_SPARSE = 8  # independent cycles per variable: with more, no hard part is local
 _TYPICAL_PASSES = 20
 _TABLE_COPIES = 4  # that a search may hold
 
@@ -166,7 +167,7 @@ def _dual(survey: Survey) -> Choice | None:
         reason = f"with {count:,} variables, only a method that is linear in them is quick"
     elif count < _LOCAL_VARIABLES or eliminates_at_once(survey.order, survey.budget):
         return None
-    elif np.diff(graph.scopes[0]).max() == 2 or survey.order.hopeless:  # higher orders bound more loosely
+    elif np.diff(graph.scopes[0]).max() == 2 and survey.forest.loops <= _SPARSE * count:  # others bound more loosely
         reason = f"{survey.width}, but the graph is large enough for the hard parts to be local"
     else:
         return None

@@ -22,6 +22,7 @@ from pgmtrack.solvers.rewrites.components import subgraph
 from pgmtrack.solvers.rewrites.packing import UNSHARED_CELLS, require_memory
 
 _STEPS_PER_SLOT, _STEPS_PER_PASS = 40, 10_000  # the fixed work of a visit and of a call, in the time of table entries
+_FIRST_PAIRS = 4
 _STALL = 0.005  # a pair of passes must gain this share of the gap, or of all gains so far, for another to follow
 
 
@@ -47,6 +48,7 @@ class Ascent:
         costs = np.append(graph.cells[: len(tables)], [factor.cost for factor in graph.factors])
         self.steps = float(costs @ (arities - 1) + _STEPS_PER_SLOT * len(variables) + len(unary) + _STEPS_PER_PASS)
         self.bound, self._highest, self.stalled = np.inf, -np.inf, False
+        self.decoded: np.ndarray | None = None
         room = max(graph.cells[: len(tables)][tables.arities > 2].max(initial=1), graph.variables.sizes.max())
         self._work = np.empty((sweeps.WORK_ROWS, room))
 
@@ -77,9 +79,17 @@ class Ascent:
                 break
 
     def ascend(self, best: Incumbent, budget: Budget, pairs: int) -> None:
-        """`lower`, and then offer an assignment, which is kept as `decoded`."""
-        self.lower(best, budget, pairs)
-        if not best.closed:
+        """`lower`, and then offer an assignment, which is kept as `decoded`.
+
+        The first call is short, and ends whatever the budget. A later one that the budget cuts short offers nothing,
+        since a longer solve would not come across the same assignment.
+        """
+        if self.decoded is None:
+            self.lower(best, own := Budget(steps=_FIRST_PAIRS * 2 * self.steps), pairs)
+            budget.spend(_FIRST_PAIRS * 2 * self.steps - own.steps)
+        else:
+            self.lower(best, budget, pairs)
+        if not best.closed and (self.decoded is None or not budget.over):
             self.decoded = sweeps.decode(self.graph.packed, self.multipliers, self._passes[0][0], self._work)
             best.offer(self.decoded)
 

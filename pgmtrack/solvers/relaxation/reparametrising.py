@@ -16,12 +16,13 @@ from pgmtrack.graph.kernels.slicing import label_components
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
-from pgmtrack.solvers.rewrites.components import group_by
+from pgmtrack.solvers.rewrites.components import FIRST_TURN, TURN_GROWTH, group_by
 
 _PAIRS_PER_DECODE = 2
 _MOST_DECODES = 200
 _UNSETTLED = 0.01  # with a smaller share of tables off their peak, finishing is quicker than more passes
 _SPREADS = 2
+_FIRST_OFFER = 32  # components, after which and after each doubling a long pass over them offers what it has
 _SLACK = 1e-12  # a score this near to its table's peak is at it
 
 
@@ -45,12 +46,13 @@ class Reparametrising:
         ascent = Ascent(merge_nested(self.graph))
         for _ in range(_MOST_DECODES):
             ascent.ascend(best, budget, _PAIRS_PER_DECODE)
-            if best.closed or budget.over:
+            if best.closed or budget.over or (states := ascent.decoded) is None:
                 return
-            if ascent.stalled or np.mean(ascent.scores(ascent.decoded) < -_SLACK) < _UNSETTLED:  # every peak is zero
+            if ascent.stalled or np.mean(ascent.scores(states) < -_SLACK) < _UNSETTLED:  # every peak is zero
                 break
+        assert states is not None
         if all(ascent.spread(budget) for _ in range(_SPREADS)):
-            yield from _finish(best, ascent, ascent.decoded, budget)
+            yield from _finish(best, ascent, states, budget)
         else:
             best.close()
 
@@ -61,36 +63,42 @@ def _finish(best: Incumbent, ascent: Ascent, states: np.ndarray, budget: Budget)
     region = ascent.multipliers.kept[variables.starts[:-1] + states] < tops - _SLACK
     region[tables.variables[(ascent.scores(states) < peaks - _SLACK)[owners]]] = True
     solved: dict[bytes, Incumbent] = {}
+    turn = FIRST_TURN
     while not best.closed and not budget.over:
         if 2 * region.sum() > len(region):
-            region[:] = True
+            yield best
+            return
         within = region[tables.variables]
         reached = np.bincount(owners, within, len(tables))
         inside, border = reached == tables.arities, (reached > 0) & (reached < tables.arities)
         # The region takes all that the border can give, which leaves each table there with a peak of zero.
         local = ascent.fork()
-        feasible = local.sweep(region.nonzero()[0], border[owners], np.zeros(len(owners))) > -np.inf
+        if local.sweep(region.nonzero()[0], border[owners], np.zeros(len(owners))) == -np.inf:
+            best.close()
+            return
         bound, proved = ascent.constant + peaks[reached == 0].sum() + tops[~region].sum(), True
-        for members, member_tables in _components(local.graph, region, inside) if feasible else ():
-            key = members.tobytes()
-            if key not in solved and budget.over:
-                bound, proved = np.inf, False
-                break
-            if key not in solved:
-                solved[key] = Incumbent(local.part(members, member_tables, budget))
-                yield solved[key]
-            result = solved[key]
+        for number, (members, member_tables) in enumerate(_components(local.graph, region, inside), 1):
+            if (key := members.tobytes()) not in solved:
+                solved[key] = Incumbent.starting(local.part(members, member_tables, budget), states[members])
+            if not (result := solved[key]).closed:
+                with budget.capped(turn):
+                    yield result
+                if budget.over:  # what was cut short is left out, or a longer solve might end with less
+                    return
             bound, proved = bound + (result.score if result.closed else result.bound), proved and result.closed
             if result.states is not None:
                 states[members] = result.states
+            if number >= _FIRST_OFFER and number.bit_count() == 1:
+                best.offer(states)
         budget.spend(ascent.steps)
         best.offer(states)
-        best.tighten(bound if feasible else -np.inf)
+        best.tighten(bound)
         budget.report(best.gap, len(variables))
         unmet = border & (local.scores(states) < -_SLACK)
         if proved and not unmet.any():
             best.close()
         region[tables.variables[unmet[owners]]] = True
+        turn *= 1 if proved else TURN_GROWTH
 
 
 def _components(graph: FactorGraph, region: np.ndarray, inside: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -14,6 +14,7 @@ from pgmtrack.graph.variables import Variables
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
 
+FIRST_TURN, TURN_GROWTH = 2.0**25, 4  # in steps, for one of several problems
 _FEW_CYCLES = 8  # components with no more are so easy that they are solved together
 
 
@@ -40,18 +41,24 @@ class Components:
         return f"Components: {len(others) + 1:,} are solved apart, the largest of {len(members):,} variables.", largest
 
     def apply(self, best: Incumbent, budget: Budget) -> Iterator[Incumbent]:
-        states, bound, proved = np.zeros(len(self.labels), np.int64), 0.0, True
-        for members, graph in self._parts():
-            part = Incumbent.starting(graph, None if best.states is None else best.states[members])
-            yield part
-            bound, proved = bound + (part.score if part.closed else part.bound), proved and part.closed
-            if part.states is not None:
-                states[members] = part.states
-            elif part.closed:
-                best.close()
+        """The open components take ever longer turns, so that a hopeless one can't starve the others."""
+        states = np.zeros(len(self.labels), np.int64) if best.states is None else best.states.copy()
+        parts = [(members, Incumbent.starting(graph, states[members])) for members, graph in self._parts()]
+        unsolved, turn = parts, FIRST_TURN
+        while unsolved:
+            for members, part in unsolved:
+                with budget.capped(turn if len(unsolved) > 1 else inf):
+                    yield part
+                if part.states is not None:
+                    states[members] = part.states
+                elif part.closed:
+                    best.close()
+                    return
+            unsolved, turn = [(members, part) for members, part in unsolved if not part.closed], turn * TURN_GROWTH
+            best.offer(states)
+            best.tighten(sum(part.score if part.closed else part.bound for _, part in parts) if unsolved else -inf)
+            if best.closed or budget.over:
                 return
-        best.offer(states)
-        best.tighten(-inf if proved else bound)
 
     def _parts(self) -> Iterator[tuple[np.ndarray, FactorGraph]]:
         tables, wanted = self.graph.tables, np.arange(self.labels.max() + 1)

@@ -26,7 +26,7 @@ from pgmtrack.solvers.relaxation.forest_bounds import Relaxation
 from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import Packing
 from pgmtrack.solvers.rewrites.rewrite import Chain
-from pgmtrack.solvers.search.branch_and_bound import search
+from pgmtrack.solvers.search.portfolio import search
 
 # Set on figure-eights and skeletons with left-right edges, of 100 to 2,000 states, with random and geometric tables.
 _FEW_LOOPS = 16  # with more, the hard parts are better found by the dual's own finish

@@ -10,7 +10,7 @@ from pgmtrack.solvers.relaxation.reparametrising import Reparametrising
 from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import Packing
 from pgmtrack.solvers.rewrites.rewrite import Chain
-from pgmtrack.solvers.search.branch_and_bound import search
+from pgmtrack.solvers.search.portfolio import search
 
 BY_DUAL = Chain([Packing, Reparametrising], search)
 

@@ -7,10 +7,16 @@ import heapq
 
 import numpy as np
 
-from pgmtrack.jit.compiling import jit
+from pgmtrack.jit.compiling import inner_jit, jit
 
 _WIDEST = 48  # no table has more axes, so beyond this the fill-in is not worth adding
 _FILL, _AROUND, _DEGREE, _HEAD, _TOUCHED, _GONE = range(6)  # columns of `nodes`; _AROUND sums the neighbours' weights
+_MATRIX_BITS = 2**24  # edges are bits of a matrix up to this size. Beyond it, those only say which may be in a set.
+
+
+@inner_jit
+def _may_be_edge(matrix: np.ndarray, key: int) -> bool:
+    return matrix[(key & (_MATRIX_BITS - 1)) >> 6] >> (key & 63) & 1 != 0
 
 
 @jit
@@ -19,18 +25,23 @@ def _connect(
     b: int,
     nodes: np.ndarray,
     weights: np.ndarray,
+    matrix: np.ndarray,
     edges: set[int],
     links: list[tuple[int, int]],
     touched: list[int],
 ) -> None:
     count = len(nodes)
-    edges.add(min(a, b) * count + max(a, b))
+    key, exact = min(a, b) * count + max(a, b), count**2 <= _MATRIX_BITS
+    matrix[(key & (_MATRIX_BITS - 1)) >> 6] |= 1 << (key & 63)
+    if not exact:
+        edges.add(key)
     if nodes[a, _DEGREE] > nodes[b, _DEGREE]:
         a, b = b, a
     shared, link = 0, nodes[a, _HEAD]
     while link:
         other, link = links[link]
-        if not nodes[other, _GONE] and min(other, b) * count + max(other, b) in edges:
+        key = min(other, b) * count + max(other, b)
+        if _may_be_edge(matrix, key) and not nodes[other, _GONE] and (exact or key in edges):
             shared += weights[other]
             nodes[other, _FILL] -= weights[a] * weights[b]
             if not nodes[other, _TOUCHED]:
@@ -57,12 +68,14 @@ def min_fill(
     nodes, touched = np.zeros((count, 6), np.int64), list(range(count))
     edges, links = {-count}, [(count, count)]  # both begin with an entry that is never read, which gives their type
     nodes[:, _TOUCHED] = 1
+    matrix, exact = np.zeros(min(count**2, _MATRIX_BITS) // 64 + 1, np.int64), count**2 <= _MATRIX_BITS
     for table in range(len(starts) - 1):
         for i in range(starts[table], starts[table + 1]):
             for j in range(starts[table], i):
                 a, b = variables[i], variables[j]
-                if min(a, b) * count + max(a, b) not in edges:
-                    _connect(a, b, nodes, weights, edges, links, touched)
+                key = min(a, b) * count + max(a, b)
+                if not (_may_be_edge(matrix, key) and (exact or key in edges)):
+                    _connect(a, b, nodes, weights, matrix, edges, links, touched)
 
     order, cliques, around = np.empty(count, np.int64), np.empty(count), np.empty(count, np.int64)
     heap, keys = links[:0], np.empty(count, np.int64)
@@ -85,8 +98,9 @@ def min_fill(
         for i in range(degree if degree <= _WIDEST else 0):
             for j in range(i):
                 a, b = around[i], around[j]
-                if min(a, b) * count + max(a, b) not in edges:
-                    _connect(a, b, nodes, weights, edges, links, touched)
+                key = min(a, b) * count + max(a, b)
+                if not (_may_be_edge(matrix, key) and (exact or key in edges)):
+                    _connect(a, b, nodes, weights, matrix, edges, links, touched)
         nodes[v, _GONE] = 1
         for other in around[:degree]:
             nodes[other, _AROUND] -= weights[v]

@@ -1,0 +1,182 @@
+"""Exact MAP on any packed graph, by methods that take turns in rounds of growing effort.
+
+A round eliminates exactly if that is cheap enough. Otherwise it lowers the dual, tightens it on short cycles, and
+searches under soft arc consistency and under mini-buckets, while annealing finds the scores that they must beat. Effort
+triples, so no graph takes much longer than the best of the methods would have alone.
+
+What is done, and in which order, depends on steps alone: never on the limits, the clock or the number of threads. So a
+longer solve repeats a shorter one before it goes on, and its answer is no worse.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pgmtrack.graph.factor_graph import FactorGraph
+from pgmtrack.graph.kernels.slicing import label_components
+from pgmtrack.graph.restriction import kept_cells, restrict
+from pgmtrack.jit.threads import ahead
+from pgmtrack.solvers.answers import Incumbent
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.elimination.buckets import MOST_ORDERS, Order, find_order, ordering_steps
+from pgmtrack.solvers.elimination.junction_tree import eliminate_exactly
+from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
+from pgmtrack.solvers.relaxation.cycles import Cycles
+from pgmtrack.solvers.rewrites.components import Components
+from pgmtrack.solvers.search.annealing import Annealing
+from pgmtrack.solvers.search.mini_buckets import search_buckets
+from pgmtrack.solvers.search.propagation import Propagation
+from pgmtrack.solvers.search.small_variables import SmallVariables
+
+FIRST_EFFORT = 150_000  # steps, which take about as long as the Python around a round
+_GROWTH = 3
+_EXACT_SHARE = 6  # multiples of a round's effort, as below
+
+
+class Shares(NamedTuple):
+    """The steps of each method, as multiples of a round's effort. They were set on the public UAI instances."""
+
+    orders: float
+    buckets: float
+    cycles: float
+    propagation: float
+    annealing: float
+
+
+_NEARLY_NARROW = Shares(orders=3, buckets=5, cycles=0.3, propagation=0.3, annealing=0.3)
+_WIDE = Shares(orders=0.5, buckets=0.5, cycles=3, propagation=12, annealing=1)
+_HARD = Shares(orders=0.2, buckets=0.5, cycles=3, propagation=4, annealing=6)  # wide, and not proved in _HARD_EFFORT
+_WIDE_STEPS, _HARD_EFFORT = 2.0**38, 1e7
+_SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing=3e6)  # turns that repay setting up
+_PASSES = 20  # nor does a turn repay it, if it is shorter than so many passes over the tables
+_PROPAGATED_CELLS, _BYTES_PER_CELL = 2**22, 64
+_THREAD_STEPS = 2**24  # annealing's turn has a thread of its own from this length
+
+
+def eliminates_at_once(order: Order, budget: Budget, effort: float = FIRST_EFFORT) -> bool:
+    return order.steps <= _EXACT_SHARE * effort and order.memory <= budget.memory
+
+
+def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: float = FIRST_EFFORT) -> None:
+    """The `Search` of a packed graph. However small the budget, there is a bound and a try at an assignment."""
+    order = order or find_order(best.graph)
+    if eliminates_at_once(order, budget, effort):
+        eliminate_exactly(best, best.graph, order, budget)
+        if best.closed:
+            return
+    if small := SmallVariables.accept(best.graph, order):
+        for core in small.apply(best, budget):
+            search(core, budget, small.rest, effort)
+    elif components := Components.accept(best.graph):
+        for part in components.apply(best, budget):
+            search(part, budget, effort=effort)
+    else:
+        Portfolio(best, budget, order).run(effort)
+
+
+class Portfolio:
+    """The methods at work on one graph, each begun when its turn is first long enough."""
+
+    def __init__(self, best: Incumbent, budget: Budget, order: Order) -> None:
+        self.best, self.budget, graph = best, budget, best.graph
+        # What is eliminated first is branched on last, where its ties can't multiply the search.
+        labels = label_components(len(graph.variables), graph.tables.owners, graph.tables.variables)
+        weights = np.bincount(labels, order.cliques)[labels]
+        self.order = replace(order, variables=order.variables[weights[order.variables].argsort(kind="stable")])
+        self.orders, self.merged = 1, merge_nested(graph)
+        self.ascent = Ascent(self.merged)
+        self.pass_steps, self.tightened = self.ascent.steps, False
+        self.cycles: Cycles | None = None
+        self.propagation: Propagation | None = None
+        self.annealing: Annealing | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.best.closed or self.budget.over
+
+    def run(self, effort: float) -> None:
+        best, budget = self.best, self.budget
+        effort = max(effort, 4 * self.ascent.steps)
+        while True:
+            self.ascent.ascend(best, budget, max(1, int(effort / (2 * self.ascent.steps))))
+            if self.done:
+                return
+            equivalent, alive = self.ascent.whole(budget), self.ascent.alive
+            if 2 * kept_cells(equivalent, alive) < equivalent.cells.sum():
+                break
+            shares = _NEARLY_NARROW if self.order.steps < _WIDE_STEPS else _WIDE if effort < _HARD_EFFORT else _HARD
+            with self._annealing(shares.annealing * effort):
+                self._propagate(equivalent, shares.propagation * effort)
+                self._tighten(shares.cycles * effort)
+                self._reorder(shares.orders * effort)
+                if not self.done and shares.buckets * effort > _SHORTEST.buckets:
+                    search_buckets(best, equivalent, self.order, budget, shares.buckets * effort)
+            effort *= _GROWTH
+            if not self.done and eliminates_at_once(self.order, budget, effort):
+                eliminate_exactly(best, best.graph, self.order, budget)
+            if self.done:
+                return
+        with best.within(restrict(equivalent, alive)) as inner:
+            del equivalent, self.ascent, self.merged, self.cycles, self.propagation, self.annealing
+            search(inner, budget, effort=max(FIRST_EFFORT, effort / _GROWTH))
+
+    def _reorder(self, steps: float) -> None:
+        """Try more orders of elimination, up to so many steps in all."""
+        graph = self.best.graph
+        while not self.done and self.orders < min(steps / ordering_steps(graph), MOST_ORDERS):
+            self.order = min(self.order, find_order(graph, self.orders), key=lambda order: order.steps)
+            self.orders += 1
+            self.budget.spend(ordering_steps(graph))
+
+    def _tighten(self, steps: float) -> None:
+        """Lower the dual on short cycles. If that halves the gap, the searches go on with what it leaves."""
+        best, budget = self.best, self.budget
+        if self.done or steps < _SHORTEST.cycles:
+            return
+        if not self.tightened:
+            self.tightened, self.cycles = True, Cycles.of(self.merged, budget)
+        if self.cycles is None:
+            return
+        self.cycles.lower(best, budget, steps)
+        if self.cycles.stalled:
+            if 2 * (self.cycles.bound - best.score) < self.ascent.bound - best.score:
+                self.ascent, self.propagation = Ascent(self.cycles.graph), None
+            self.cycles = None
+
+    def _propagate(self, graph: FactorGraph, steps: float) -> None:
+        cells = graph.cells.sum()
+        if self.done or steps < max(_SHORTEST.propagation, _PASSES * cells):
+            return
+        if cells <= min(_PROPAGATED_CELLS, self.budget.memory / _BYTES_PER_CELL):
+            self.propagation = self.propagation or Propagation(graph)
+            self.propagation.run(self.best, self.budget, steps)
+
+    @contextmanager
+    def _annealing(self, steps: float) -> Iterator[None]:
+        """Anneal beside a block. What a long turn finds counts from the block's end, with a thread or without."""
+        best, budget = self.best, self.budget
+        fits = _BYTES_PER_CELL * len(best.graph.tables.values) <= budget.memory
+        if not fits or steps < max(_SHORTEST.annealing, _PASSES * self.pass_steps):
+            yield
+            return
+        annealing = self.annealing = self.annealing or Annealing(best.graph)
+        own = Budget(budget.seconds_left, min(steps, budget.steps))
+        budget.spend(own.steps)
+        turn = partial(annealing.run, best.states, own)
+        future = ahead(turn) if steps >= _THREAD_STEPS else None
+        if future is None:
+            turn()
+        if steps < _THREAD_STEPS and annealing.best.states is not None:
+            best.offer(annealing.best.states)
+        try:
+            yield
+            if future and not best.closed:
+                (turn if future.cancel() else future.result)()
+        finally:
+            own.seconds = 0  # which stops the thread
+        if not best.closed and annealing.best.states is not None:
+            best.offer(annealing.best.states)
