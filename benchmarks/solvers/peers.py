@@ -113,29 +113,3 @@ def pyagrum_loop(instance: Instance) -> list[Any]:
     engine.setNumberOfThreads(1)
     engine.makeInference()
     return [engine.posterior(variable) for variable in range(len(instance[0]))]
-
-
-def pyagrum_marginals(path: Path, threads: int, memory: int) -> float | None:
-    """The seconds for all marginals of a BIF file, reading excluded. None, if that needs over `memory` bytes more."""
-    import resource
-
-    import pyagrum
-
-    network = pyagrum.loadBN(str(path))
-    held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (held + memory, held + memory))
-    times = []
-    try:
-        for _ in range(3):
-            start = time.perf_counter()
-            engine = pyagrum.LazyPropagation(network)
-            engine.setNumberOfThreads(threads)
-            engine.makeInference()
-            for node in network.nodes():
-                engine.posterior(node)
-            times.append(time.perf_counter() - start)
-    except Exception as error:  # pyAgrum passes C++ errors on as bare exceptions
-        if isinstance(error, MemoryError) or "bad_alloc" in str(error):
-            return None
-        raise
-    return min(times)

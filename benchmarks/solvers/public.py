@@ -1,4 +1,4 @@
-"""The public UAI and BIF instances: every answer checked, and timed beside toulbar2 and pyAgrum."""
+"""The public UAI and BIF instances: every answer checked, and timed beside toulbar2."""
 
 import csv
 import gzip
@@ -10,11 +10,10 @@ from statistics import geometric_mean
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table, seconds
 from benchmarks.solvers import peers
-from pgmtrack.jit.threads import thread_count
 
 ADDED = 0.01  # seconds, to both sides of a MAP ratio, so that the smallest files don't decide it
 TOLERANCE = 1e-6
-PEER_SECONDS, PEER_BYTES = 10, 3 * 10**9
+PEER_SECONDS = 10
 
 
 def unzipped(source: Path, folder: Path) -> Path:
@@ -39,17 +38,10 @@ def uai_row(row: dict[str, str], path: Path, evidence: Path) -> tuple[str, str, 
     return path.stem, pg.explain(graph).solver, 1e3 * ours, 1e3 * theirs, (theirs + ADDED) / (ours + ADDED)
 
 
-def bif_row(row: dict[str, str], path: Path) -> tuple[str, float, float, float | str, float | str]:
+def bif_row(row: dict[str, str], path: Path) -> tuple[str, float]:
     graph = pg.read_graph(path)
     check(row, graph)
-    best, ours = (seconds(run, repeats=3)[0] for run in (lambda: pg.solve(graph), lambda: pg.marginals(graph)))
-    theirs = peers.in_new_process(peers.pyagrum_marginals, path, thread_count(), PEER_BYTES)
-    return (
-        path.stem,
-        1e3 * best,
-        1e3 * ours,
-        *(("out of memory", "") if theirs is None else (1e3 * theirs, theirs / ours)),
-    )
+    return path.stem, 1e3 * seconds(lambda: pg.solve(graph), repeats=3)[0]
 
 
 def main() -> None:
@@ -67,8 +59,7 @@ def main() -> None:
     print(f"All {len(uai) + len(bif)} optima are proved, and they and every listed log Z match to {TOLERANCE}.\n")
     mean = ("geometric mean", "", "", "", geometric_mean(row[-1] for row in uai))
     print_table(["MAP, reading included", "Solver", "Ours, ms", "toulbar2, ms", "Ratio, 10 ms added"], [*uai, mean])
-    mean = ("geometric mean", "", "", "", geometric_mean(row[-1] for row in bif if row[-1]))
-    print_table(["Network", "Our MAP, ms", "Our marginals, ms", "pyAgrum's, ms", "Ratio"], [*bif, mean])
+    print_table(["Network", "Our MAP, ms"], bif)
 
 
 if __name__ == "__main__":

@@ -108,12 +108,9 @@ class Variables:
         """How many states of each variable a mask of all states chooses."""
         return np.add.reduceat(chosen, self.starts[:-1], dtype=np.int64)
 
-    def totals(self, scores: np.ndarray, summing: bool = False) -> np.ndarray:
-        """Each variable's largest score or, if summing, its log-sum-exp; from the scores of all states, in float64."""
-        tops = np.maximum.reduceat(scores, self.starts[:-1]).astype(np.float64)
-        if not summing or not np.isfinite(tops).all():
-            return tops
-        return tops + np.log(np.add.reduceat(np.exp(scores - tops.repeat(self.sizes)), self.starts[:-1]))
+    def totals(self, scores: np.ndarray) -> np.ndarray:
+        """Each variable's largest score, from the scores of all states, in float64."""
+        return np.maximum.reduceat(scores, self.starts[:-1]).astype(np.float64)
 
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:

@@ -3,6 +3,7 @@
 The junction tree's memory is predicted first, and a graph that is too wide is refused before any is spent.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
@@ -12,9 +13,11 @@ import numpy as np
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import Restriction
 from pgmtrack.graph.semiring import SUM, Semiring
+from pgmtrack.graph.tables import Tables
+from pgmtrack.graph.variables import Variables
 from pgmtrack.solvers.answers import infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, Budget
-from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order
+from pgmtrack.solvers.elimination.buckets import Elimination, Order, best_order, find_order
 from pgmtrack.solvers.elimination.forest import Forest, TreeMessages, span
 from pgmtrack.solvers.elimination.junction_tree import require_narrow
 from pgmtrack.solvers.rewrites.evidence import slice_evidence
@@ -24,6 +27,8 @@ from pgmtrack.solvers.sums.marginals import Found
 from pgmtrack.solvers.sums.scaled import ScaledForest, ascend_in_odds
 
 _NUMBERS_PER_STATE = 4  # a belief, a message each way and a probability
+_PART, _HOPELESS_BYTES = 4000, 2.0**55  # variables that are ordered alone, and the memory that settles it
+_SECONDS_PER_STEP, _SILENT_SECONDS = 1e-9, 30  # of one way through a junction tree; a longer run is announced
 _ADVICE = (
     'Use marginals(graph, method="approximate"), or --method approximate in the shell, which also bounds log Z. Or '
     'clamp some variables, or find the best assignment alone with solve(graph, "auto").'
@@ -67,7 +72,26 @@ def find_route(graph: FactorGraph, ordering: Callable[[FactorGraph], Order] = be
     inner, forest, sliced = graph, span(graph), None
     if forest.loops and (restricted := slice_evidence(graph)).graph is not graph:
         inner, forest, sliced = restricted.graph, span(restricted.graph), restricted
-    return Route(graph, sliced, forest, with_tables(ordering(inner), inner) if forest.loops else None)
+    if not forest.loops:
+        return Route(graph, sliced, forest, None)
+    return Route(graph, sliced, forest, with_tables(_hopeless_part(inner, forest) or ordering(inner), inner))
+
+
+def _hopeless_part(graph: FactorGraph, forest: Forest) -> Order | None:
+    """An order that begins with a neighbourhood of a large graph, if that alone is far too wide; else None."""
+    (starts, variables), sizes = graph.scopes, graph.variables.sizes
+    if len(sizes) < 4 * _PART:
+        return None
+    near = np.unique(variables[starts[forest.steps[:_PART, 0], None] + np.arange(2)])  # the steps are breadth first
+    slots = np.flatnonzero(np.isin(variables, near))
+    own_starts = np.unique(slots.searchsorted(starts))
+    scopes = Tables(
+        own_starts, near.searchsorted(variables[slots]), np.zeros(len(own_starts) - 1, np.int64), np.empty(0)
+    )
+    order = find_order(FactorGraph(Variables(range(len(near)), sizes[near]), scopes))
+    if order.memory < _HOPELESS_BYTES:
+        return None
+    return replace(order, variables=np.concatenate([near[order.variables], np.delete(np.arange(len(sizes)), near)]))
 
 
 def way_up(route: Route, budget: Budget, semiring: Semiring, two_way: bool = False, traced: bool = False) -> WayUp:
@@ -78,6 +102,12 @@ def way_up(route: Route, budget: Budget, semiring: Semiring, two_way: bool = Fal
         require_memory(states * (_NUMBERS_PER_STATE if two_way else 1), Budget(memory=max(budget.memory, MEMORY_LIMIT)))
     if route.order:
         require_narrow(route.order, budget, "exact marginals or samples", _ADVICE, copies=1 + two_way)
+        if (seconds := (1 + two_way) * route.order.steps * _SECONDS_PER_STEP) > _SILENT_SECONDS:
+            print(
+                f"An exact answer will take about {seconds:,.0f} s. Ctrl-C stops. {_ADVICE}",
+                file=sys.stderr,
+                flush=True,
+            )
         passes = Elimination(pack(route.inner, budget), route.order, semiring=semiring)
         total = passes.ascend(budget)
     elif semiring is SUM and not traced and (scaled := ascend_in_odds(route.inner, route.forest)):

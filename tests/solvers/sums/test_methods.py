@@ -9,7 +9,7 @@ from scipy.special import comb, logsumexp, softmax
 
 import pgmtrack as pg
 from pgmtrack.graph.dense import Dense
-from pgmtrack.solvers.sums import gibbs, methods, propagation
+from pgmtrack.solvers.sums import exact, gibbs, methods, propagation
 from pgmtrack.testing import Case, graphs
 
 METHODS = ["bp", "trw", "gibbs"]
@@ -184,3 +184,15 @@ def test_approximate_samples_where_messages_never_rest_and_claims_no_convergence
     found = pg.marginals(case.graph, "approximate")
     assert found.method == "gibbs" and not found.converged
     assert found[0] == pytest.approx(enumerated(case, 0), abs=0.05)
+
+
+def test_a_large_graph_is_refused_by_a_part_of_it_but_a_long_narrow_one_is_not(monkeypatch):
+    def lattice(rows, columns):
+        cells, table = np.arange(rows * columns).reshape(rows, columns), np.zeros((8, 8))
+        pairs = [zip(side[:-1].flat, side[1:].flat, strict=True) for side in (cells, cells.T)]
+        return pg.from_tables([8] * cells.size, [(pair, table) for side in pairs for pair in side])
+
+    monkeypatch.setattr(exact, "_PART", 900)
+    assert pg.log_z(lattice(2, 2000)) == pytest.approx(4000 * np.log(8))
+    with pytest.raises(pg.SolverError, match="too wide"):
+        exact.way_up(exact.find_route(lattice(64, 64), ordering=None), pg.Budget(), pg.Semiring.SUM)
