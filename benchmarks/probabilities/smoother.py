@@ -76,7 +76,7 @@ def main() -> None:
     print_table(["Frames", "Missing", "Ours, ms", "statsmodels at its fastest, ms", "Ratio"], rows)
 
     sizes = (40, 17), (400, 17), (4000, 17), (40, 170)
-    rows = [(*size, *(1e3 * time for time in seconds(*pose_smoother(*size), repeats=3))) for size in sizes]
+    rows = [(*size, *(f"{1e3 * time:,.1f}" for time in seconds(*pose_smoother(*size), repeats=3))) for size in sizes]
     print_table(["Frames", "Joints", "Bind, ms", "Five rounds of reweighting, ms"], rows)
 
 

@@ -87,7 +87,8 @@ class Forms(At):
     def _compute(self, node: Node) -> np.ndarray:
         if not self._degrees.is_atom(node):
             return super()._compute(node)
-        return 0.0 * (super()._compute(node) if len(node.args) == 2 else self.value(node.args[0]))  # NaN stays
+        values = super()._compute(node) if len(node.args) == 2 else self.value(node.args[0])
+        return np.where(np.isfinite(values), 0.0, values)  # NaN and infinity stay, to be skipped or reported
 
     def data(self, node: Node) -> np.ndarray:
         """A node's value, shaped like coefficients."""

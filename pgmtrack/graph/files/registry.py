@@ -14,6 +14,7 @@ from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.files.bif import parse_bif
 from pgmtrack.graph.files.text import MAX_CELLS, read_text
 from pgmtrack.graph.files.uai import format_evidence, format_uai, parse_evidence, parse_query, parse_uai
+from pgmtrack.graph.gaussian import GaussianGraph
 
 _PARSERS = {".uai": parse_uai, ".bif": parse_bif}
 
@@ -67,6 +68,8 @@ def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] 
     file = Path(path)
     if _format(file) != ".uai":
         raise InputError(f"Graphs are written as UAI, so {file} must end in .uai or .uai.gz.")
+    if isinstance(graph, GaussianGraph):
+        raise InputError(graph.refusal)
     if isinstance(graph, Alternatives):
         raise InputError("A UAI file holds one graph, and a one_of has several. Write each of `graph.graphs`.")
     if not graph.variables.sizes.all():

@@ -199,3 +199,17 @@ def test_a_wide_skeleton_over_a_few_frames_costs_far_less_than_its_band():
     expected = np.linalg.solve(np.eye(800) + moves.T @ moves, given.ravel())
     np.testing.assert_allclose(pg.solve(graph)[pose].ravel(), expected, atol=1e-9)
     assert pg.explain(graph).memory < 16 * 800 * 40
+
+
+def test_an_infinite_observation_is_not_taken_for_a_missing_one():
+    with pytest.raises(pg.ModelError, match="infinity in frame 1"):
+        bound(SMOOTHER, seen=np.nan_to_num(GAPPY, nan=np.inf))
+
+
+def test_a_weak_pull_bridges_a_gap_that_rounding_would_blur():
+    line = np.outer(np.arange(4000.0), [1, 2]) / 4000
+    gappy = np.where(abs(np.arange(4000) - 2000)[:, None] < 1900, np.nan, line)
+    blurred = pg.marginals(bound(SMOOTHER - 0.37 * pg.norm(a.next.next - 2 * a.next + a) ** 2, seen=gappy))
+    np.testing.assert_allclose(blurred[a].mean, line, atol=1e-8)
+    assert not blurred.exact
+    assert pg.marginals(bound(SMOOTHER - 1e-6 * pg.norm(a) ** 2, seen=gappy)).exact
