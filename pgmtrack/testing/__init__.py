@@ -1,4 +1,4 @@
-"""Property tests for any solver. They need the extra: `pip install "pgmtrack[testing]"`."""
+"""Checks for solvers, marginals, kinds of factor and models. They need `pip install "pgmtrack[testing]"`."""
 
 import lazy_loader
 

@@ -1,5 +1,10 @@
 from .cases import Case as Case
-from .checks import check_solver as check_solver
+from .factors import check_factor as check_factor
+from .families import large_case as large_case
+from .marginals import check_marginals as check_marginals
+from .models import check_model as check_model
+from .rewrites import weakly_coupled as weakly_coupled
+from .solvers import check_solver as check_solver
 from .strategies import graphs as graphs
 from .strategies import grids as grids
 from .strategies import loops as loops

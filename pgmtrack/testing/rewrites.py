@@ -1,5 +1,6 @@
-"""Changes to a graph. Most keep its optimum or move it by a known amount, and two make it hard to tell from others."""
+"""Changes to a graph. Some keep its optimum or move it by a known amount, and the rest put new scores on its scopes."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -42,13 +43,50 @@ def split_factors(case: Case, rng: np.random.Generator) -> Case:
     return Case(case.sizes, tuple(factors))
 
 
-def make_ties(case: Case, rng: np.random.Generator, nudge: float = 0.0) -> Case:
+def make_ties(case: Case, rng: np.random.Generator, nudge: float = 0.0, offset: float = 0.0) -> Case:
     """Scores of 0 or 1 on the same scopes, each moved by about `nudge`. Drawn graphs alone have too few close calls."""
     factors = []
     for scope, table in case.factors:
-        scores = rng.integers(2, size=table.shape) + nudge * rng.normal(size=table.shape).round(2)
+        scores = offset + rng.integers(2, size=table.shape) + nudge * rng.normal(size=table.shape).round(2)
         factors.append((scope, np.where(table > -np.inf, scores, -np.inf)))
     return Case(case.sizes, tuple(factors))
+
+
+def magnify(case: Case, rng: np.random.Generator) -> Case:
+    """Scores past 32-bit integers, and past the numbers that are often made to stand for -inf."""
+    offset = rng.choice([-1e13, 1e13])
+    tables = [(scope, np.asarray(1e4 * table.astype(float) + offset)) for scope, table in case.factors]
+    return Case(case.sizes, tuple(tables))
+
+
+def attract(case: Case, rng: np.random.Generator) -> Case:
+    """Pairs that penalise a distance between their states, as cuts and expansion moves need; or that just fail to."""
+    cap, flaw, factors = rng.choice([1, 2, np.inf]), rng.choice([0, 0, 1e-5]), []
+    for scope, table in case.factors:
+        scores = rng.integers(3, size=table.shape) + flaw * rng.integers(3, size=table.shape)
+        if len(scope) > 1:
+            distances = np.minimum(np.ptp(np.indices(table.shape), axis=0), cap)
+            scores = flaw * rng.integers(3, size=table.shape) - rng.integers(3) * distances
+        factors.append((scope, np.asarray(scores, float)))
+    return Case(case.sizes, tuple(factors))
+
+
+def weakly_coupled(case: Case) -> Case:
+    """A case on the same scopes whose variables are nearly independent, so that any sound approximation comes close.
+
+    Every table still matters, since most of it is a sum of a score for each of its variables.
+    """
+    rng, degrees = np.random.default_rng(0), Counter(name for scope, _ in case.factors for name in scope)
+    factors = []
+    for scope, table in case.factors:
+        scores = 0.3 * rng.uniform(-1, 1, table.shape) / max((degrees[name] for name in scope), default=1)
+        for name, states in zip(scope, np.indices(table.shape, sparse=True), strict=True):
+            scores = scores + 1.5 * rng.normal(size=states.shape) / degrees[name] ** 0.5
+            scores += (states == states.size - 1) * np.log(states.size / 2) / degrees[name]  # one of many stands out
+        if len(scope) == 1:
+            scores[:-1][table[:-1] == -np.inf] = -np.inf
+        factors.append((scope, np.asarray(scores)))
+    return Case(case.sizes, tuple(factors), code=case.code and f"weakly_coupled({case.code})")
 
 
 REWRITES: dict[str, Callable[[Case, np.random.Generator], Case]] = {
@@ -57,5 +95,8 @@ REWRITES: dict[str, Callable[[Case, np.random.Generator], Case]] = {
     "adding constants": add_constants,
     "splitting factors": split_factors,
     "making scores tie": make_ties,
-    "making scores nearly tie": partial(make_ties, nudge=1e-4),
+    "making scores nearly tie": partial(make_ties, nudge=1e-4, offset=-1e5),
+    "making scores all but tie": partial(make_ties, nudge=1e-7),
+    "making scores huge": magnify,
+    "making neighbours attract": attract,
 }

@@ -7,8 +7,8 @@ import pgmtrack as pg
 from pgmtrack.graph import counters
 from pgmtrack.graph.all_different import AllDifferent
 from pgmtrack.graph.count import Count
-from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.groups import FactorGroup
+from pgmtrack.testing import check_factor
 
 
 def all_different(rng, sizes):
@@ -56,16 +56,8 @@ def test_a_constraint_has_the_entries_and_bound_of_its_table(cases):
 
 
 def test_its_messages_and_their_argmax_are_those_of_its_table(cases):
-    rng = np.random.default_rng(1)
-    for factor, table in cases:
-        incoming = [np.where(rng.random(size) < 0.1, -np.inf, rng.normal(size=size)) for size in factor.shape]
-        for axis in range(table.ndim):
-            expected = Dense(factor.scope, table).message(axis, incoming)
-            assert np.allclose(factor.message(axis, incoming), expected)
-            for state in np.flatnonzero(expected > -np.inf):
-                states = factor.argmax(axis, state, incoming)
-                others = sum(incoming[at][own] for at, own in enumerate(states) if at != axis)
-                assert states[axis] == state and table[states] + others == pytest.approx(expected[state])
+    factors = iter(factor for factor, _ in cases)
+    check_factor(lambda rng: next(factors), examples=len(cases))
 
 
 def test_its_counters_keep_the_marginals_and_the_partition_function(cases, monkeypatch):

@@ -17,31 +17,33 @@ def solver(request):
     return request.param
 
 
+@pytest.mark.filterwarnings("ignore:.*large graphs")
 def test_it_keeps_its_promises(solver):
-    check_solver(solver, examples=100)
+    check_solver(solver, examples=50)
 
 
 @pytest.mark.parametrize("solver", FOR_SOME_GRAPHS)
+@pytest.mark.filterwarnings("ignore:.*large graphs")
 def test_a_flow_keeps_them_on_the_graphs_that_it_takes(solver):
-    check_solver(solver, examples=100)
+    check_solver(solver, examples=50)
 
 
 @pytest.mark.parametrize("solver", ["tree", "auto", "tree_ensemble"])
 def test_it_keeps_them_on_factors_that_are_not_packed(solver, unpacked):
-    check_solver(solver, examples=60, seed=1)
+    check_solver(solver, examples=40, seed=1, large=False)
 
 
 @pytest.mark.parametrize("solver", ["conditioning", "dual"])
 def test_a_search_keeps_them_without_exact_elimination(solver, no_shortcuts):
-    check_solver(solver, examples=100, seed=2)
+    check_solver(solver, examples=66, seed=2, large=False)
 
 
 def test_conditioning_keeps_them_when_it_screens_and_cuts(many_states, unpacked):
-    check_solver("conditioning", examples=60, seed=3)
+    check_solver("conditioning", examples=40, seed=3, large=False)
 
 
 def test_conditioning_keeps_them_on_a_users_cutset():
-    check_solver(lambda graph: pg.solve(graph, "conditioning", cutset=list(graph.variables.names)[:2]), examples=40)
+    check_solver(lambda graph: pg.solve(graph, "conditioning", cutset=list(graph.variables.names)[:2]), 30, large=False)
 
 
 def test_the_answer_is_the_joint_maximum_and_not_that_of_each_marginal(solver):

@@ -60,7 +60,7 @@ def test_costly_factors_of_any_order_give_the_optimum(monkeypatch):
         others = graph.tables.take(np.setdiff1d(np.arange(len(graph.tables)), chosen))
         return pg.solve(replace(graph, tables=others, factors=tuple(costly)))
 
-    check_solver(lazily, examples=50)
+    check_solver(lazily, examples=50, large=False)
 
 
 def test_a_step_limit_keeps_a_true_bound():

@@ -62,7 +62,7 @@ def test_propagation_alone_keeps_a_solvers_promises():
         else:
             Propagation(best.graph).run(best, budget, np.inf)
 
-    check_solver(lambda graph: Chain([Evidence, Packing], search).solve(graph, None, None), examples=60)
+    check_solver(lambda graph: Chain([Evidence, Packing], search).solve(graph, None, None), 60, large=False)
 
 
 def test_annealing_finds_the_optimum_of_a_glass_and_its_way_around_what_is_forbidden():
