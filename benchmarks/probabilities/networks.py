@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -20,7 +21,7 @@ from pgmtrack.graph.summed import add_up
 from pgmtrack.jit.threads import thread_count
 from pgmtrack.solvers.rewrites.evidence import slice_evidence
 
-PEER_SECONDS, PEER_BYTES = 5, 3 * 10**9
+PEER_SECONDS, PEER_BYTES = 3, 3 * 10**9
 WIDEST = 24.5  # log2 of the largest clique, as listed with the instances; pyAgrum has no room for more
 
 
@@ -71,7 +72,7 @@ def contests(folder: Path) -> Iterator[tuple[Any, ...]]:
         sliced = graph if path.suffix == ".bif" else slice_evidence(graph).graph  # pyAgrum gets that for nothing
         with multiprocessing.get_context("fork").Pool(1) as pool:
             try:
-                theirs, found = pool.apply_async(with_pyagrum, (path, sliced)).get(PEER_SECONDS + 2)
+                theirs, found = pool.apply_async(with_pyagrum, (path, sliced)).get(PEER_SECONDS + 1)
             except Exception as error:  # pyAgrum passes C++ errors on as bare exceptions
                 late = isinstance(error, multiprocessing.TimeoutError)
                 yield path.stem, row["log2_table"], 1e3 * ours, f"over {PEER_SECONDS} s" if late else "failed", ""
@@ -85,9 +86,10 @@ def main() -> None:
     import pyagrum  # noqa: F401 (once, before the processes fork)
 
     with tempfile.TemporaryDirectory() as folder:
-        rows = list(contests(Path(folder)))
-    mean = ("geometric mean", "", "", "", geometric_mean(row[-1] for row in rows if row[-1]))
-    print_table(["Instance", "log2 of its largest clique", "Ours, ms", "pyAgrum, ms", "Ratio"], [*rows, mean])
+        shown, kept = tee(contests(Path(folder)))
+        print_table(["Instance", "log2 of its largest clique", "Ours, ms", "pyAgrum, ms", "Ratio"], shown)
+    ratios = [row[-1] for row in kept if row[-1]]
+    print(f"Where pyAgrum finishes, the ratios' geometric mean is {geometric_mean(ratios):.3g}.")
 
 
 if __name__ == "__main__":
