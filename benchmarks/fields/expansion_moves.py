@@ -9,7 +9,7 @@ from benchmarks.measure import data_folder, print_table, seconds
 
 LEVELS, NOISE, SEED = 16, 1.5, 11  # the noise's deviation is in levels
 TERMS = {"Potts": (1.5, 1), "truncated linear": (0.8, 4)}  # the cost of one level's difference, and where it stops
-PICTURES = slice(100, 400, 100)  # of the folder's, in order. The solver's constants were set on the first three.
+PICTURES = slice(100, 400, 100)  # of the folder's, in order. The solver's constants were set on the first two.
 
 
 def costs_of(picture: np.ndarray) -> np.ndarray:

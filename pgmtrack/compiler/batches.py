@@ -150,7 +150,8 @@ class Batch:
         if not self._is_inner(node):
             self._shapes[node], self._ranks[node] = self._measure_leaf(node)
             return
-        if node.op in (*COLLECTIVE_OPS, "feature", "field", "view", "next", "per_frame"):
+        across_entries = node.op == "max" and not self._ranks[node.args[0]]
+        if across_entries or node.op in (*COLLECTIVE_OPS, "feature", "field", "view", "next", "per_frame", "matmul"):
             raise ModelError(
                 f"{printing.text(self.expression)} can't be computed entry by entry, because of {printing.text(node)}. "
                 "A field's terms take arithmetic, arrays, kernels and the columns of its domain."

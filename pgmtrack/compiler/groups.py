@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from pgmtrack.compiler.batches import Batch
+from pgmtrack.compiler.forms import require_number
 from pgmtrack.compiler.generated import invalid_score
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.addends import addends
@@ -26,6 +27,7 @@ def factor_groups(batch: Batch) -> Iterator[FactorGroup]:
     for part in addends(batch.root, whole_differences=True):
         scales, rest = _peeled(batch, part)
         tables = np.ascontiguousarray(batch.tables(rest), np.float64)
+        require_number(part, tables.shape[1 + len(rest.scope) :])
         group = FactorGroup(batch.scopes(part), tables, np.arange(len(tables)), np.ascontiguousarray(scales))
         if group.is_scaled and not (np.isfinite(scales).all() and np.isfinite(tables.sum())):
             group = FactorGroup.of(group.scopes, batch.tables(part).astype(np.float64))

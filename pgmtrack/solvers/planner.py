@@ -22,6 +22,7 @@ from pgmtrack.solvers.elimination.tree import is_tree_of_constraints, solve_fore
 from pgmtrack.solvers.flows.assignment import Flow
 from pgmtrack.solvers.flows.cut import RoofDual, submodular_cut
 from pgmtrack.solvers.flows.expansion import metric_moves
+from pgmtrack.solvers.flows.individuals import Individuals
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.rewrites.counters import Counters
 from pgmtrack.solvers.rewrites.evidence import Evidence
@@ -125,6 +126,14 @@ def _tree_of_constraints(survey: Survey) -> Choice | None:
     return _tree(survey) if survey.graph.constraints and is_tree_of_constraints(survey.graph) else None
 
 
+def _individuals(survey: Survey) -> Choice | None:
+    if not survey.graph.constraints or (herd := Individuals.of(survey.graph)) is None:
+        return None
+    reason = f"it is {len(herd.variables)} like individuals, which merge into one flow; an exact search takes any gap"
+    first = partial(herd.solve, Chain(REWRITES, _run_choice))
+    return Choice("flow", reason, Chain([], partial(_and_the_rest, first)), herd.steps, inf, 3 * herd.tables.nbytes)
+
+
 def _cut(survey: Survey) -> Choice | None:
     if (cut := submodular_cut(survey.graph)) is None or cut.memory > survey.budget.memory:
         return None
@@ -143,7 +152,7 @@ def _and_the_rest(first: Search, best: Incumbent, budget: Budget) -> None:
     """What a first search leaves open goes to the other methods, if there is room for the tables that they need."""
     first(best, budget)
     if not (best.closed or budget.over) and _TABLE_COPIES * best.graph.tables.stored_bytes <= budget.memory:
-        Chain(REWRITES, _run_choice)(best, budget)
+        Chain(rewrites_for(best.graph), _run_choice)(best, budget)
 
 
 def _tree(survey: Survey) -> Choice | None:
@@ -186,6 +195,6 @@ def _search(survey: Survey) -> Choice:
     return Choice("conditioning", reason, chain, steps, most, 3 * survey.table_bytes)
 
 
-STRUCTURES: list[Callable[[Survey], Choice | None]] = [_flow, _tree_of_constraints, _cut, _expansion]
+STRUCTURES: list[Callable[[Survey], Choice | None]] = [_flow, _tree_of_constraints, _individuals, _cut, _expansion]
 REWRITES: list[type[Rewrite]] = [Evidence, RoofDual]
 METHODS: list[Callable[[Survey], Choice | None]] = [_tree, _few_cycles, _dual, _search]

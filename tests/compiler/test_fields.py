@@ -124,6 +124,7 @@ def test_a_field_may_be_empty():
         (lambda x: x.label[1:], "index the field itself"),
         (lambda x: x / (x - 1), "NaN or"),
         (lambda x: x - x.sum() * x, "entry by entry"),
+        (lambda x: (2 * x).max(), "entry by entry"),
         (lambda x: 2 * pg.all_different(x), "by itself"),
         (lambda x: pg.all_different(x[0, FROM]), "same variable twice"),
         (lambda x: pg.over_time(pg.Model(x)), "axis for the frames"),

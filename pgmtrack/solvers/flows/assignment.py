@@ -17,6 +17,7 @@ from pgmtrack.graph.scoring import score, unary_scores
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.flows.pairwise import highest_arity
 from pgmtrack.solvers.registry import solver
 
 _STEPS_PER_STATE = 30  # on random assignments
@@ -34,9 +35,7 @@ class Flow:
     @classmethod
     def of(cls, graph: FactorGraph) -> "Flow | None":
         """The flow that this graph is, if it is one."""
-        tables = graph.tables
-        others = [len(factor.scope) for factor in graph.factors if not isinstance(factor, Constraint)]
-        if tables.ungrouped.arities.max(initial=max([0, *others, *(len(g.shape) for g in tables.groups)])) > 1:
+        if highest_arity(graph) > 1:
             return None
         demands = [(constraint, quotas) for constraint in graph.constraints if (quotas := constraint.quotas())]
         if len(demands) < len(graph.constraints) or not all(_is_concave(quotas.scores) for _, quotas in demands):

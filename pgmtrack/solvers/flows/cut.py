@@ -25,7 +25,7 @@ from pgmtrack.solvers.flows.kernels.max_flow import Network
 from pgmtrack.solvers.flows.pairwise import Pairwise, glance, is_pairwise
 from pgmtrack.solvers.registry import solver
 
-STEPS_PER_VISIT, _STEPS_PER_EDGE = 30, 60  # of a node by the search, and of an edge in all, on lattices
+STEPS_PER_VISIT, _STEPS_PER_EDGE = 6, 60  # of a node or an arc by the search, and of an edge in all, on lattices
 _BYTES_PER_EDGE, _BYTES_PER_NODE = 32, 34
 _MOST_EDGES = 2**29  # so that a network and its negation are numbered in 32 bits
 _EPSILON = float(np.finfo(np.float64).eps)

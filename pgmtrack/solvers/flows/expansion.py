@@ -25,7 +25,7 @@ from pgmtrack.solvers.flows.pairwise import Pairwise, first_pair, glance, is_pai
 from pgmtrack.solvers.registry import solver
 
 _STEPS_PER_STATE = 2  # of an edge or a variable, in a pass
-# These two were set on three noisy pictures, as the least that match alpha-expansion's score under strong smoothing.
+# These two were set on two noisy pictures, as the least that match alpha-expansion's score under strong smoothing.
 _PAIRS = 12  # of passes, between one cycle of moves and the next
 _MOVERS = 3  # a cycle of moves offers about this many labels to the average variable
 _MOST_ROUNDS, _STALL = 30, 0.1  # rounds go on while each closes this share of the gap

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.groups import FactorGroup
 from pgmtrack.graph.scoring import unary_scores
@@ -27,7 +28,7 @@ class Pairwise:
         """The form of a graph that `is_pairwise`."""
         unary, constant = unary_scores(graph)
         unary = unary.astype(np.float64, copy=False)
-        groups = [replace(group, tables=group.tables.astype(np.float64, copy=False)) for group in _pairs(graph)]
+        groups = [replace(group, tables=group.tables.astype(np.float64, copy=False)) for group in pair_groups(graph)]
         if any(group.tables.min() == -np.inf for group in groups):
             penalty = 1 + 2 * _sizes(unary).sum() + 2 * sum(len(group) * largest_entry(group) for group in groups)
             groups = [replace(group, tables=np.maximum(group.tables, -penalty)) for group in groups]
@@ -55,9 +56,14 @@ class Pairwise:
 
 
 def is_pairwise(graph: FactorGraph) -> bool:
-    tables = graph.tables
-    arities = [*(len(group.shape) for group in tables.groups), *(len(factor.scope) for factor in graph.factors)]
-    return not graph.constraints and tables.ungrouped.arities.max(initial=max(arities, default=0)) <= 2
+    return not graph.constraints and highest_arity(graph) <= 2
+
+
+def highest_arity(graph: FactorGraph) -> int:
+    """The most variables in a factor that is no constraint."""
+    arities = [len(factor.scope) for factor in graph.factors if not isinstance(factor, Constraint)]
+    arities += [len(group.shape) for group in graph.tables.groups]
+    return int(graph.tables.ungrouped.arities.max(initial=max(arities, default=0)))
 
 
 def glance(graph: FactorGraph) -> np.ndarray | None:
@@ -91,10 +97,12 @@ def _sizes(scores: np.ndarray) -> np.ndarray:
     return np.abs(scores, where=scores > -np.inf, out=np.zeros_like(scores))
 
 
-def _pairs(graph: FactorGraph) -> Iterator[FactorGroup]:
-    """The groups that the graph has, and one for each shape of its other tables."""
+def pair_groups(graph: FactorGraph) -> Iterator[FactorGroup]:
+    """The pairwise groups that the graph has, and one for each shape of its other pairwise tables."""
     yield from (group for group in graph.tables.groups if len(group.shape) == 2)
-    yield from (FactorGroup.of(np.array([f.scope]), f.table()[None]) for f in graph.factors if len(f.scope) == 2)
+    for factor in graph.factors:
+        if not isinstance(factor, Constraint) and len(factor.scope) == 2:
+            yield FactorGroup.of(np.array([factor.scope]), factor.table()[None])
     tables, sizes = graph.tables.ungrouped, graph.variables.sizes
     pairs = np.flatnonzero(tables.arities == 2)
     if not len(pairs):

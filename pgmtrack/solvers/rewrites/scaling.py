@@ -70,7 +70,7 @@ def _scores(graph: FactorGraph) -> Iterator[np.ndarray]:
     """A glance at each array of scores, and then all of them; or a large score, where they take too long to read."""
     yield graph.tables.ungrouped.values[:_GLANCE]
     for group in graph.tables.groups:
-        yield group.take(np.linspace(0, len(group) - 1, _GLANCE).astype(np.int64)).each_table()
+        yield group.tables[group.uses[0]].ravel()[:_GLANCE] * group.scales[len(group.scales) // 2]
     computed = 0.0
     for factor in graph.factors:
         computed += 0 if isinstance(factor, Dense) else inf if factor in graph.constraints else prod(factor.shape)

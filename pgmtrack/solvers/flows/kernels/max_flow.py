@@ -87,7 +87,7 @@ def is_done(trees: Trees) -> bool:
 
 @jit
 def augment(network: Network, trees: Trees, allowed: int) -> int:
-    """Push flow until none can be, or about `allowed` nodes have been visited. Returns how many were."""
+    """Push flow until none can be, or about `allowed` nodes and arcs have been visited. Returns how many were."""
     excess, tails, capacities = network
     sides, first, following, parents, checked, depths, queued, counters = trees
     orphans, visits = np.empty(len(excess) + 1, np.int32), 0  # a ring
@@ -114,7 +114,7 @@ def augment(network: Network, trees: Trees, allowed: int) -> int:
                         _activate(queued, counters, other)
                     sides[other], parents[other] = side, arc ^ 1
                     checked[other], depths[other] = checked[node], depths[node] + 1
-            arc = following[np.uint32(arc)]
+            arc, visits = following[np.uint32(arc)], visits + 1
         if bridge == _NONE:
             counters[_FRONT], queued[node] = _NONE if queued[node] == node else queued[node], _NONE
             continue
@@ -153,6 +153,7 @@ def augment(network: Network, trees: Trees, allowed: int) -> int:
                     above, depth = other, 0
                     while checked[above] != now and parents[above] >= 0:
                         above, depth = head(parents[above]), depth + 1
+                    visits += depth
                     if parents[above] == _ROOT:
                         checked[above], depths[above] = now, 1
                     if parents[above] != _ORPHAN:
@@ -162,7 +163,7 @@ def augment(network: Network, trees: Trees, allowed: int) -> int:
                         while checked[other] != now:
                             checked[other], depths[other] = now, depth
                             other, depth = head(parents[other]), depth - 1
-                arc = following[np.uint32(arc)]
+                arc, visits = following[np.uint32(arc)], visits + 1
             if best != _NONE:
                 parents[node], checked[node], depths[node] = best, now, least + 1
                 continue
@@ -175,5 +176,5 @@ def augment(network: Network, trees: Trees, allowed: int) -> int:
                     if parents[other] >= 0 and head(parents[other]) == node:
                         parents[other], orphans[written] = _ORPHAN, other
                         written = written + 1 if written < len(excess) else 0
-                arc = following[np.uint32(arc)]
+                arc, visits = following[np.uint32(arc)], visits + 1
     return visits
