@@ -19,6 +19,10 @@ SAMPLED_POINTS = 30_000
 
 def landmarks(xy: np.ndarray, scores: np.ndarray, limbs: np.ndarray) -> np.ndarray:
     """(joints,), bool, from one individual's points (frames, joints, 2). Stated `limbs` (n, 2) hold joints together."""
+    stated = np.eye(scores.shape[1], dtype=bool)
+    stated[tuple(limbs.T)] = stated[tuple(limbs.T[::-1])] = True
+    if np.linalg.matrix_power(stated, len(stated)).all():  # limbs lead from each joint to every other
+        return np.zeros(len(stated), bool)
     highs = np.array([high_score(own) for own in scores.T])
     sure = (scores >= SURE * np.maximum(highs, highs.max() / 2)) & ~np.isnan(xy[..., 0])
     travel = np.array([_travel(xy[own, joint]) for joint, own in enumerate(sure.T)])
@@ -34,8 +38,6 @@ def landmarks(xy: np.ndarray, scores: np.ndarray, limbs: np.ndarray) -> np.ndarr
     still, body = travel < STILL * travel[leader], travel >= STILL * travel[leader]
     lengths = [[_median(np.abs(each - own[:, None])) for own in each.T] for each in (poses, away)]
     least, most = np.fmin.reduce(lengths), np.fmax.reduce(lengths)
-    stated = np.zeros(most.shape, bool)
-    stated[tuple(limbs.T)] = stated[tuple(limbs.T[::-1])] = True
     while True:  # the body takes in its nearest still joint, for as long as one is near
         near = most <= NEAR * (body_size(poses[:, body]) if body.sum() >= 3 else least)
         distances = np.where(stated, 0, np.where(near, most, np.inf))[body].min(axis=0)

@@ -51,7 +51,7 @@ def repairs(predictions: Predictions, votes: list[Votes], name: str) -> States:
 
     points = np.hstack([places for _, places, _ in parts]).astype(np.complex64)
     source = np.array([[kind for kind, places, _ in parts for _ in range(places.shape[1])]])
-    confidence = np.hstack([np.broadcast_to(level, places.shape) for _, places, level in parts]).astype(np.float32)
+    confidence = np.hstack([np.full(places.shape, level, np.float32) for _, places, level in parts])
     support = votes[index].support(points) * (source != Source.HIDDEN)
     swapped = source[0] == Source.MIRROR  # in a long swap, the frames nearby vote for it under the other name
     support[:, swapped] = np.maximum(support[:, swapped], MIRROR_SUPPORT * votes[other].support(points[:, swapped]))

@@ -57,10 +57,10 @@ class Norms:
 
     def spreads_off(self, poses: np.ndarray, joint: int, points: np.ndarray) -> np.ndarray:
         """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
-        first, second = poses[:, self.anchors[joint, :, 0]], poses[:, self.anchors[joint, :, 1]]
-        expected = first + self.ratios[joint] * (second - first)  # (frames, pairs)
-        misses = np.abs(points[:, :, None] - expected[:, None]) / self.misses[joint]
-        return np.nan_to_num(np.fmin.reduce(misses, axis=-1, initial=np.nan))
+        first, second = poses.T[self.anchors[joint].T]
+        expected = first + self.ratios[joint, :, None] * (second - first)  # (pairs, frames)
+        misses = np.abs(points - expected[..., None]) / self.misses[joint, :, None, None]
+        return np.fmax(np.fmin.reduce(misses, axis=0, initial=np.nan), 0)
 
 
 def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:

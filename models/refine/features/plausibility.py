@@ -40,7 +40,7 @@ def pace(predictions: Predictions, motion: Motion, name: str) -> Pace:
     points, confidence = predictions.points[:, index], predictions.confidence[:, index, 0]
     expected = motion.advance(points[:, None])[0][:-1, 0]
     sure = np.append(np.minimum(confidence[1:], confidence[:-1]), 0)
-    moves = np.append(np.nan_to_num(np.abs(points[1:] - expected)), 0) * (sure > 0)
+    moves = np.append(np.fmax(np.abs(points[1:] - expected), 0), 0) * (sure > 0)
     step = predictions.norms.steps[index] + LOCAL * running_median(moves * sure**2, BURST)
     smoothness = 1 / (1 + (moves / (JUMP * step)) ** 4)
     return Pace(*(values.astype(np.float32) for values in (step, smoothness, smoothness * sure)))

@@ -13,6 +13,9 @@ def quantile(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> np.
     """The weighted quantile along the first axis, leaving out NaN; NaN where nothing is left."""
     if not len(values):
         return np.full(values.shape[1:], np.nan)
+    if weights.size == 1:  # equal weights need only a sort, which puts NaN last
+        place = np.ceil(share * np.count_nonzero(values == values, axis=0, keepdims=True)).astype(int) - 1
+        return np.take_along_axis(np.sort(values, axis=0), place, axis=0)[0]
     order = np.argsort(values, axis=0)
     total = np.take_along_axis(np.where(np.isnan(values), 0, weights), order, axis=0).cumsum(axis=0)
     place = (total >= share * total[-1]).argmax(axis=0)

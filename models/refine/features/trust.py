@@ -14,13 +14,14 @@ from pgmtrack.data.keypoints import row_blocks
 SURE = 0.6  # a confidence
 LONGEST_ERROR = 30  # frames
 FARTHEST = 1.5  # body sizes from its usual place, beyond which no pose takes a joint
+NEAR, BRIEF = 0.5, 3  # body sizes and frames, for a tracklet that the file's start or end cuts off
 APART = 3.0  # noises, by which two points must differ for their order to count
 ONE_SIDED = 0.6  # the balance of frames, from 0 to 1, at which a mirror pair has usual sides
 
 
 def jumps(moves: np.ndarray, limit: float) -> np.ndarray:
     """Which of some consecutive complex moves are over the limit and, unlike fast motion, like neither neighbour."""
-    unlike = np.abs(np.diff(moves, prepend=0, append=0))
+    unlike = np.abs(np.diff(np.concatenate([[0], moves, [0]])))
     return (np.abs(moves) > limit) & (np.minimum(unlike[1:], unlike[:-1]) > 0.6 * np.abs(moves))
 
 
@@ -39,9 +40,13 @@ def trusted(
         spreads = norms.spreads_off(points, joint, points[:, joint, None])[rows, 0]
         attached = _attached(points, norms, joint)[rows]
         fitting = np.bincount(tracklets, attached & (spreads < FITS))
-        possible = np.bincount(tracklets, attached & (sided[rows, joint] | (other == joint)))
+        own_side, misses = sided[rows, joint] | (other == joint), spreads * norms.misses[joint, :1].sum() / norms.size
+        possible = np.bincount(tracklets, attached & own_side)
         right = (fitting > min(LONGEST_ERROR, len(rows) / 2)) | (possible > 2 * LONGEST_ERROR)
-        found[rows, joint] = right[tracklets] & (spreads * norms.misses[joint, :1].sum() < FARTHEST * norms.size)
+        # One jump alone may be a step, and nothing shows how long the joint stayed there.
+        cut_off = np.bincount(tracklets, (rows == 0) | (rows == len(points) - 1)) > 0
+        cut_off &= np.bincount(tracklets, own_side) >= BRIEF
+        found[rows, joint] = (right[tracklets] & (misses < FARTHEST)) | (cut_off[tracklets] & (misses < NEAR))
     return found
 
 

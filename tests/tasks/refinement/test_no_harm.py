@@ -70,6 +70,14 @@ def test_a_real_swap_of_a_spread_wing_is_still_undone():
     assert misses(pg.refine(given), truth).max() < 6
 
 
+@pytest.mark.parametrize("frames", [slice(0, 6), slice(-6, None)])
+def test_a_step_near_either_end_of_a_clip_is_kept(frames):
+    poses = walk(60, FLY)
+    poses[frames, 5] += 0.6 * (poses[frames, 0] - poses[frames, 1])
+    fly = keypoints(FLY, poses)
+    assert misses(pg.refine(fly), fly).max() < 3
+
+
 def test_a_rearing_mouse_is_kept():
     poses = walk(300)
     shortening = np.interp(np.arange(300), [120, 130, 170, 180], [1, 0.3, 0.3, 1])[:, None]
