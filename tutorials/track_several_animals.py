@@ -34,6 +34,7 @@ alone = pg.over_time(
         [-(((pg.distance(animal["head"], animal["tail"]) - LENGTH) / 4) ** 2) for animal in animals],
     ),
     [-((pg.distance(part, part.next) / 8) ** 2) for part in parts],
+    [-1.5 * (part.present != part.next.present) for part in parts],
 )
 together = alone + [pg.all_different(animal[part] for animal in animals) for part in truth]
 

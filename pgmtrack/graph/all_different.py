@@ -1,7 +1,9 @@
 """No two variables take the same key. A message is a best matching of the variables to the keys."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from pgmtrack.graph.groups import FactorGroup
 from pgmtrack.graph.kernels.transport import Limits, transport
 
 _AT_MOST_ONE = np.array([0.0, 0.0, -np.inf])
+_MOST_PAIRED_CELLS, _MOST_PAIRED_VARIABLES = 2**20, 64
 _CELLS_PER_ARC = 10  # a matching looks at each state for about as long as a dense product takes for so many cells
 
 
@@ -67,6 +70,20 @@ class AllDifferent(Constraint):
     def quotas(self) -> Quotas:
         return Quotas(self.keys, _AT_MOST_ONE[:2])
 
+    def implied(self) -> list[FactorGroup]:
+        """A table for each pair of variables that can clash, unless those are too many."""
+        if len(self.keys) ** 2 > _MOST_PAIRED_CELLS or len(self.sizes) > _MOST_PAIRED_VARIABLES:
+            return []
+        scopes, tables = defaultdict(list), {}
+        for (a, left), (b, right) in combinations(enumerate(np.split(self.keys, self.starts[1:-1])), 2):
+            clashes = (left[:, None] == right) & (right != NO_KEY)
+            if clashes.any():
+                tables[alike := (clashes.shape, clashes.tobytes())] = clashes
+                scopes[alike].append(self.variables[[a, b]])
+        return [
+            FactorGroup.of(np.array(scopes[alike]), np.where(own, -np.inf, 0)[None]) for alike, own in tables.items()
+        ]
+
     @property
     def counter_cells(self) -> float:
         return 4.0 * float(self.sizes @ self.sizes)
@@ -87,4 +104,10 @@ class AllDifferent(Constraint):
             _, distinct, uses = np.unique(takes.view(f"V{size}").ravel(), return_index=True, return_inverse=True)
             counts = FactorGroup(self.variables[axes[like], None], takes[distinct].astype(np.int64), uses)
             groups += chain_links(counts, before[like], after[like], _AT_MOST_ONE)
-        return Counters(np.full(goes_on.sum(), 2), groups)
+
+        def follow(states: np.ndarray) -> np.ndarray:
+            holders = np.full(self.keys.max() + 2, len(self.sizes))  # the last stands for NO_KEY
+            holders[self.keys[self.starts[:-1] + states[self.variables]]] = np.arange(len(self.sizes))
+            return (holders[keys] <= axes)[goes_on].astype(np.int64)
+
+        return Counters(np.full(goes_on.sum(), 2), groups, follow)

@@ -5,7 +5,7 @@ the counters follow from the variables, so optima, N-best lists and the partitio
 propagation and the dual's bound on such a chain are those of the constraint itself.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +30,7 @@ class Counters(NamedTuple):
 
     sizes: np.ndarray  # of the new variables
     groups: list[FactorGroup]
+    follow: Callable[[np.ndarray], np.ndarray]  # their states, from a feasible assignment to the graph's own variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,10 @@ class Constraint(Factor):
     def counters(self, first: int) -> Counters:
         """Tables that add up to it, with new variables that are numbered from `first`."""
         raise NotImplementedError
+
+    def implied(self) -> list[FactorGroup]:
+        """Small tables on its own variables that forbid only what it does."""
+        return []
 
 
 def counter_states(scores: np.ndarray) -> int:

@@ -4,7 +4,7 @@ Where each condition is about a variable of its own, a message is a dynamic prog
 al. 2010), in time proportional to the variables times the counts that the score tells apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -46,10 +46,12 @@ class Count(Constraint):
         return self._counts is not None
 
     def entries_at(self, states: np.ndarray) -> np.ndarray:
-        total = 0
+        return self.scores[sum(counts.sum(axis=-1) for counts in self._each_condition(states))]
+
+    def _each_condition(self, states: np.ndarray) -> Iterator[np.ndarray]:
+        """For each group, what its conditions add to the sum, (..., conditions)."""
         for group in self.conditions:
-            total += group.tables[(group.uses, *(states[..., axes] for axes in group.scopes.T))].sum(axis=-1)
-        return self.scores[total]
+            yield group.tables[(group.uses, *(states[..., axes] for axes in group.scopes.T))]
 
     def bound(self) -> float:
         return float(self.scores.max())
@@ -99,4 +101,10 @@ class Count(Constraint):
             own = slice(done, done := done + len(group))
             counts = FactorGroup(self.variables[group.scopes], group.tables, group.uses)
             groups += chain_links(counts, before[own], after[own], self.scores)
-        return Counters(np.full(len(ranks) - 1, counter_states(self.scores)), groups)
+        size = counter_states(self.scores)
+
+        def follow(states: np.ndarray) -> np.ndarray:
+            counts = np.concatenate(list(self._each_condition(states[self.variables])))
+            return np.minimum(counts[ranks.argsort()].cumsum()[:-1], size - 1)
+
+        return Counters(np.full(len(ranks) - 1, size), groups, follow)

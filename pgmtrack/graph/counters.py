@@ -3,13 +3,14 @@
 The new variables come last and follow from the others, so an answer maps back by dropping them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import log2
 
 import numpy as np
 
 from pgmtrack.errors import SolverError
-from pgmtrack.graph.constraint import Constraint
+from pgmtrack.graph.constraint import Constraint, Counters
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.groups import FactorGroup
 
@@ -20,8 +21,14 @@ _MOST_CELLS = 2**28
 
 def with_counters(graph: FactorGraph) -> FactorGraph:
     """An equivalent graph without constraints."""
-    if not graph.constraints:
-        return graph
+    return write_counters(graph)[0] if graph.constraints else graph
+
+
+def write_counters(graph: FactorGraph, implied: bool = False) -> tuple[FactorGraph, Callable[[np.ndarray], np.ndarray]]:
+    """`with_counters`, and the function that takes a feasible assignment of the graph to one of the result.
+
+    Tables that are `implied` forbid nothing more, but show a search the clashes sooner. Sums would count them twice.
+    """
     cells = sum(constraint.counter_cells for constraint in graph.constraints)
     if cells > _MOST_CELLS:
         raise SolverError(
@@ -29,6 +36,7 @@ def with_counters(graph: FactorGraph) -> FactorGraph:
             "fewer states, or a count a lower limit. With terms of one variable alone, no tables are needed."
         )
     count, sizes, groups = len(graph.variables), [np.empty(0, np.int64)], list[FactorGroup]()
+    chains = list[Counters]()
     for constraint in graph.constraints:
         if np.log2(constraint.sizes).sum() <= log2(_WHOLE_CELLS) and len(constraint.sizes) <= log2(_WHOLE_CELLS):
             groups.append(FactorGroup.of(constraint.variables[None], constraint.table()[None]))
@@ -36,11 +44,13 @@ def with_counters(graph: FactorGraph) -> FactorGraph:
         counters = constraint.counters(count)
         count += len(counters.sizes)
         sizes.append(counters.sizes)
-        groups += counters.groups
-    return replace(
+        groups += [*counters.groups, *(constraint.implied() if implied else ())]
+        chains.append(counters)
+    written = replace(
         graph,
         variables=graph.variables.with_field(COUNTERS, np.concatenate(sizes)),
         tables=graph.tables.with_groups([replace(group, tables=group.tables.astype(graph.dtype)) for group in groups]),
         factors=tuple(factor for factor in graph.factors if not isinstance(factor, Constraint)),
         source=None,
     )
+    return written, lambda states: np.concatenate([states, *(counters.follow(states) for counters in chains)])

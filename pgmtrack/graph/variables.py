@@ -112,6 +112,11 @@ class Variables:
         """Each variable's largest score, from the scores of all states, in float64."""
         return np.maximum.reduceat(scores, self.starts[:-1]).astype(np.float64)
 
+    def favourites(self, scores: np.ndarray) -> np.ndarray:
+        """Each variable's best state, from the scores of all states."""
+        tops = np.flatnonzero(scores == self.totals(scores).repeat(self.sizes))
+        return tops[tops.searchsorted(self.starts[:-1])] - self.starts[:-1]
+
     @cached_property
     def _indices(self) -> dict[Hashable, int | np.ndarray]:
         listed = () if isinstance(self._plain, SeriesNames) else self._plain

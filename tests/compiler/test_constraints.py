@@ -138,3 +138,10 @@ def test_a_count_of_hundreds_on_a_chain_is_solved_without_its_table():
     graph = pg.bind(pg.Model(scores * x, pg.require(pg.count(x[1:] != x[:-1]) <= 1)))
     heads = np.append(0, scores.cumsum())
     assert pg.solve(graph).score == pytest.approx(max(heads.max(), (scores.sum() - heads).max()))
+
+
+@pytest.mark.parametrize("solver", ["auto", "dual"])
+def test_a_search_that_is_stopped_at_once_keeps_a_large_constraint(solver):
+    x, scores = pg.Field("x", 14, 14), np.random.default_rng(3).normal(size=(14, 14))
+    graph = pg.bind(pg.Model(pg.constant(scores)[..., x], pg.constant(scores)[x[1:], x[:-1]], pg.all_different(x)))
+    assert sorted(pg.solve(graph, solver, step_limit=0).states) == list(range(14))

@@ -69,3 +69,12 @@ def test_its_counters_keep_the_marginals_and_the_partition_function(cases, monke
             weights = np.exp(table)
             assert found.log_z == pytest.approx(np.log(weights.sum()))
             assert np.allclose(found[0], weights.reshape(len(table), -1).sum(axis=1) / weights.sum())
+
+
+def test_its_counters_follow_from_a_feasible_assignment(cases, monkeypatch):
+    monkeypatch.setattr(counters, "_WHOLE_CELLS", 1)
+    for factor, table in cases:
+        plain = pg.from_tables(factor.shape, [])
+        graph, extend = counters.write_counters(pg.FactorGraph(plain.variables, plain.tables, (factor,)), implied=True)
+        for states in np.argwhere(table > -np.inf)[::5]:
+            assert pg.score(graph, extend(states)) == table[tuple(states)]

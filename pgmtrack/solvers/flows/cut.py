@@ -94,7 +94,7 @@ class Cut:
             lowest, highest = self._states(own & ~negated), self._states(own | ~negated)
         best.offer(lowest)
         if best.score == -inf:  # a cut that is unfinished or undecided may have met a forbidden state
-            best.offer(self.pairwise.favourites())
+            best.offer(best.graph.variables.favourites(self.pairwise.unary))
         # Flows are as large as the pairwise scores, and so is their rounding. Past the tolerance, nothing is proved.
         rounding = _EPSILON * self.pairwise.largest
         is_sound = max_flow.is_done(trees) and (

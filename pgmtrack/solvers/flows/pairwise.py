@@ -37,12 +37,6 @@ class Pairwise:
     def __len__(self) -> int:
         return sum(map(len, self.groups))
 
-    def favourites(self) -> np.ndarray:
-        """Each variable's best state by its unary scores."""
-        variables = self.graph.variables
-        tops = np.flatnonzero(self.unary == variables.totals(self.unary).repeat(variables.sizes))
-        return tops[tops.searchsorted(variables.starts[:-1])] - variables.starts[:-1]
-
     @cached_property
     def largest(self) -> float:
         """The size of the largest pairwise score."""
