@@ -112,6 +112,7 @@ def _inside(folder: Path) -> list[Path]:
     """A file that was cut inside its header looks like any other table, so say which were left out."""
     files = keypoint_files(folder)
     known = {*files, *(path for file in files for path in Companions.of(file))}
+    known |= {file.with_suffix(".csv") for file in files if file.suffix == ".h5"}  # DeepLabCut's second copy
     others = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path not in known)
     warn_of_left_out(folder, others, "as no known kind of keypoints")
     return files
