@@ -22,6 +22,7 @@ class Pyramid:
     steps: np.ndarray  # (levels, 2), pixels per cell
 
     def __post_init__(self) -> None:
+        vars(self)["_tensors"] = [level for level in self.maps if hasattr(type(level), "detach")]  # for a Layer
         vars(self).update(
             maps=tuple(map(as_array, self.maps)), origins=as_array(self.origins), steps=as_array(self.steps)
         )

@@ -42,6 +42,7 @@ class States(Mapping[str, np.ndarray]):
 
     def __init__(self, **columns: ArrayLike) -> None:
         self._columns = _padded(columns)
+        self._tensors = {name: own for name, own in columns.items() if hasattr(type(own), "detach")}  # for a Layer
         shapes = {name: column.shape for name, column in self._columns.items()}
         if any(len(shape) < 2 for shape in shapes.values()) or len({shape[1] for shape in shapes.values()}) != 1:
             raise ModelError(f"States needs columns shaped (frames, states, ...), with equally many states: {shapes}.")
