@@ -119,8 +119,10 @@ class Marginals(Mapping[Any, np.ndarray]):
             raise InputError("joint takes the variables to combine, as in joint(a, b).")
         indices, lags = [self.variables.find(key) for key in variables], [_lag(key) for key in variables]
         if last := max(lags):
-            if not all(np.ndim(own) == 1 and np.size(own) > last for own in indices):
+            if not all(np.ndim(own) == 1 for own in indices):
                 raise InputError("A variable's .next goes with whole variables over time, as in joint(x, x.next).")
+            if np.size(indices[0]) <= last:
+                return np.empty((0, *(self.variables.sizes[own].max() for own in indices)))
             indices = [np.asarray(own)[lag : lag - last or None] for own, lag in zip(indices, lags, strict=True)]
         try:
             scopes = np.stack(np.broadcast_arrays(*indices), axis=-1)

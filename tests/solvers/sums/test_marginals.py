@@ -105,3 +105,9 @@ def test_a_variable_and_its_next_give_the_joint_of_every_step():
     expected = [(np.linalg.matrix_power(step, frame).mean(axis=0) * step.T).T for frame in range(3)]
     assert found.joint(state, state.next) == pytest.approx(np.array(expected))
     assert found.joint(("state", 2), ("state", 1)) == pytest.approx(expected[1].T)
+
+
+def test_one_frame_has_no_step_to_give_a_joint_of():
+    state = pg.Variable("state", 3)
+    model = pg.over_time(pg.Model(pg.per_frame(np.zeros((1, 3)))[state]), pg.constant(np.eye(3))[state, state.next])
+    assert pg.marginals(pg.bind(model)).joint(state, state.next).shape == (0, 3, 3)
