@@ -75,7 +75,8 @@ def with_pgmax(given: dict[str, np.ndarray], expected: np.ndarray) -> tuple[np.n
         source, result = Path(folder, "graph.npz"), Path(folder, "result.npz")
         np.savez(source, expected=expected, error=AGREEMENT, **given)
         script = Path(__file__).with_name("pgmax_peer.py")
-        subprocess.run([os.environ["PGMAX_PYTHON"], script, source, result], check=True)
+        flags = {"XLA_FLAGS": "--xla_cpu_use_thunk_runtime=false"}  # JAX's newer runtime is far slower at scatters
+        subprocess.run([os.environ["PGMAX_PYTHON"], script, source, result], check=True, env=os.environ | flags)
         with np.load(result) as found:
             return found["marginals"], float(found["seconds"]), int(found["iterations"])
 

@@ -74,15 +74,16 @@ def find_route(graph: FactorGraph, ordering: Callable[[FactorGraph], Order] = be
         inner, forest, sliced = restricted.graph, span(restricted.graph), restricted
     if not forest.loops:
         return Route(graph, sliced, forest, None)
-    return Route(graph, sliced, forest, with_tables(_hopeless_part(inner, forest) or ordering(inner), inner))
+    order = _hopeless_part(inner, forest, _PART // 4) or _hopeless_part(inner, forest, _PART) or ordering(inner)
+    return Route(graph, sliced, forest, with_tables(order, inner))
 
 
-def _hopeless_part(graph: FactorGraph, forest: Forest) -> Order | None:
+def _hopeless_part(graph: FactorGraph, forest: Forest, part: int) -> Order | None:
     """An order that begins with a neighbourhood of a large graph, if that alone is far too wide; else None."""
     (starts, variables), sizes = graph.scopes, graph.variables.sizes
-    if len(sizes) < 4 * _PART:
+    if len(sizes) < 4 * part:
         return None
-    near = np.unique(variables[starts[forest.steps[:_PART, 0], None] + np.arange(2)])  # the steps are breadth first
+    near = np.unique(variables[starts[forest.steps[:part, 0], None] + np.arange(2)])  # the steps are breadth first
     slots = np.flatnonzero(np.isin(variables, near))
     own_starts = np.unique(slots.searchsorted(starts))
     scopes = Tables(

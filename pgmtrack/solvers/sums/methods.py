@@ -22,6 +22,8 @@ from pgmtrack.solvers.sums.propagation import Effort, Propagation
 from pgmtrack.solvers.sums.reweighting import Reweighted
 
 _EXACT_STEPS, _EXACT_SWEEPS = 2**28, 100  # "approximate" is exact within so many steps, plus those of so many sweeps
+_TOLERANCE = 1e-4  # of "approximate", far below the error of the messages themselves
+_RESTARTED_STEPS = 2**19  # in a graph whose sweep takes more, modes are local, and one restart says little of them
 _BETTER_ORDER = 16  # the factor in steps that trying more orders may gain
 _DOUBTED = 0.1  # a probability, as a share of its variable's highest
 _SLIGHT = 10.0  # a mode whose log Z is this far below the best one's is dropped
@@ -48,20 +50,24 @@ def _gibbs(graph: FactorGraph, effort: Effort, start: np.ndarray | None = None) 
 def _approximate(graph: FactorGraph, effort: Effort) -> Found:
     """Exact if that is quick, and otherwise messages; or samples near the best assignment, if messages don't rest.
 
-    Messages rest in one mode. To find others, they start again from the best assignment, and from the runners-up.
+    Messages rest in one mode. To find others, they start again from each variable's runner-up state; and, if that
+    ends elsewhere, from the best assignment.
     """
     budget = effort.budget
     steps = min(_EXACT_STEPS + _EXACT_SWEEPS * message_steps(graph), budget.seconds * _EXACT_STEPS)
     route = find_route(graph, partial(_promising_order, steps))
     if not route.order or (route.order.steps <= steps and 2 * route.order.memory <= budget.memory):
         return exact_marginals(route, replace(budget, seconds=inf))
+    effort = replace(effort, tolerance=_TOLERANCE) if effort.tolerance is None else effort
     runs = [Propagation(graph, budget).run(effort)]
     variables, found = graph.variables, runs[0].probabilities()
-    best = None if budget.over else short_search(graph, budget)
-    others = np.where(found == variables.totals(found).repeat(variables.sizes), -1, found)
-    for start in (best, likeliest(variables, others)):
-        if start is not None and not budget.over and _doubts(graph, found, start):
-            runs.append(Propagation(graph, budget).run(effort, start))
+    others = likeliest(variables, np.where(found == variables.totals(found).repeat(variables.sizes), -1, found))
+    if message_steps(graph) <= _RESTARTED_STEPS and not budget.over and _doubts(graph, found, others):
+        runs.append(Propagation(graph, budget).run(effort, others))
+    is_settled = all(run.converged for run in runs) and np.abs(runs[-1].probabilities() - found).max() < _DOUBTED
+    best = None if is_settled or budget.over else short_search(graph, budget)
+    if best is not None and not budget.over and _doubts(graph, found, best):
+        runs.append(Propagation(graph, budget).run(effort, best))
     if resting := [run for run in runs if run.converged]:
         return _weighed(graph, resting, effort)
     if best is None or budget.over or effort.sweeps:
