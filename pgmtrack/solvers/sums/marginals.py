@@ -1,5 +1,6 @@
 """`Marginals`: the answer to "how sure?", whichever method gave it."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.budget import MEMORY_LIMIT, in_bytes
 from pgmtrack.solvers.sums.joints import Joints, log_joint
 
+_SILENT_STATES = 10**6  # further runs of a method over more states than this in all are announced
 _UNLIKELY = 1e-16  # a state with less probability than this shows in no joint
 
 
@@ -154,6 +156,10 @@ class Marginals(Mapping[Any, np.ndarray]):
             return found.sum(axis=0) if pooled else found
         if (known := self._joints.of(scopes, pooled)) is not None:
             return known
+        runs = len(scopes) * np.sort(self.variables.sizes[scopes[0]])[:-1].prod(dtype=float)
+        if runs * len(self.probabilities) > _SILENT_STATES:
+            notice = f"These variables share no factor, so their joints take up to {runs:,.0f} more runs of the method."
+            print(notice, "Ctrl-C stops. Ask about fewer frames, or count in samples.", file=sys.stderr, flush=True)
         each = np.array([self.joints(scope[None], True) if len(scopes) > 1 else self._apart(scope) for scope in scopes])
         return each.sum(axis=0) if pooled else each
 
