@@ -21,6 +21,7 @@ from pgmtrack.graph.arrays import as_array, is_array
 LEAD = 3  # axes of a field before its item's
 LONGEST_UNROLLED = 16  # entries of an item; beyond this a loop over them is the quicker
 _NUMBERS = (float, int)
+_CLIP = ". An index must be in range even in a branch that pg.where does not take, so pg.clip it"
 
 
 def item_shape(node: Node, value: Any) -> tuple[int, ...]:
@@ -44,7 +45,7 @@ def numeric(node: Node, value: Any) -> Any:
     """A value as a Python number or an array, for arithmetic."""
     if isinstance(value, _NUMBERS):
         return value
-    array = as_array(value) if is_array(value) else None
+    array = value if type(value) is np.ndarray else as_array(value) if is_array(value) else None
     if array is None or array.dtype.kind not in "biuf":
         found = type(value).__name__ if array is None else f"array of {array.dtype}"
         raise ModelError(f"{printing.text(node)} is a {found}, where a term needs numbers. Pass it through a feature.")
@@ -208,7 +209,7 @@ def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
         if given.ndim > LEAD or (given.dtype.kind == "f" and (whole != given).any()):
             raise IndexError(f"{printing.text(arg)} must be one whole number")
         if whole.view(np.uintp).max(initial=0) >= size:  # unsigned, a negative index is too large as well
-            raise IndexError(f"{printing.text(arg)} runs from {whole.min()} to {whole.max()}")
+            raise IndexError(f"{printing.text(arg)} runs from {whole.min()} to {whole.max()}{_CLIP}")
         index.append(whole)
     return tuple(index)
 

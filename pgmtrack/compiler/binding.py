@@ -114,9 +114,10 @@ def _graph(model: Model, shared: Evaluator) -> FactorGraph:
         variables = variables.with_field(name, np.broadcast_to(shared.domain(node).count, field_shape(node, shared)))
     bound = Bound(model, replace(shared, frames=frames), variables.fields)
 
-    def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int]]:
+    def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int], float]:
         builder = FactorBuilder(bound.evaluator, model, chosen if sizes.all() else (), np.dtype(dtype))
-        return FactorGraph(variables, builder.tables(), tuple(builder.factors), bound), builder.probed()
+        graph = FactorGraph(variables, builder.tables(), tuple(builder.factors), bound)
+        return graph, builder.probed(), builder.largest
 
     with suppress(ScoreError):  # float64 may hold it, or else says the same
         if single and not collective and storage_serves(*(built := build(structure(model).groups, np.float32))):

@@ -74,6 +74,11 @@ def column_field(variable: Node, domain: States, name: str) -> np.ndarray:
         return np.arange(domain.count)[None, None]
     if name == PRESENT:
         return np.ones((1, 1, 1), bool)
+    if name == "xy" and ("x" in domain or "y" in domain):
+        raise ModelError(
+            f'In a term, .x and .y are the entries of a column xy, which "{variable.data.name}" lacks. '
+            "Give xy=np.stack([x, y], axis=-1) in place of the columns x and y, or name them otherwise."
+        )
     raise ModelError(unknown(f'column of "{variable.data.name}" called', name, [*domain, "state", "type"]))
 
 

@@ -12,7 +12,7 @@ from pgmtrack.compiler import domains
 from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric
 from pgmtrack.compiler.forms import call_form
 from pgmtrack.compiler.generated import Filled, slot_array
-from pgmtrack.compiler.precision import LARGEST_OFFSET, sample
+from pgmtrack.compiler.precision import correlation_serves
 from pgmtrack.compiler.structure import Template
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Member, Node, outside_domains, walk
@@ -172,13 +172,11 @@ class Evaluator:
 
 
 def _correlated(grid: Grid, templates: np.ndarray) -> np.ndarray:
-    """In the precision of the maps, unless they have an offset whose products would swamp the differences."""
+    """In the precision of the maps, unless that would lose the differences between the responses."""
     responses, maps = grid.responses(templates), grid.pyramid.maps
-    if responses.dtype == np.float32 and responses.size:
-        products = np.abs(sample(maps[0])).max() * np.linalg.norm(templates[0])
-        if products > LARGEST_OFFSET["f"] * np.ptp(sample(responses[0])) > 0:
-            wide = replace(grid.pyramid, maps=tuple(level.astype(float) for level in maps))
-            return Grid(wide, grid.size).responses(templates)
+    if responses.dtype == np.float32 and responses.size and not correlation_serves(maps, templates, responses):
+        wide = replace(grid.pyramid, maps=tuple(level.astype(float) for level in maps))
+        return Grid(wide, grid.size).responses(templates)
     return responses
 
 

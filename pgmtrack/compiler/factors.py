@@ -15,11 +15,12 @@ from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.compiler.forms import Form, Shape, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
 from pgmtrack.compiler.intervals import Interval, interval
-from pgmtrack.compiler.precision import Samples, arithmetic_serves, sample
+from pgmtrack.compiler.precision import Samples, arithmetic_serves, largest_finite, sample
 from pgmtrack.compiler.quadratics import Quadratic
 from pgmtrack.compiler.structure import Group, frame_scopes
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import Member
+from pgmtrack.errors import InfeasibleError
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.spring import Spring
@@ -49,6 +50,8 @@ class FactorBuilder:
     factors: list[Factor] = field(default_factory=list)
     _packed: list[tuple[np.ndarray, Shape, _Entries]] = field(default_factory=list)
     _firsts: list[int] = field(default_factory=list)  # where each group begins in `factors`
+    _intervals: dict[Form, Interval] = field(default_factory=dict)
+    largest: float = 0  # in float32, a bound on the size of every finite score so far; of springs, every coefficient
 
     def __post_init__(self) -> None:
         self._index = {name: index for index, name in enumerate(self.model.variables)}
@@ -61,7 +64,12 @@ class FactorBuilder:
                 self._forbid_padding(Member(name), np.tile(padding_scores(domain), variable.data.types))
 
     def _forbid_padding(self, member: Member, scores: np.ndarray) -> None:
-        scores = scores if self.model.time == "series" else scores.min(axis=0, keepdims=True)
+        if self.model.time != "series":
+            scores = scores.min(axis=0, keepdims=True)
+        elif (empty := np.flatnonzero(scores.max(axis=1) < 0)).size:
+            raise InfeasibleError(
+                f'"{member.name}" has no candidate in frame {empty[0]}. If it may be absent, declare it optional=True.'
+            )
         self._store((member,), len(scores), scores.astype(self.dtype))
 
     def _count(self, group: Group) -> int:
@@ -88,8 +96,24 @@ class FactorBuilder:
         """The small tables. Generated ones are computed only now, straight into their place."""
         tables, start = Tables.blank([(scopes, shape) for scopes, shape, _ in self._packed], self.dtype), 0
         for _, shape, source in self._packed:
-            _write(source, tables.values[start : (start := start + math.prod(shape))].reshape(shape))
+            written = _write(source, tables.values[start : (start := start + math.prod(shape))].reshape(shape))
+            if tables.values.size >= WORTH_FLOAT32:
+                self._measure(source, written)
+        if tables.values.size < WORTH_FLOAT32:
+            self._measure(tables.values)
         return tables
+
+    def _measure(self, source: _Entries, written: np.ndarray | None = None) -> None:
+        """Count some scores in `largest`. Those of forms are read only if they were written and have no known bound."""
+        if self.dtype != np.float32:
+            return
+        if isinstance(source, np.ndarray):
+            size = largest_finite(source)
+        else:
+            size = sum(self._interval(own.form).largest for own in source)
+            if written is not None and (size == math.inf or any(own.dtype != np.float32 for own in source)):
+                size = largest_finite(written)
+        self.largest = max(self.largest, size)
 
     def probed(self) -> list[int]:
         """A few frames' factors from each group, numbered as in the graph."""
@@ -108,6 +132,7 @@ class FactorBuilder:
             self._packed.append((frame_scopes(self._index, scope, count), shape, source))
             return
         tables = source if isinstance(source, np.ndarray) else _write(source, np.empty(shape, self.dtype))
+        self._measure(source, tables)
         self.factors += [Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))]
 
     def _summed(self, values: Evaluator | Selection, group: Group) -> np.ndarray:
@@ -186,6 +211,7 @@ class FactorBuilder:
         found = found[:count]
         if not (np.isfinite(found[..., 1:]).all() and found.max() < np.inf):
             raise invalid_score(spring.term)
+        self._measure(found)
         found = found + np.zeros((*(variable.data.types for variable in variables), 1))
         for t, (first, second) in enumerate(self._scope_list(spring.scope, count)):
             self.factors.append(Spring((first, second), (a, b), found[t % len(found)], self.dtype))
@@ -208,12 +234,15 @@ class FactorBuilder:
         found = [kind for kind in kinds if kind]
         if len(found) < len(kinds) or not np.array_equal(rows, columns):
             return False
+        self._measure(rows)
         for t, (a, b) in enumerate(self._scope_list(group.scope, count)):
             self.factors.append(replace(found[t % len(found)], variables=(a, b)))
         return True
 
     def _interval(self, form: Form) -> Interval:
-        return interval(form, [self.evaluator.field(filler) for filler in form.fillers], self.evaluator.frames)
+        if form not in self._intervals:
+            self._intervals[form] = interval(form, list(map(self.evaluator.field, form.fillers)), self.evaluator.frames)
+        return self._intervals[form]
 
     def _filled(self, form: Form, group: Group, sizes: tuple[int, ...]) -> Filled:
         """To be computed in float64, unless float32 saves much time and provably does no harm."""
@@ -227,6 +256,7 @@ class FactorBuilder:
         if group.costly and count == 1 and cells * forms[-1].cost > WORTH_BOUNDING:
             ceiling = self._interval(group.costly[0]).ceiling
             if ceiling < math.inf:
+                self._measure(forms[-1:])
                 self.factors.append(Generated(self._scope_list(group.scope, 1)[0], forms.pop(), 0, ceiling, self.dtype))
         distinct = min(count, self._distinct_frames(group))
         # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
@@ -234,6 +264,7 @@ class FactorBuilder:
         if forms and cells * distinct <= room:
             self._store(group.scope, count, forms, (distinct, *sizes))
         else:
+            self._measure(forms)
             for t, scope in enumerate(self._scope_list(group.scope, count)):
                 self.factors += [Generated(scope, filled, t, math.inf, self.dtype) for filled in forms]
 

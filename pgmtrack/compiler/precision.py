@@ -1,7 +1,8 @@
-"""Whether rounding is small beside the differences between a graph's scores, judged from a sample of each factor.
+"""Whether rounding is small beside the differences between a graph's scores.
 
 Rounding grows with the size of a score, and does harm when that size is not itself a difference: an offset that all
-the entries of a factor share, or a penalty that dwarfs the differences among the entries that pay it.
+the entries of a factor share, or a penalty that dwarfs the differences among the entries that pay it. The typical
+difference comes from a sample of each factor. The largest score never does, since one entry may be all that is allowed.
 """
 
 import math
@@ -18,6 +19,7 @@ from pgmtrack.graph.spring import Spring
 # In units of the typical difference between a factor's scores.
 LARGEST_OFFSET = {"f": 16, "d": 1e7}  # by precision. In float32, a score of this size is rounded by 1e-6.
 _LARGEST_PENALTY = 1e3
+_LARGEST_SCORE = 1e4  # even at the foot of an even slope
 _LARGEST_ERROR = 1e-5  # of a term's arithmetic, at worst, and about ten times its usual error
 
 _SAMPLED, _CHEAP = 64, 4096  # entries of a factor
@@ -32,6 +34,20 @@ def arithmetic_serves(term: Interval, difference: float) -> bool:
 
 def sample(table: np.ndarray) -> np.ndarray:
     return table.flat[(_FRACTIONS * table.size).astype(int)]
+
+
+def largest_finite(values: np.ndarray) -> float:
+    """The largest size of any entry that is not -inf."""
+    low = values.min(initial=0)
+    return float(max(values.max(initial=0), -(low if low > -np.inf else values.min(initial=0, where=values > low))))
+
+
+def correlation_serves(maps: Sequence[np.ndarray], templates: np.ndarray, responses: np.ndarray) -> bool:
+    """Whether float32 will do, or the maps have an offset or an outlier whose products swamp the differences."""
+    gain, some = np.linalg.norm(templates[0]), sample(responses[0])
+    offset = np.abs(sample(maps[0])).max() * gain > LARGEST_OFFSET["f"] * np.ptp(some) > 0
+    largest = max(max(level.max(initial=0), -level.min(initial=0)) for level in maps)
+    return not offset and largest * gain <= _LARGEST_PENALTY * Samples(some[None]).difference()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +79,8 @@ class Samples:
         return float(spreads[(len(spreads) - 1) // 2]) if len(spreads) else math.inf
 
 
-def storage_serves(graph: FactorGraph, probed: Sequence[int]) -> bool:
-    """Whether the graph's precision holds the differences between its scores, to judge by the `probed` factors."""
+def storage_serves(graph: FactorGraph, probed: Sequence[int], largest: float) -> bool:
+    """Whether the graph's precision holds the differences within the `probed` factors, beside its `largest` score."""
     numbers, limit = np.sort(np.array(probed, int)), LARGEST_OFFSET[graph.dtype.char]
     samples, arities = Samples(_sampled(graph, numbers)), np.diff(graph.scopes[0])[numbers]
     difference = min(samples.difference(), samples.difference(arities == 1))
@@ -73,7 +89,8 @@ def storage_serves(graph: FactorGraph, probed: Sequence[int]) -> bool:
     tops, ranges = samples.ordered[:, 0], samples.gaps.sum(axis=1)
     if graph.dtype == np.float32:
         penalties = np.where(samples.gaps[:, 0] > 0.9 * ranges, ranges, 0) + np.where(arities == 0, abs(tops), 0)
-        if (penalties > _LARGEST_PENALTY * difference).any():
+        unseen = largest if largest > 10 * ranges.max(initial=0) else 0
+        if penalties.max(initial=unseen) > _LARGEST_PENALTY * difference or largest > _LARGEST_SCORE * difference:
             return False
     # A sample may miss a factor's best entries by far. An offset is confirmed on the whole, if that is cheap or likely.
     reach = np.where(graph.cells[numbers] > _CHEAP, 4 * ranges, 0)

@@ -83,6 +83,8 @@ class Expr:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Expr":
         op = _NUMPY_ALIASES.get(ufunc.__name__, ufunc.__name__)
+        if op == "square" and method == "__call__" and not options:
+            return self**2
         if method != "__call__" or options or (op not in ELEMENTWISE and op != "dot"):
             raise ModelError(
                 f"np.{ufunc.__name__} can't be applied to {self}. Write it as a @pg.feature or a @pg.kernel."
@@ -184,6 +186,7 @@ class Expr:
 
 
 NUMPY_FUNCTIONS: dict[Any, Callable[..., Expr]] = {  # `functions` adds to these
+    np.sum: Expr.sum,
     np.max: Expr.max,
     np.amax: Expr.max,
     np.min: Expr.min,

@@ -89,7 +89,7 @@ def arccos(value: Any) -> Expr:
     return apply("arccos", value)
 
 
-NUMPY_FUNCTIONS.update({np.clip: clip, np.cross: cross, np.dot: matmul})
+NUMPY_FUNCTIONS.update({np.clip: clip, np.cross: cross, np.dot: matmul, np.where: where, np.linalg.norm: norm})
 
 
 def exp(value: Any) -> Expr:

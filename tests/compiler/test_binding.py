@@ -123,3 +123,4 @@ def test_tensors_go_wherever_arrays_do():
         return pg.solve(pg.bind(pg.Model(pg.weight("w", 2)[0] * a.score, *terms), {"w": gains}, maps=maps)).score
 
     assert best(lambda values: torch.tensor(values, requires_grad=True)) == best(np.asarray)
+    assert best(lambda values: torch.tensor(values.round()).bfloat16()) == best(lambda values: values.round())

@@ -194,6 +194,40 @@ def test_a_float32_column_does_not_round_a_constant_table(large):
     np.testing.assert_array_equal(pg.bind(pg.Model(a.score, pg.constant(table)[a, b])).factor(1).table(), table)
 
 
+@pytest.mark.parametrize("penalty", [1e4, 1e8])
+@pytest.mark.parametrize("way", ["table", "computed", "unstored", "one frame", "steps", "spring"])
+def test_a_penalty_that_no_sample_would_meet_takes_the_graph_to_float64(way, penalty, monkeypatch):
+    score = np.random.default_rng(0).normal(size=(1, 40)).astype(np.float32)
+    a, b = (pg.Variable(name, pg.States(score=score)) for name in "ab")
+    table = np.random.default_rng(1).normal(size=(40, 40))
+    table[1, 1:3] = -penalty + np.array(
+        [0, 1e-4]
+    )  # constraints may leave only these two, which float32 can't tell apart
+    if way == "unstored":
+        monkeypatch.setattr(factors, "PACKED", 1)
+    if way == "spring":
+        cells = pg.grid(score.reshape(5, 8))
+        c, d = pg.Variable("c", cells, types=40), pg.Variable("d", cells, types=40)
+        term = np.ones((1, 1, 1)) @ pg.patch(c) + pg.constant(table)[c.type, d.type] - pg.norm(pg.offset(c, d)) ** 2
+    elif way == "one frame":
+        term = pg.per_frame(np.where(np.arange(20)[:, None] == 1, table[1], table[0]).astype(np.float32))[a.state]
+    elif way == "steps":
+        term = -penalty * abs(a.state - b.state)
+    else:
+        term = pg.constant(table)[a.state, b.state] * 1 if way != "table" else pg.constant(table)[a.state, b.state]
+    model = pg.Model(a.score, b.score, term)
+    assert pg.bind(pg.over_time(model) if way == "one frame" else model).dtype == np.float64
+
+
+@pytest.mark.parametrize("outlier", [-1e9, -np.inf])
+def test_an_outlier_in_a_map_does_not_swamp_its_neighbours(outlier):
+    cells = np.random.default_rng(0).normal(size=(40, 40, 8)).astype(np.float32)
+    cells[21, 21], template = outlier, np.random.default_rng(1).uniform(size=(3, 3, 8))
+    graph = pg.bind(pg.Model(template @ pg.patch(pg.Variable("a", pg.grid(cells, size=(3, 3))))))
+    windows = np.lib.stride_tricks.sliding_window_view(cells, (3, 3, 8))
+    np.testing.assert_allclose(table_of(graph), (windows * template).sum(axis=(2, 3, 4, 5)).ravel(), 1e-9, 1e-4)
+
+
 def test_a_template_is_not_swamped_by_the_offset_of_its_map():
     rng = np.random.default_rng(0)
     cells, template = (1e6 + rng.normal(size=(6, 7, 1))).astype(np.float32), np.array([[[0.3], [-0.1], [-0.2]]])

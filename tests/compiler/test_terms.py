@@ -41,6 +41,7 @@ TERMS = {
     "limb": lambda m, a, b: -((m.distance(a, b) - 3) ** 2) / 7,
     "capped": lambda m, a, b: -m.minimum(abs(a.xy - b.xy).sum(), 4) + m.exp(-(m.distance(a, b) ** 2) / 9),
     "hidden": lambda m, a, b: m.where(a.hidden | b.hidden, -1.5, m.log(1 + m.norm(a.gappy - b.gappy))),
+    "as in NumPy": lambda m, a, b: np.where(a.hidden, np.sum(np.square(a.xy - b.xy)), np.linalg.norm(b.xy)),
     "hard": lambda m, a, b: m.require((a.xy[0] <= b.xy[0] + 2) & ~(a.kind == b.kind)),
     "exact ratio": lambda m, a, b: m.require((a.kind - b.kind) * 49 / 49 >= 1),
     "parallel": lambda m, a, b: m.require(a.xy[0] * (b.xy[1] * 0 + a.xy[1]) - a.xy[1] * (b.xy[0] * 0 + a.xy[0]) == 0),

@@ -181,5 +181,5 @@ def test_a_frame_without_candidates_leaves_an_optional_variable_absent():
         model = pg.Model(spot.score)
         solution = pg.solve(pg.bind(model if isinstance(spot, pg.Field) else pg.over_time(model)))
         assert (solution.score, solution[spot].present.tolist()) == (5, [True, False, True])
-    with pytest.raises(pg.InfeasibleError):
+    with pytest.raises(pg.InfeasibleError, match=r'"wrist" has no candidate in frame 1.*optional=True'):
         pg.solve(pg.bind(pg.over_time(pg.Model(wrist.score)), wrist=states))
