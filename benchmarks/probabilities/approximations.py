@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from benchmarks.measure import print_table, seconds
 from benchmarks.solvers.instances import Instance, spatiotemporal
 
 SEEDS = range(1000, 1005)
-AGREEMENT = 1e-3  # in mean total variation: a peer stops once it is this near our answer; we run to our own tolerance
+AGREEMENT = 1e-3  # in mean total variation: each side stops once it is this near the resting point
 
 
 def variation(a: np.ndarray, b: np.ndarray, variables: int) -> float:
@@ -85,9 +86,10 @@ def speed(frames: int) -> Iterator[tuple[object, ...]]:
     instance = spatiotemporal(SEEDS[0], noisy=True, frames=frames)
     graph = pg.from_tables(*instance)
     bp, best = (partial(pg.marginals, graph, method) for method in ("bp", "approximate"))
-    ours = seconds(bp, best, lambda: bp().log_z_bounds, repeats=2)
     expected = bp().probabilities.reshape(len(graph.variables), -1)
     assert variation(best().probabilities, expected, len(expected)) < AGREEMENT
+    fewest = next(n for n in count(1) if variation(bp(sweeps=n).probabilities, expected, len(expected)) < AGREEMENT)
+    ours = seconds(partial(bp, sweeps=fewest), best, lambda: bp().log_z_bounds, repeats=2)
     for name, peer in {"NumPy": with_numpy, **({"PGMax": with_pgmax} if "PGMAX_PYTHON" in os.environ else {})}.items():
         found, theirs, iterations = peer(arrays(instance), expected)
         assert variation(found, expected, len(expected)) < AGREEMENT
@@ -107,7 +109,16 @@ def main() -> None:
         "ms",
     ]
     print_table(header, accuracy())
-    header = ["Variables", "Peer", "bp, ms", "approximate", "bp with bounds", "Peer", "Ratio, bp", "approximate"]
+    header = [
+        "Variables",
+        "Peer",
+        "bp stopped alike, ms",
+        "approximate, by default",
+        "bp with bounds",
+        "Peer",
+        "Ratio, bp",
+        "approximate",
+    ]
     print_table(header, [row for frames in (30, 300) for row in speed(frames)])
 
 
