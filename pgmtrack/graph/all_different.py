@@ -86,7 +86,7 @@ class AllDifferent(Constraint):
 
     @property
     def counter_cells(self) -> float:
-        return 4.0 * float(self.sizes @ self.sizes)
+        return 4.0 * float(self.sizes @ self.sizes)  # a link of 2 x states x 2 for each state
 
     def counters(self, first: int) -> Counters:
         """For each key, a chain along the variables that can take it."""

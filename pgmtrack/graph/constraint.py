@@ -79,7 +79,7 @@ class Constraint(Factor):
 
     @property
     def counter_cells(self) -> float:
-        """About how many entries its `counters` store."""
+        """About how many entries the tables of its `counters` have, stored or shared."""
         raise NotImplementedError
 
     def counters(self, first: int) -> Counters:

@@ -48,6 +48,10 @@ class Count(Constraint):
     def entries_at(self, states: np.ndarray) -> np.ndarray:
         return self.scores[sum(counts.sum(axis=-1) for counts in self._each_condition(states))]
 
+    def total(self, states: np.ndarray) -> int:
+        """The sum, under an assignment to all the graph's variables."""
+        return int(sum(counts.sum() for counts in self._each_condition(states[self.variables])))
+
     def _each_condition(self, states: np.ndarray) -> Iterator[np.ndarray]:
         """For each group, what its conditions add to the sum, (..., conditions)."""
         for group in self.conditions:
@@ -89,7 +93,9 @@ class Count(Constraint):
 
     @property
     def counter_cells(self) -> float:
-        return counter_states(self.scores) ** 2 * float(sum(len(g.tables) * prod(g.shape) for g in self.conditions))
+        return counter_states(self.scores) ** 2 * float(
+            sum(len(group) * prod(group.shape) for group in self.conditions)
+        )
 
     def counters(self, first: int) -> Counters:
         """One chain along the conditions, in the order of their variables."""

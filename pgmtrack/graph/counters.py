@@ -24,16 +24,19 @@ def with_counters(graph: FactorGraph) -> FactorGraph:
     return write_counters(graph)[0] if graph.constraints else graph
 
 
+def counters_fit(graph: FactorGraph) -> bool:
+    return sum(constraint.counter_cells for constraint in graph.constraints) <= _MOST_CELLS
+
+
 def write_counters(graph: FactorGraph, implied: bool = False) -> tuple[FactorGraph, Callable[[np.ndarray], np.ndarray]]:
     """`with_counters`, and the function that takes a feasible assignment of the graph to one of the result.
 
     Tables that are `implied` forbid nothing more, but show a search the clashes sooner. Sums would count them twice.
     """
-    cells = sum(constraint.counter_cells for constraint in graph.constraints)
-    if cells > _MOST_CELLS:
+    if not counters_fit(graph):
         raise SolverError(
-            f"Beside other terms, this graph's constraints need tables of {8 * cells / 1e9:.3g} GB. Give each variable "
-            "fewer states, or a count a lower limit. With terms of one variable alone, no tables are needed."
+            f"Beside other terms, this graph's constraints need tables of over {_MOST_CELLS:,} entries. Give each "
+            'variable fewer states, or a count a lower limit. solver="auto" needs none for a flow or for one count.'
         )
     count, sizes, groups = len(graph.variables), [np.empty(0, np.int64)], list[FactorGroup]()
     chains = list[Counters]()

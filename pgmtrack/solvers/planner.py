@@ -12,6 +12,7 @@ from math import inf, log2
 
 import numpy as np
 
+from pgmtrack.graph.counters import counters_fit
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.answers import Incumbent
@@ -23,6 +24,7 @@ from pgmtrack.solvers.flows.assignment import Flow
 from pgmtrack.solvers.flows.cut import RoofDual, submodular_cut
 from pgmtrack.solvers.flows.expansion import metric_moves
 from pgmtrack.solvers.flows.individuals import Individuals
+from pgmtrack.solvers.flows.pricing import Pricing
 from pgmtrack.solvers.registry import solver
 from pgmtrack.solvers.rewrites.counters import Counters
 from pgmtrack.solvers.rewrites.evidence import Evidence
@@ -89,8 +91,12 @@ def auto(graph: FactorGraph, budget: Budget | None = None, start: np.ndarray | N
     """Whichever solver is predicted to be quickest."""
     if not (graph.constraints or graph.tables.groups) and not (forest := span(graph)).loops:
         return solve_forest(graph, forest)
-    choice = recognise(graph, budget or Budget())
-    return (choice.chain if choice else Chain(rewrites_for(graph), _run_choice)).solve(graph, budget, start)
+    return Chain([], _plan_and_run).solve(graph, budget, start)
+
+
+def _plan_and_run(best: Incumbent, budget: Budget) -> None:
+    choice = recognise(best.graph, budget)
+    (choice.chain if choice else Chain(rewrites_for(best.graph), _run_choice))(best, budget)
 
 
 def recognise(graph: FactorGraph, budget: Budget) -> Choice | None:
@@ -134,6 +140,14 @@ def _individuals(survey: Survey) -> Choice | None:
     return Choice("flow", reason, Chain([], partial(_and_the_rest, first)), herd.steps, inf, 3 * herd.tables.nbytes)
 
 
+def _pricing(survey: Survey) -> Choice | None:
+    if (pricing := Pricing.of(survey.graph)) is None:
+        return None
+    reason = "a large count gives way to a price, at which the rest is solved; an exact search takes any gap"
+    first = partial(pricing.solve, _plan_and_run)
+    return Choice("dual", reason, Chain([], partial(_and_the_rest, first)), pricing.steps, inf, 8 * survey.belief_bytes)
+
+
 def _cut(survey: Survey) -> Choice | None:
     if (cut := submodular_cut(survey.graph)) is None or cut.memory > survey.budget.memory:
         return None
@@ -151,7 +165,8 @@ def _expansion(survey: Survey) -> Choice | None:
 def _and_the_rest(first: Search, best: Incumbent, budget: Budget) -> None:
     """What a first search leaves open goes to the other methods, if there is room for the tables that they need."""
     first(best, budget)
-    if not (best.closed or budget.over) and _TABLE_COPIES * best.graph.tables.stored_bytes <= budget.memory:
+    fits = _TABLE_COPIES * best.graph.tables.stored_bytes <= budget.memory and counters_fit(best.graph)
+    if fits and not (best.closed or budget.over):
         Chain(rewrites_for(best.graph), _run_choice)(best, budget)
 
 
@@ -195,6 +210,13 @@ def _search(survey: Survey) -> Choice:
     return Choice("conditioning", reason, chain, steps, most, 3 * survey.table_bytes)
 
 
-STRUCTURES: list[Callable[[Survey], Choice | None]] = [_flow, _tree_of_constraints, _individuals, _cut, _expansion]
+STRUCTURES: list[Callable[[Survey], Choice | None]] = [
+    _flow,
+    _tree_of_constraints,
+    _individuals,
+    _pricing,
+    _cut,
+    _expansion,
+]
 REWRITES: list[type[Rewrite]] = [Evidence, RoofDual]
 METHODS: list[Callable[[Survey], Choice | None]] = [_tree, _few_cycles, _dual, _search]
