@@ -74,6 +74,9 @@ def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
             found = Interval(*node.data.range)
         elif node.op == "exponent":
             found = Interval(node.data, node.data, 0, 0)
+        elif node.op in ("path_var", "path_reach"):
+            reach = (known[node.args[0]].high - known[node.args[0]].low) * math.sqrt(math.prod(shapes[node.args[0]]))
+            found = _hull([0, reach if node.op == "path_reach" else reach * reach / 4])
         elif node.op in ("dot", "matmul"):
             left, right = node.args
             found = _total(
@@ -193,8 +196,6 @@ def _combined(op: str, args: list[Interval], count: int) -> Interval:
             return _total(_square(a), count)
         case "norm":
             return _root(_total(_square(a), count))
-        case "path_var" | "path_reach":
-            return Interval(0, math.inf)
         case "require":
             return Interval(-math.inf, 0, 0, decided)
     return Interval(0, 1, 0, decided) if op in TRUTH_VALUED else _ANYTHING
