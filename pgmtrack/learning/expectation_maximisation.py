@@ -9,6 +9,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import log_softmax
 
+from pgmtrack.dsl.addends import addends
+from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.printing import key_text
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import ModelError
@@ -36,6 +38,8 @@ def expectation_maximisation(
 
     A round's objective is the negative log-likelihood of the tables that it starts from.
     """
+    for model in examples[0].problem.model.alternatives:
+        _check_last_axes(model)
     values, rng, before = dict(start), np.random.default_rng(0), np.inf
     for key, weight in layout.declared.items():
         if not weight.shape or np.isfinite([weight.lower, weight.upper]).any():
@@ -53,6 +57,22 @@ def expectation_maximisation(
             break
         before = objective
     return values
+
+
+def _check_last_axes(model: Model) -> None:
+    """Refuse two tables that always count and are distributions of one variable. One of them is the wrong way round."""
+    emitters: dict[str, Key] = {}
+    for part in (part for term in model.terms for part in addends(term) if part.op == "gather" and part.weighted):
+        table, *indices = part.args
+        if table.op == "weight" and len(indices) == len(table.data.shape) and not part.on_fields:
+            last, key = indices[-1], table.data.key
+            name = last.scope[0].name if last.op in ("column", "next") and last.scope else None
+            if name and emitters.setdefault(name, key) != key:
+                raise ModelError(
+                    f'"{name}" indexes the last axis of both "{key_text(emitters[name])}" and '
+                    f'"{key_text(key)}", and EM makes each table a distribution over that axis. Put what a '
+                    "table emits last, as in table[state, symbol], and count a start in the first frame only."
+                )
 
 
 def _normalised(key: Key, counts: np.ndarray, table: np.ndarray) -> np.ndarray:

@@ -112,6 +112,7 @@ def _numbers(model: Model, truth: Mapping[str, Any]) -> Iterator[tuple[str, np.n
             yield name, np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
             continue
         states = {label: float(state) for state, label in enumerate(labels)} | {None: np.nan}
+        given = [None if label != label else label for label in given]  # NaN, which pandas has for a missing label
         if stray := [label for label in given if label not in states]:
             raise InputError(unknown(f'label of "{name}" called', stray[0], labels))
         yield name, np.reshape([states[label] for label in given], (*shape, 1))

@@ -60,3 +60,14 @@ def test_what_the_start_forbids_stays_forbidden_and_what_was_never_seen_stays_po
 def test_a_weight_that_is_no_table_is_refused(term):
     with pytest.raises(pg.ModelError, match='method="likelihood"'):
         pg.fit(pg.Model(term), [pg.Example({})], method="em")
+
+
+def test_an_emission_table_with_the_state_last_is_refused():
+    model = pg.over_time(pg.Model(pg.weight("emit", (3, 2))[pg.per_frame(pg.Input("seen")), z]), MOVE[z, z.next])
+    with pytest.raises(pg.ModelError, match="emits last"):
+        pg.fit(model, [example([0, 1, 2])], method="em")
+
+
+def test_a_label_of_nan_is_unknown():
+    fits = [pg.fit(HMM, [example([0, 1, 2], [0, gap, 1])], LOGS, "em", rounds=1) for gap in (None, np.nan)]
+    np.testing.assert_array_equal(fits[0]["move"], fits[1]["move"])
