@@ -219,7 +219,7 @@ def _template_work(detector: pg.Detector) -> int:
     for own in getattr(graph, "graphs", [graph]):
         evaluator = bound_model(own).evaluator
         for node, (variable, weights) in evaluator.templates.items():
-            work[node] = evaluator.domain(variable).count * evaluator.field(weights).size
+            work[node] = evaluator.domain(variable).count * evaluator.array(weights).size
     return sum(work.values())
 
 

@@ -1,6 +1,6 @@
 """The operators in NumPy, in float64 whatever the precision of the data.
 
-A node that varies has a *field* as its value: an array (frames, types, places, *item), where any of the three leading
+A node that varies has a *state array* as its value: (frames, types, places, *item), where any of the three leading
 axes may be 1 and broadcast. So `w[part.type]` costs a row per type, not one per state. Other nodes have plain values.
 """
 
@@ -18,7 +18,7 @@ from pgmtrack.dsl.operators import TRUTH_VALUED, Rearrangement
 from pgmtrack.errors import ModelError, PgmtrackError
 from pgmtrack.graph.arrays import as_array, is_array
 
-LEAD = 3  # axes of a field before its item's
+LEAD = 3  # axes of a state array before its item's
 LONGEST_UNROLLED = 16  # entries of an item; beyond this a loop over them is the quicker
 _NUMBERS = (float, int)
 _CLIP = ". An index must be in range even in a branch that pg.where does not take, so pg.clip it"
@@ -29,16 +29,16 @@ def item_shape(node: Node, value: Any) -> tuple[int, ...]:
     return value.shape[LEAD:] if node.varying else np.shape(value)
 
 
-def as_field(node: Node, value: Any) -> np.ndarray:
-    """Any node's numbers, with the leading axes of a field."""
+def as_state_array(node: Node, value: Any) -> np.ndarray:
+    """Any node's numbers, with the leading axes of a state array."""
     return value if node.varying else np.asarray(value)[None, None, None]
 
 
-def by_state(field: np.ndarray, lead: tuple[int, int]) -> np.ndarray:
-    """A field as (frames, states, *item), for a variable with `lead` (types, places)."""
-    if field.shape[1:LEAD] != lead:
-        field = np.broadcast_to(field, (len(field), *lead, *field.shape[LEAD:]))
-    return field.reshape(len(field), lead[0] * lead[1], *field.shape[LEAD:])
+def by_state(array: np.ndarray, lead: tuple[int, int]) -> np.ndarray:
+    """A state array as (frames, states, *item), for a variable with `lead` (types, places)."""
+    if array.shape[1:LEAD] != lead:
+        array = np.broadcast_to(array, (len(array), *lead, *array.shape[LEAD:]))
+    return array.reshape(len(array), lead[0] * lead[1], *array.shape[LEAD:])
 
 
 def numeric(node: Node, value: Any) -> Any:
@@ -190,21 +190,21 @@ def positions(shape: tuple[int, ...], key: Any) -> np.ndarray:
 
 
 def _select(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    field, key = as_field(node.args[0], values[0]), node.data.value
+    array, key = as_state_array(node.args[0], values[0]), node.data.value
     if isinstance(key, int):
-        return field[:, :, :, key]
-    chosen = field.reshape(*field.shape[:LEAD], -1)[..., positions(field.shape[LEAD:], key)]
+        return array[:, :, :, key]
+    chosen = array.reshape(*array.shape[:LEAD], -1)[..., positions(array.shape[LEAD:], key)]
     return chosen if node.varying else chosen[0, 0, 0]
 
 
 def gather_index(node: Node, values: Sequence[Any]) -> tuple[np.ndarray, ...]:
-    """The index into the first argument's field that a "gather" node stands for."""
-    base = as_field(node.args[0], values[0])
+    """The index into the first argument's state array that a "gather" node stands for."""
+    base = as_state_array(node.args[0], values[0])
     index: list[Any] = list(np.indices(base.shape[:LEAD], sparse=True)) if node.args[0].varying else [0] * LEAD
     if len(values) - 1 > base.ndim - LEAD:
         raise IndexError(f"it is given {len(values) - 1} indices")
     for arg, value, size in zip(node.args[1:], values[1:], base.shape[LEAD:], strict=False):
-        given = as_field(arg, value)
+        given = as_state_array(arg, value)
         whole = given.astype(np.intp, copy=False)
         if given.ndim > LEAD or (given.dtype.kind == "f" and (whole != given).any()):
             raise IndexError(f"{printing.text(arg)} must be one whole number")
@@ -218,7 +218,7 @@ def is_whole_row(node: Node, values: Sequence[Any]) -> bool:
     """Whether a "gather" node is like `per_frame(scores)[v]` at all states, which only moves an axis."""
     if len(values) != 2 or not node.args[1].scope or node.args[0].scope:
         return False
-    base = as_field(node.args[0], values[0])
+    base = as_state_array(node.args[0], values[0])
     return base.ndim > LEAD and np.array_equal(values[1], np.arange(base.shape[LEAD])[None, None])
 
 
@@ -234,7 +234,7 @@ def by_symbol(index: tuple[Any, ...], shape: Sequence[int]) -> tuple[np.ndarray 
 
 
 def _gather(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    base = as_field(node.args[0], values[0])
+    base = as_state_array(node.args[0], values[0])
     if is_whole_row(node, values):
         return base[:, 0]
     symbols, index = by_symbol(gather_index(node, values), base.shape)
@@ -248,7 +248,7 @@ def _per_frame(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
 
 
 def _next(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    # The last frame repeats. No term counts there, but every field keeps its length.
+    # The last frame repeats. No term counts there, but every state array keeps its length.
     return np.concatenate([values[0][1:], values[0][-1:]])
 
 
@@ -271,9 +271,9 @@ _ALONG_PATHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def _along_path(node: Node, values: Sequence[Any], frames: int) -> np.ndarray:
-    field = as_field(node.args[0], _real(values[0]))
+    array = as_state_array(node.args[0], _real(values[0]))
     count = max(frames - node.data, 1 if node.op in ("path_var", "path_reach") else 0)
-    path = field[:count] if len(field) > 1 else np.broadcast_to(field, (count, *field.shape[1:]))
+    path = array[:count] if len(array) > 1 else np.broadcast_to(array, (count, *array.shape[1:]))
     return _ALONG_PATHS[node.op](path)[None]
 
 

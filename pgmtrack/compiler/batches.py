@@ -111,11 +111,11 @@ class Batch:
         if (looked_up := self._looked_up(node)) is not None:
             return looked_up
         if len(sizes) <= 1:
-            values = by_state(self.evaluator.field(node), self._leads[node.scope[0]] if sizes else (1, 1))
+            values = by_state(self.evaluator.array(node), self._leads[node.scope[0]] if sizes else (1, 1))
         else:
             self._require_room(node)
             states = dict(zip(node.scope, np.indices(sizes).reshape(len(sizes), 1, -1), strict=True))
-            values = by_state(Selection(self.evaluator, states).field(node), (1, math.prod(sizes)))
+            values = by_state(Selection(self.evaluator, states).array(node), (1, math.prod(sizes)))
         values = values[: self.count]
         return values.reshape(len(values), *sizes, *values.shape[2:])
 
@@ -130,7 +130,7 @@ class Batch:
             return None
         if [(arg.op, arg.data, *arg.scope) for arg in node.args[1:]] != [("column", "state", m) for m in node.scope]:
             return None
-        tables = self.evaluator.field(node.args[0])[: self.count, 0, 0]
+        tables = self.evaluator.array(node.args[0])[: self.count, 0, 0]
         return tables if tables.shape[1:] == self.sizes(node) else None
 
     def _require_room(self, node: Node) -> None:

@@ -145,8 +145,8 @@ def _with_collective(graph: FactorGraph, bound: Bound, collective: Collective) -
 def _frames_and_precision(model: Model, evaluator: Evaluator) -> tuple[int, bool]:
     """The number of frames that the data have, and whether they are float32."""
     states = {v: evaluator.domain(v) for v in model.variables.values() if v.args[0].op != "real"}
-    fields = {node: evaluator.value(node) for node in structure(model).sources}
-    lengths = {node: domain.frames for node, domain in states.items()} | {node: len(f) for node, f in fields.items()}
+    arrays = {node: evaluator.value(node) for node in structure(model).sources}
+    lengths = {node: domain.frames for node, domain in states.items()} | {node: len(f) for node, f in arrays.items()}
     longest = max(lengths, key=lengths.__getitem__, default=None)
     frames = lengths[longest] if longest else 1
     if longest and frames > 1 and model.time == "frame":
@@ -159,7 +159,7 @@ def _frames_and_precision(model: Model, evaluator: Evaluator) -> tuple[int, bool
             raise ModelError(f"{printing.text(node)} has {length} frames, but {printing.text(longest)} has {frames}.")
     # Of a grid, only the maps have a say, not the coordinates.
     maps = [domain.pyramid.maps[0] for domain in states.values() if isinstance(domain, Grid)]
-    widths = [values.itemsize for values in (*maps, *fields.values()) if values.dtype.kind == "f"]
+    widths = [values.itemsize for values in (*maps, *arrays.values()) if values.dtype.kind == "f"]
     return frames, max(widths, default=8) <= 4
 
 

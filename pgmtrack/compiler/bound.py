@@ -92,9 +92,9 @@ class Bound(Layout):
 
         def value(node: Node) -> np.ndarray:
             if not node.collective:
-                return self._per_frame(selection.field(node)[:, 0, 0])
+                return self._per_frame(selection.array(node)[:, 0, 0])
             batch = Batch(self, node)
-            values = batch.selection(states[None]).field(batch.root)[:, 0, 0]
+            values = batch.selection(states[None]).array(batch.root)[:, 0, 0]
             return (
                 np.broadcast_to(values, (batch.count, *values.shape[1:])).reshape(batch.shape + values.shape[1:]).copy()
             )

@@ -92,10 +92,10 @@ class RealBound:
 
     def outputs(self, graph: GaussianGraph, x: np.ndarray) -> dict[str, np.ndarray]:
         """The model's outputs; by default, every variable."""
-        fields = {name: x[graph.find(name)].reshape(graph.frames, 1, 1, *shape) for name, shape in graph.shapes.items()}
-        at, found = At(self.evaluator, fields), {}
+        arrays = {name: x[graph.find(name)].reshape(graph.frames, 1, 1, *shape) for name, shape in graph.shapes.items()}
+        at, found = At(self.evaluator, arrays), {}
         for name, node in (self.model.outputs or self.model.variables).items():
-            values = at.field(node)[:, 0, 0]
+            values = at.array(node)[:, 0, 0]
             found[name] = values[np.arange(graph.frames) % len(values) if graph.temporal else 0]
         return found
 

@@ -48,7 +48,7 @@ class Values(Protocol):
     @property
     def frames(self) -> int: ...
     def value(self, node: Node) -> Any: ...
-    def field(self, node: Node) -> np.ndarray: ...
+    def array(self, node: Node) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Backward:
 
     def _add(self, found: dict[Node, Any], node: Node, multiplier: Any) -> None:
         if not isinstance(multiplier, dict):
-            shape = self.values.field(node).shape
+            shape = self.values.array(node).shape
             multiplier = summed_to(
                 multiplier, (*shape[:2], multiplier.shape[2], *shape[LEAD:]) if self.apart else shape
             )
@@ -83,7 +83,7 @@ class Backward:
 
     def passed_on(self, node: Node, at: int, multiplier: Any) -> Any:
         """An argument's multiplier, from the node's own. It is still to be `summed_to` the argument's shape."""
-        field, args = self.values.field, node.args
+        array, args = self.values.array, node.args
         match node.op:
             case "add" | "sum":
                 return multiplier
@@ -92,14 +92,14 @@ class Backward:
             case "subtract":
                 return -multiplier if at else multiplier
             case "multiply":
-                return self._scaled_for(args[at], multiplier, field(args[1 - at]))
+                return self._scaled_for(args[at], multiplier, array(args[1 - at]))
             case "divide":
-                inverse = _scaled(multiplier, 1 / field(args[1]))
-                return -_scaled(inverse, field(node)) if at else inverse
+                inverse = _scaled(multiplier, 1 / array(args[1]))
+                return -_scaled(inverse, array(node)) if at else inverse
             case "dot" | "matmul":
                 return self._through_product(node, at, multiplier)
             case "where" if at:
-                return self._scaled_for(args[at], multiplier, field(args[0]).astype(bool) == (at == 1))
+                return self._scaled_for(args[at], multiplier, array(args[0]).astype(bool) == (at == 1))
             case "where" | "gather" if at or node.op == "where":
                 return None
             case "vector":
@@ -107,7 +107,7 @@ class Backward:
             case "select" | "attribute" if not hasattr(self.values.value(args[0]), "dtype"):
                 return {node.data.value if node.op == "select" else node.data: plain(multiplier)}
             case "select":
-                lead, shape = multiplier.shape[:LEAD], field(args[0]).shape[LEAD:]
+                lead, shape = multiplier.shape[:LEAD], array(args[0]).shape[LEAD:]
                 spread = np.zeros((*lead, math.prod(shape)), multiplier.dtype)
                 np.add.at(spread, np.s_[..., positions(shape, node.data.value)], multiplier)  # type: ignore[arg-type]
                 return spread.reshape(*lead, *shape)
@@ -122,30 +122,30 @@ class Backward:
             case op if op in PATH_OPS:
                 return self._along_path(node, multiplier)
             case op if op in _SLOPES:
-                fields = [field(each).astype(float, copy=False) for each in (node, *args)]
-                rank = max(values.ndim for values in fields) - LEAD
-                return _scaled(multiplier, _SLOPES[op][at](*(_with_rank(values, rank) for values in fields)))
+                arrays = [array(each).astype(float, copy=False) for each in (node, *args)]
+                rank = max(values.ndim for values in arrays) - LEAD
+                return _scaled(multiplier, _SLOPES[op][at](*(_with_rank(values, rank) for values in arrays)))
         raise no_gradient(node)
 
     def _scaled_for(self, arg: Node, multiplier: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """Where the factor is a number for each frame and the frames will be summed, that is one matrix product."""
-        if factor.size == len(factor) > len(self.values.field(arg)) and np.isfinite(factor).all():
+        if factor.size == len(factor) > len(self.values.array(arg)) and np.isfinite(factor).all():
             return np.tensordot(factor.ravel().astype(float), multiplier, 1)[None]
         return _scaled(multiplier, factor)
 
     def _through_product(self, node: Node, at: int, multiplier: np.ndarray) -> np.ndarray:
-        fields = [self.values.field(arg) for arg in node.args]
-        *letters, result = subscripts(node, *(values.shape[LEAD:] for values in fields))
+        arrays = [self.values.array(arg) for arg in node.args]
+        *letters, result = subscripts(node, *(values.shape[LEAD:] for values in arrays))
         if not result:
-            return _scaled(multiplier, fields[1 - at])
-        other = np.where(np.isfinite(fields[1 - at]), fields[1 - at], 0)  # only a branch not taken has such
+            return _scaled(multiplier, arrays[1 - at])
+        other = np.where(np.isfinite(arrays[1 - at]), arrays[1 - at], 0)  # only a branch not taken has such
         return np.einsum(f"...{result},...{letters[1 - at]}->...{letters[at]}", multiplier, other)
 
     def _scattered(self, gather: Node, multiplier: np.ndarray) -> np.ndarray:
         values = [self.values.value(arg) for arg in gather.args]
         if not self.apart and is_whole_row(gather, values):
             return multiplier[:, None]
-        shape, index = list(self.values.field(gather.args[0]).shape), list(gather_index(gather, values))
+        shape, index = list(self.values.array(gather.args[0]).shape), list(gather_index(gather, values))
         if self.apart:
             shape[2], index[2] = multiplier.shape[2], np.arange(multiplier.shape[2])
         spread = np.zeros(shape, multiplier.dtype)
@@ -159,15 +159,15 @@ class Backward:
         counted = first_frames(frames, count)
         if node.op in ("path_sum", "path_mean") or count <= 0:
             return _scaled(multiplier, counted / (max(count, 1) if node.op == "path_mean" else 1.0))
-        field = self.values.field(node.args[0])
-        path = np.broadcast_to(field, (frames, *field.shape[1:]))[:count].astype(float)
+        array = self.values.array(node.args[0])
+        path = np.broadcast_to(array, (frames, *array.shape[1:]))[:count].astype(float)
         slope = np.zeros((frames, *path.shape[1:]))
         if node.op == "path_var":
             slope[:count] = 2 * (path - path.mean(axis=0)) / count
         elif node.op == "path_max":
             np.put_along_axis(slope, path.argmax(axis=0)[None], 1, axis=0)
         else:  # each of the two frames furthest apart pulls away from the other
-            item, reach = tuple(range(LEAD, path.ndim)), _with_rank(self.values.field(node), path.ndim - LEAD)
+            item, reach = tuple(range(LEAD, path.ndim)), _with_rank(self.values.array(node), path.ndim - LEAD)
             gaps = np.array([np.square(path - point).sum(axis=item, keepdims=True).max(axis=0) for point in path])
             one = np.take_along_axis(path, first := gaps.argmax(axis=0)[None], axis=0)
             second = np.square(path - one).sum(axis=item, keepdims=True).argmax(axis=0)[None]
@@ -233,8 +233,8 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.where(whole, part / whole, 0)
 
 
-def _with_rank(field: np.ndarray, rank: int) -> np.ndarray:
-    return field[(slice(None),) * LEAD + (None,) * (rank + LEAD - field.ndim)]
+def _with_rank(array: np.ndarray, rank: int) -> np.ndarray:
+    return array[(slice(None),) * LEAD + (None,) * (rank + LEAD - array.ndim)]
 
 
 def _scaled(multiplier: np.ndarray, factor: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def reads_only_differences(parts: Sequence[Node], evaluator: Evaluator) -> bool:
     nodes = list(walk(parts, lambda node: len(node.scope) == 2 and not is_comparison(node)))
     if any(len(node.scope) == 1 or node.op == "kernel" or node.on_paths for node in nodes):
         return False
-    return all(_are_alike(*map(evaluator.field, node.args)) for node in nodes if is_comparison(node))
+    return all(_are_alike(*map(evaluator.array, node.args)) for node in nodes if is_comparison(node))
 
 
 def _are_alike(left: np.ndarray, right: np.ndarray) -> bool:

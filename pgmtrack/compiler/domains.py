@@ -64,7 +64,7 @@ def blanked(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     return np.where(present, values.astype(np.int64) if values.dtype.kind == "u" else values, blank)  # type: ignore[arg-type]
 
 
-def column_field(variable: Node, domain: States, name: str) -> np.ndarray:
+def column_array(variable: Node, domain: States, name: str) -> np.ndarray:
     """A column for all states."""
     if name in domain:
         return domain[name][:, None]

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from pgmtrack.compiler import domains
-from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, item_shape, numeric
+from pgmtrack.compiler.arithmetic import LEAD, as_state_array, by_state, compute, item_shape, numeric
 from pgmtrack.compiler.forms import call_form
 from pgmtrack.compiler.generated import Filled, slot_array
 from pgmtrack.compiler.precision import correlation_serves
@@ -30,7 +30,7 @@ _call_form = lru_cache(4096)(call_form)
 
 @dataclass(eq=False)
 class Evaluator:
-    """Fields over all states, for nodes of at most one variable.
+    """State arrays over all states, for nodes of at most one variable.
 
     What no weight affects goes in `kept`, which evaluators with the same inputs share.
     """
@@ -56,9 +56,9 @@ class Evaluator:
             memo[node] = self._compute(node)
         return memo[node]
 
-    def field(self, node: Node) -> np.ndarray:
-        """A node's numbers, with the leading axes of a field even if it does not vary."""
-        return as_field(node, numeric(node, self.value(node)))
+    def array(self, node: Node) -> np.ndarray:
+        """A node's numbers, with the leading axes of a state array even if it does not vary."""
+        return as_state_array(node, numeric(node, self.value(node)))
 
     def domain(self, variable: Node) -> States:
         return self.value(variable)
@@ -84,18 +84,18 @@ class Evaluator:
             case "grid":
                 return domains.grid_states(node, self.value(node.args[0]))
             case "column":
-                return domains.column_field(node.args[0], self.domain(node.args[0]), node.data)
+                return domains.column_array(node.args[0], self.domain(node.args[0]), node.data)
             case "cells":
                 domain = self.domain(node.args[0])
                 return domains.cells(self.value(node.args[1]), domain["xy"], domain["level"])[:, None]
             case "patch":
                 return self.grid(node.args[0]).all_patches()[:, None]
             case "feature":
-                return self._feature_field(node) if node.varying else self._run(node)
+                return self._feature_array(node) if node.varying else self._run(node)
             case "along":
                 return self._along(node)
             case "kernel":
-                return apply_kernel(node, [self.field(arg) for arg in node.args])
+                return apply_kernel(node, [self.array(arg) for arg in node.args])
             case "dot" if node in self.templates:
                 return self._responses(node)
         return compute(node, [self.value(arg) for arg in node.args], self.frames)
@@ -122,7 +122,7 @@ class Evaluator:
         banks = {}
         for other, template in self.templates.items():
             if template.variable.args[0] is variable.args[0] and other not in self.memo(other):
-                banks[other] = self.field(template.weights)[0, :, 0]
+                banks[other] = self.array(template.weights)[0, :, 0]
                 if banks[other].shape[1:] != window:
                     raise ModelError(
                         f"In {printing.text(other)}, the template has shape {banks[other].shape[1:]} and the patch "
@@ -161,7 +161,7 @@ class Evaluator:
         options = dict(zip(plugin.keywords, values[named:], strict=True))
         return guarded(f"The feature {plugin.name}", plugin.function, *values[:named], **options)
 
-    def _feature_field(self, node: Node) -> np.ndarray:
+    def _feature_array(self, node: Node) -> np.ndarray:
         result, (types, places) = as_array(self._as_given(node)), self._feature_lead(node)
         if result.ndim < 2 or result.shape[1] != types * places:
             raise ModelError(
@@ -180,10 +180,10 @@ def _correlated(grid: Grid, templates: np.ndarray) -> np.ndarray:
     return responses
 
 
-def apply_kernel(call: Node, fields: list[np.ndarray]) -> np.ndarray:
-    """A kernel's field, from those of its arguments."""
-    form, of = _call_form(call), dict(zip(call.args, fields, strict=True))
-    frames, types, places = np.broadcast_shapes(*(values.shape[:LEAD] for values in fields))
+def apply_kernel(call: Node, arrays: list[np.ndarray]) -> np.ndarray:
+    """A kernel's state array, from those of its arguments."""
+    form, of = _call_form(call), dict(zip(call.args, arrays, strict=True))
+    frames, types, places = np.broadcast_shapes(*(values.shape[:LEAD] for values in arrays))
     dtype = np.dtype(np.float64)
     slots = tuple(
         slot_array(slot, of[filler], (1, 1) if slot.axis is None else (types, places), dtype)
@@ -196,7 +196,7 @@ def apply_kernel(call: Node, fields: list[np.ndarray]) -> np.ndarray:
 
 @dataclass(eq=False)
 class Selection:
-    """Fields (frames, 1, n, *item) for n joint choices of states, for nodes of any number of variables."""
+    """State arrays (frames, 1, n, *item) for n joint choices of states, for nodes of any number of variables."""
 
     whole: Evaluator
     states: Mapping[Member, np.ndarray]  # each (frames or 1, n)
@@ -213,15 +213,15 @@ class Selection:
             self._memo[node] = self._compute(node)
         return self._memo[node]
 
-    def field(self, node: Node) -> np.ndarray:
-        return as_field(node, numeric(node, self.value(node)))
+    def array(self, node: Node) -> np.ndarray:
+        return as_state_array(node, numeric(node, self.value(node)))
 
     def shape(self, node: Node) -> tuple[int, ...]:
         return item_shape(node, self.value(node))
 
     def _compute(self, node: Node) -> np.ndarray:
         if node.op == "kernel":
-            return apply_kernel(node, [self.field(arg) for arg in node.args])
+            return apply_kernel(node, [self.array(arg) for arg in node.args])
         if node.op not in READ_OFF:
             return compute(node, [self.value(arg) for arg in node.args], self.whole.frames)
         assert node.variable is not None
@@ -239,5 +239,5 @@ class Selection:
 
 
 def _at(full: np.ndarray, types: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A field at the states (frames or 1, n), as a field over those n."""
+    """A state array at the states (frames or 1, n), as a state array over those n."""
     return full[np.arange(len(full))[:, None], types % full.shape[1], places % full.shape[2]][:, None]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LEAD, as_field, by_state, compute, numeric
+from pgmtrack.compiler.arithmetic import LEAD, as_state_array, by_state, compute, numeric
 from pgmtrack.compiler.derivatives import Backward, added_at, summed_to
 from pgmtrack.compiler.evaluation import Evaluator, apply_kernel
 from pgmtrack.compiler.quadratics import Quadratic, is_leaf, is_position
@@ -51,17 +51,17 @@ class _Block:
             self.known[node] = self._compute(node)
         return self.known[node]
 
-    def field(self, node: Node) -> np.ndarray:
-        return as_field(node, numeric(node, self.value(node)))
+    def array(self, node: Node) -> np.ndarray:
+        return as_state_array(node, numeric(node, self.value(node)))
 
     def _compute(self, node: Node) -> Any:
         if not node.varying:
             return self.whole.value(node)
         if node.op == "kernel" and not self.is_leaf(node):
-            return apply_kernel(node, [self.field(arg) for arg in node.args])
+            return apply_kernel(node, [self.array(arg) for arg in node.args])
         if not self.is_leaf(node):
             return compute(node, [self.value(arg) for arg in node.args], self.frames)
-        values = self.whole.field(node)
+        values = self.whole.array(node)
         values = values[self.span] if len(values) > 1 else values
         if not node.scope:
             return values
@@ -70,7 +70,7 @@ class _Block:
 
     def seed(self, node: Node, multiplier: np.ndarray, into: dict[Node, np.ndarray]) -> None:
         """Add a leaf's multiplier to what it has over all frames and states."""
-        shape = self.whole.field(node).shape
+        shape = self.whole.array(node).shape
         lead = self.leads[node.scope[0]] if node.scope else (1, 1)
         if node not in into:
             into[node] = np.zeros((shape[0], *lead, *shape[LEAD:]))
@@ -97,7 +97,7 @@ class Weighing:
         if len(self.leads) > 1:
             return self._through(self._blocks())
         chances = self._chances().reshape(len(self.scopes), *next(iter(self.leads.values()), (1, 1)))
-        return [(part, _in_frames(chances, self.evaluator.field(part).shape)) for part in self.parts]
+        return [(part, _in_frames(chances, self.evaluator.array(part).shape)) for part in self.parts]
 
     def spring_seeds(self, quadratic: Quadratic, springs: Sequence[Spring]) -> Seeds:
         """`springs` has the factor of each frame."""
@@ -137,7 +137,7 @@ class Weighing:
         sizes = [math.prod(lead) for lead in self.leads.values()]
         cells, count, paths = math.prod(sizes), len(self.scopes), self.parts[0].on_paths
         leaves = (node for node in walk(self.parts, lambda node: not _of_one(node)) if _of_one(node) and node.varying)
-        pooled = cells <= _WHOLE and (paths or all(len(self.evaluator.field(leaf)) == 1 for leaf in leaves))
+        pooled = cells <= _WHOLE and (paths or all(len(self.evaluator.array(leaf)) == 1 for leaf in leaves))
         frames_at_once = count if pooled else max(1, _BLOCK // cells)
         rows_at_once = max(1, _BLOCK // (sizes[-1] * (self.evaluator.frames if paths else 1)))
         for first in range(0, count, frames_at_once):

@@ -136,12 +136,12 @@ class FactorBuilder:
         self.factors += [Dense(own, tables[t % len(tables)]) for t, own in enumerate(self._scope_list(scope, count))]
 
     def _summed(self, values: Evaluator | Selection, group: Group) -> np.ndarray:
-        fields = [values.field(part)[: self._count(group)] for part in group.parts]
-        for part, scores in zip(group.parts, fields, strict=True):
+        arrays = [values.array(part)[: self._count(group)] for part in group.parts]
+        for part, scores in zip(group.parts, arrays, strict=True):
             require_number(part, scores.shape[LEAD:])
-        total = reduce(partial(np.add, dtype=float), fields)
+        total = reduce(partial(np.add, dtype=float), arrays)
         if not total.max() < np.inf:
-            faulty = (part for part, scores in zip(group.parts, fields, strict=True) if not scores.max() < np.inf)
+            faulty = (part for part, scores in zip(group.parts, arrays, strict=True) if not scores.max() < np.inf)
             raise invalid_score(next(faulty, group.parts[0]))
         return total
 
@@ -169,7 +169,7 @@ class FactorBuilder:
         """The factor of a term that only looks its states up, which takes no computing at any size."""
         if (lookup := group.lookup) is None or any(self._leads[name][0] > 1 for name, _ in group.scope):
             return None
-        table, axes = self.evaluator.field(lookup[0])[0, 0, 0], lookup[1]
+        table, axes = self.evaluator.array(lookup[0])[0, 0, 0], lookup[1]
         if table.ndim != len(axes) or (table := table.transpose(axes)).shape != sizes:
             return None
         if not table.max() < np.inf:
@@ -186,7 +186,7 @@ class FactorBuilder:
         if self.model.time != "series":
             return self.evaluator.frames
         fillers = (filler for form in (*group.cheap, *group.costly) for filler in form.fillers if filler.timed)
-        return self._count(group) if any(len(self.evaluator.field(filler)) > 1 for filler in fillers) else 1
+        return self._count(group) if any(len(self.evaluator.array(filler)) > 1 for filler in fillers) else 1
 
     def _slots(self, form: Form, leads: list[tuple[int, int]], dtype: np.dtype) -> tuple[np.ndarray, ...]:
         arrays = []
@@ -195,7 +195,7 @@ class FactorBuilder:
             memo, key = self.evaluator.memo(filler), (filler, slot.whole, lead, dtype.char)
             array = memo.get(key)
             if array is None:
-                array = memo[key] = slot_array(slot, self.evaluator.field(filler), lead, dtype)
+                array = memo[key] = slot_array(slot, self.evaluator.array(filler), lead, dtype)
             arrays.append(array)
         return tuple(arrays)
 
@@ -241,7 +241,7 @@ class FactorBuilder:
 
     def _interval(self, form: Form) -> Interval:
         if form not in self._intervals:
-            self._intervals[form] = interval(form, list(map(self.evaluator.field, form.fillers)), self.evaluator.frames)
+            self._intervals[form] = interval(form, list(map(self.evaluator.array, form.fillers)), self.evaluator.frames)
         return self._intervals[form]
 
     def _filled(self, form: Form, group: Group, sizes: tuple[int, ...]) -> Filled:

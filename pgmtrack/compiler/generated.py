@@ -26,16 +26,16 @@ _DOUBLE = np.dtype(np.float64)
 _CELLS_AT_ONCE = 2e8  # a kernel does not see Ctrl-C, so it gets about a tenth of a second's work
 
 
-def slot_array(slot: Slot, field: np.ndarray, lead: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    """A field in the layout that generated code reads, with a value for each of `lead` (types, places)."""
-    if slot.axis is None and field.ndim == LEAD and not slot.whole:  # a plain number, as most are
-        return field[:, 0].astype(dtype)
-    flat = by_state(field, lead)
+def slot_array(slot: Slot, array: np.ndarray, lead: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """A state array in the layout that generated code reads, with a value for each of `lead` (types, places)."""
+    if slot.axis is None and array.ndim == LEAD and not slot.whole:  # a plain number, as most are
+        return array[:, 0].astype(dtype)
+    flat = by_state(array, lead)
     if not slot.whole:
         flat = flat.transpose(0, *range(2, flat.ndim), 1)
     elif not is_tuple(flat.shape[2:]):
-        dtype = field.dtype  # a kernel gets its images as they are
-    elif field.dtype.kind != "f":
+        dtype = array.dtype  # a kernel gets its images as they are
+    elif array.dtype.kind != "f":
         dtype = np.dtype(np.int64)  # fit to index with, and signed, so that a difference does not wrap
     return np.ascontiguousarray(flat, dtype)
 

@@ -160,7 +160,7 @@ def _at_solution(bound: Bound, solution: Solution, wanted: Wanted) -> Iterator[t
 def _spread(selection: Selection, node: Node, multiplier: np.ndarray) -> np.ndarray:
     """A multiplier at the chosen states, as one over all states."""
     assert node.variable is not None
-    shape = selection.whole.field(node).shape
+    shape = selection.whole.array(node).shape
     types, places = np.divmod(selection.states[node.scope[0]][:, None], selection.whole.domain(node.variable).count)
     index = np.arange(shape[0])[:, None, None], types % shape[1], places % shape[2]
     return added_at(np.zeros(shape), index, multiplier)

@@ -63,13 +63,13 @@ _ANYTHING = Interval(-math.inf, math.inf)
 _shapes = lru_cache(1024)(Form.shapes)
 
 
-def interval(form: Form, fields: Sequence[np.ndarray], frames: int) -> Interval:
-    """That of a form whose slots are filled with these fields."""
-    shapes = _shapes(form, tuple(values.shape[LEAD:] for values in fields))
+def interval(form: Form, arrays: Sequence[np.ndarray], frames: int) -> Interval:
+    """That of a form whose slots are filled with these state arrays."""
+    shapes = _shapes(form, tuple(values.shape[LEAD:] for values in arrays))
     known: dict[Node, Interval] = {}
     for node, _ in form.origins:
         if node.op == "slot":
-            found = _ANYTHING if node.data.whole else _of_values(fields[node.data.number])
+            found = _ANYTHING if node.data.whole else _of_values(arrays[node.data.number])
         elif node.op == "kernel":
             found = Interval(*node.data.range)
         elif node.op == "exponent":

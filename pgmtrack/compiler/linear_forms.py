@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LEAD, as_field, compute, numeric, positions
+from pgmtrack.compiler.arithmetic import LEAD, as_state_array, compute, numeric, positions
 from pgmtrack.compiler.degrees import Degrees
 from pgmtrack.compiler.evaluation import Evaluator, apply_kernel
 from pgmtrack.dsl.node import Node
@@ -51,7 +51,7 @@ class Rows(NamedTuple):
 
 @dataclass(eq=False)
 class At:
-    """The values of nodes where the variables have these fields."""
+    """The values of nodes where the variables have these state arrays."""
 
     whole: Evaluator
     variables: Mapping[str, np.ndarray]
@@ -64,12 +64,12 @@ class At:
             self._values[node] = self.variables[node.data.name] if node.op == "variable" else self._compute(node)
         return self._values[node]
 
-    def field(self, node: Node) -> np.ndarray:
-        return as_field(node, numeric(node, self.value(node)))
+    def array(self, node: Node) -> np.ndarray:
+        return as_state_array(node, numeric(node, self.value(node)))
 
     def _compute(self, node: Node) -> np.ndarray:
         if node.op == "kernel":
-            return apply_kernel(node, [self.field(arg) for arg in node.args])
+            return apply_kernel(node, [self.array(arg) for arg in node.args])
         return compute(node, [self.value(arg) for arg in node.args], self.whole.frames)
 
 
@@ -92,12 +92,12 @@ class Forms(At):
 
     def data(self, node: Node) -> np.ndarray:
         """A node's value, shaped like coefficients."""
-        values = self.field(node)[:, 0, 0]
+        values = self.array(node)[:, 0, 0]
         return values.transpose(*range(1, values.ndim), 0)[..., None, :]
 
     def form(self, node: Node) -> Form:
         if node not in self._forms:
-            shape = self.field(node).shape[LEAD:]
+            shape = self.array(node).shape[LEAD:]
             empty = not self._degrees[node]
             found = Form(np.zeros((0, 1), int), np.zeros((0, 1))) if empty else self._build(node, shape)
             self._forms[node] = found.spread(shape)
@@ -124,7 +124,7 @@ class Forms(At):
             case "sum":
                 return _summed(self.form(args[0]))
             case "select":
-                own = self.field(args[0]).shape[LEAD:]
+                own = self.array(args[0]).shape[LEAD:]
                 chosen = positions(own, node.data.value)
                 return self.form(args[0]).each(lambda a: a.reshape(prod(own), *a.shape[-2:])[chosen])
             case "vector":

@@ -112,7 +112,7 @@ def _candidates(bound: Bound, name: str, truth: np.ndarray) -> tuple[str, np.nda
         raise InputError(f"The labels don't fit the model. {unknown('output', name, outputs)}")
     if len(outputs[name].scope) != 1:
         raise ModelError(f'To be trained against, the output "{name}" must depend on exactly one variable.')
-    candidates = bound.evaluator.field(outputs[name])[0]
+    candidates = bound.evaluator.array(outputs[name])[0]
     if candidates.shape[2:] != truth.shape:
         raise InputError(f'The output "{name}" has shape {candidates.shape[2:]}, and its label {truth.shape}.')
     return outputs[name].scope[0].name, candidates

@@ -42,7 +42,7 @@ def error_gradient(model: AnyModel, weights: Mapping[Key, Any] | None, example: 
     selection, outputs = bound.selection(states), bound.output_nodes()
     losses = np.zeros(SAMPLES)  # of each draw, to first order about the mean
     for name, truth in truths.items():
-        xy = selection.field(outputs[name])[:, 0] / reach  # (frames, draws, 2)
+        xy = selection.array(outputs[name])[:, 0] / reach  # (frames, draws, 2)
         mean = xy.mean(axis=1, keepdims=True)
         miss = np.nan_to_num(mean - truth[:, None] / reach)
         squared = np.square(miss).sum(axis=-1, keepdims=True)

@@ -55,7 +55,7 @@ def mean_estimate(graph: FactorGraph | Alternatives) -> PointEstimates:
     bound, found = bound_model(graph), marginals(graph)
     means, variances = {}, {}
     for name, node in bound.output_nodes().items():
-        values, probabilities = bound.evaluator.field(node), np.ones((1, 1, 1))
+        values, probabilities = bound.evaluator.array(node), np.ones((1, 1, 1))
         variable = node.scope[0].name if node.scope else None
         if variable:
             probabilities = np.atleast_2d(found[variable])[:, None]

@@ -75,7 +75,7 @@ def as_poses(solutions: Sequence[Solution], joints: Sequence[str]) -> PoseCandid
         for index, joint in enumerate(joints):
             if joint not in nodes or selection.shape(nodes[joint]) != (2,):
                 raise ModelError(unknown("point among the outputs called", joint, nodes.keys() - {joint}))
-            xy[own, index] = selection.field(nodes[joint])[0, 0]
+            xy[own, index] = selection.array(nodes[joint])[0, 0]
     return PoseCandidates(np.array([solution.score for solution in solutions], np.float32), xy)
 
 

@@ -49,7 +49,7 @@ def instances(
 def _boxes_and_joints(graph: FactorGraph, states: np.ndarray, joints: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     bound = bound_model(graph)
     selection = bound.selection(states)
-    outputs = {name: selection.field(node)[0, 0] for name, node in bound.output_nodes().items()}
+    outputs = {name: selection.array(node)[0, 0] for name, node in bound.output_nodes().items()}
     for name in {*joints, *outputs}:
         if name not in outputs or outputs[name].shape[1:] != (4 if name == "box" else 2,):
             raise ModelError(

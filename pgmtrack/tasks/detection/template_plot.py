@@ -75,7 +75,7 @@ def _templates(graph: FactorGraph) -> list[tuple[int, np.ndarray, float]]:
     names, values = list(bound.model.variables), bound.evaluator
     return sorted(
         (
-            (names.index(variable.data.name), values.field(weights)[0, :, 0], values.grid(variable).pyramid.steps[0, 0])
+            (names.index(variable.data.name), values.array(weights)[0, :, 0], values.grid(variable).pyramid.steps[0, 0])
             for variable, weights in structure(bound.model).templates.values()
         ),
         key=lambda template: template[0],
