@@ -39,7 +39,7 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     if not isinstance(allowed, Mapping):
         raise InputError(f"Clamping takes {{variable: states}}, and not a {type(allowed).__name__}.")
     if isinstance(graph, GaussianGraph):
-        return graph.clamped(allowed)
+        return graph.clamped(allowed)  # type: ignore[return-value]
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
     masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]

@@ -93,7 +93,7 @@ class GaussianGraph:
     def find(self, key: Hashable) -> np.ndarray:
         """The `entries` of a variable, of its name, or of `(name, frame)`."""
         variable, *frame = key if isinstance(key, tuple) and len(key) == 2 and self.temporal else (key,)
-        name = getattr(variable, "name", variable)
+        name: Any = getattr(variable, "name", variable)
         if name not in self.shapes:
             raise KeyError(unknown("variable", name, self.shapes))
         if frame and not (isinstance(frame[0], int | np.integer) and -self.frames <= frame[0] < self.frames):

@@ -86,4 +86,4 @@ def _scales(layout: Layout, graph: Any) -> tuple[np.ndarray, np.ndarray]:
         layout.rows({key: np.moveaxis(own, -1, 0) for key, own in found.items()}, len(probes), float), 2
     )
     spread = near.std(axis=0) / np.sqrt(draws.shape[1])
-    return (far > 0).all(axis=0) | (far < 0).all(axis=0), 1 / np.where(spread > 0, spread, 1)
+    return np.asarray((far > 0).all(axis=0) | (far < 0).all(axis=0)), 1 / np.where(spread > 0, spread, 1)

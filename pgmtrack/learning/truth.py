@@ -55,7 +55,7 @@ def absences(model: Model, name: str) -> list[Expr]:
     """For each optional variable behind the name, whether it is absent though the truth is known. Its `miss` is 0."""
     names = [name] if is_label(model, name) else [member.name for member in model.output(name).node.scope]
     optional = (variable for variable in map(_declared(model).__getitem__, names) if variable.data.optional)
-    return [~np.isnan(_first(model, name)) & ~Expr(make("column", [own], PRESENT)) for own in optional]
+    return [~Expr(make("column", [own], PRESENT)) & ~np.isnan(_first(model, name)) for own in optional]
 
 
 def error(model: Model, name: str) -> Expr:

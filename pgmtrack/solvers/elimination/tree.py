@@ -38,7 +38,7 @@ def is_tree_of_constraints(graph: FactorGraph) -> bool:
     """Whether one message across each factor solves the graph, with each constraint sending its own."""
     links = sum(len(constraint.variables) - 1 for constraint in graph.constraints)
     links += sum(len(group) for group in graph.tables.groups if len(group.shape) > 1)
-    links += np.count_nonzero(graph.tables.ungrouped.arities > 1)
+    links += int(np.count_nonzero(graph.tables.ungrouped.arities > 1))
     if links >= len(graph.variables) or not all(constraint.has_messages for constraint in graph.constraints):
         return False
     forest = span(graph)
