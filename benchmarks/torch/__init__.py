@@ -1,0 +1,1 @@
+"""Models as torch layers, beside other ways to the same gradients."""
