@@ -8,6 +8,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ TASKS = {
     "Values and their files": ("pg", ("data", "io")),
     "Features": ("ft", ()),
     "Checking": ("pgmtrack.testing", ("testing",)),
+    **({"Torch layers": ("pgmtrack.torch", ("torch",))} if find_spec("torch") else {}),
     "Errors": ("pg", ("errors",)),
 }
 

@@ -59,6 +59,11 @@ def run_command(arguments, only_check=False):
         assert not app([word for words in expanded for word in words], standalone_mode=False)
 
 
+def skip_without_torch(path):
+    if "from pgmtrack.torch import" in path.read_text():
+        pytest.importorskip("torch")
+
+
 def commands(block):
     """The arguments of each `pgmtrack` command in a shell example."""
     for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
@@ -68,6 +73,7 @@ def commands(block):
 
 @pytest.mark.parametrize("tutorial", sorted(ROOT.glob("tutorials/*.py")), ids=lambda path: path.stem)
 def test_a_tutorial_draws_a_picture(tutorial, tmp_path, monkeypatch):
+    skip_without_torch(tutorial)
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(tutorial), run_name="__main__")
     assert list(tmp_path.rglob("*.png"))
@@ -75,6 +81,7 @@ def test_a_tutorial_draws_a_picture(tutorial, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda path: path.name)
 def test_the_examples_of_a_page_run_in_order(page, example_files, tmp_path, monkeypatch):
+    skip_without_torch(page)
     if page.name == "deep.md":
         try:
             ft.load_backbone()

@@ -5,7 +5,7 @@ Either takes a score to add to each state, which is how truth, the hinge's loss 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +28,9 @@ from pgmtrack.solvers.elimination.forest import Forest, Messages, span
 from pgmtrack.solvers.elimination.kernels.forest import sends_down
 from pgmtrack.solvers.elimination.kernels.odds import log_totals
 from pgmtrack.solvers.sums.inference import marginals
-from pgmtrack.solvers.sums.joints import MessageJoints
+from pgmtrack.solvers.sums.joints import Joints, MessageJoints, ScaledJoints
 from pgmtrack.solvers.sums.marginals import Found, Marginals
+from pgmtrack.solvers.sums.scaled import ascend_in_odds
 from pgmtrack.torch.inputs import add_gradient
 from pgmtrack.torch.stacking import Stacking, share_name, source
 
@@ -120,14 +121,26 @@ class Stack(Piece):
 
     def sums(self, scores: np.ndarray | None, method: str) -> Sums:
         graph = self.plus(scores)
-        (starts, variables), forest = graph.scopes, span(graph)
+        forest = span(graph)
+        descend: Callable[[], np.ndarray]
+        joints: Joints
+        if scaled := ascend_in_odds(graph, forest):
+            log_z = scaled.parts_of_log_z().reshape(self.count, -1).sum(axis=1)
+            descend, joints = scaled.marginals, ScaledJoints(scaled)
+        else:
+            log_z, messages = self._ascend_in_logs(graph, forest)
+            descend, joints = partial(_descend, messages), MessageJoints(messages)
+        found = cache(lambda: Marginals(graph, Found(descend(), "exact", True, log_z.sum(), joints), marginals))
+        return Sums(lambda: log_z, found, "exact")
+
+    def _ascend_in_logs(self, graph: FactorGraph, forest: Forest) -> tuple[np.ndarray, Messages]:
+        """Example by example, to keep their log Z apart."""
+        (starts, variables), rising = graph.scopes, forest.steps[::-1]
         messages = Messages(graph, forest, forest.steps[:, 0], SUM, kept=True)
-        rising = forest.steps[::-1]
         rising = rising[self.owners(variables[starts[rising[:, 0]]]).argsort(kind="stable")]
         shifts = [messages.send(own, first=True) for own in rising.reshape(self.count, len(rising) // self.count, 2)]
         roots = log_totals(messages.beliefs, graph.variables.starts, forest.roots)
-        log_z = shifts + np.bincount(self.owners(forest.roots), roots)
-        return Sums(lambda: log_z, cache(lambda: _descended(messages, forest, log_z.sum())), "exact")
+        return shifts + np.bincount(self.owners(forest.roots), roots), messages
 
     def scores(self, states: np.ndarray) -> np.ndarray:
         graph, (starts, variables) = self.graph, self.graph.scopes
@@ -140,19 +153,20 @@ class Stack(Piece):
         for sign in (1, -1):  # apart, since chances may be taken in logs
             if (own := np.maximum(sign * shares, 0)).any():
                 scale = own.max()
-                weighed = _Weighed(answer, self, own / scale) if isinstance(answer, Marginals) else None
-                found = gradients(self._weighed(answer, own / scale) if weighed is None else weighed, targets)
+                found = gradients(self._weighed(answer, own / scale), targets)
                 totals.add_weights(found.weights, sign * scale)
                 add_gradient(targets, self.examples, found.inputs, sign * scale)
 
-    def _weighed(self, states: Any, shares: np.ndarray) -> Solution:
-        """An assignment to the model whose terms count by their example's share."""
+    def _weighed(self, answer: Marginals | np.ndarray, shares: np.ndarray) -> Marginals | Solution:
+        """The answer with each example counting by its share. For an assignment, the model's terms are scaled."""
+        if isinstance(answer, Marginals):
+            return _Weighed(answer, self, shares)
         evaluator = bound_model(self.graph).evaluator
         left = np.arange(evaluator.frames // self.count)[::-1]  # frames, to the end of an example
         spans = {term.span for term in self.stacking.model.terms}
         more = {share_name(own): np.outer(shares, left >= own).ravel() for own in spans}
         bound = Bound(self.stacking.shared, replace(evaluator.scratch(), inputs={**evaluator.inputs, **more}), {})
-        return _solution(replace(self.graph, source=bound), states)
+        return _solution(replace(self.graph, source=bound), answer)
 
 
 class _Weighed(Marginals):
@@ -186,11 +200,9 @@ class _Weighed(Marginals):
         return share * self.inner.moments(spring) if share else np.zeros(spring.coefficients.shape)
 
 
-def _descended(messages: Messages, forest: Forest, log_z: float) -> Marginals:
-    messages.send(sends_down(forest.steps, messages.graph.scopes[0]))
-    return Marginals(
-        messages.graph, Found(messages.probabilities(), "exact", True, log_z, MessageJoints(messages)), marginals
-    )
+def _descend(messages: Messages) -> np.ndarray:
+    messages.send(sends_down(messages.forest.steps, messages.graph.scopes[0]))
+    return messages.probabilities()
 
 
 def _solution(graph: FactorGraph, states: np.ndarray) -> Solution:

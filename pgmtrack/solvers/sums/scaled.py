@@ -24,9 +24,16 @@ class ScaledForest:
     forest: Forest
     log_z: float
     weights: np.ndarray  # the tables' odds
+    shifts: np.ndarray  # what was taken from each table's scores before they were exponentiated
     beliefs: scaled.Padded  # each variable's own odds, times its children's messages
     messages: scaled.Padded
     spare: np.ndarray  # one number per state
+
+    def parts_of_log_z(self) -> np.ndarray:
+        """One for each variable; those of a tree add up to its own log Z. To be read before the way down."""
+        (odds, places), (starts, variables), tables = self.beliefs, self.graph.scopes, self.forest.steps[:, 0]
+        parts = self.graph.variables.totals(self.spare) + np.log(np.add.reduceat(odds, places[:-1]))
+        return parts + np.bincount(variables[starts[tables]], self.shifts[tables], len(parts))
 
     def marginals(self) -> np.ndarray:
         """The way down, which can be gone once."""
@@ -47,4 +54,4 @@ def ascend_in_odds(graph: FactorGraph, forest: Forest) -> ScaledForest | None:
     tables = table_odds(graph.packed, graph.cells, cliques)
     beliefs, messages = ((np.empty(starts[-1]), starts) for starts in scaled.lay_out(graph.packed, forest.steps))
     total = constant + scaled.ascend(graph.packed, forest.steps, forest.roots, tables, scores, beliefs, messages)
-    return ScaledForest(graph, forest, total, tables[0], beliefs, messages, scores) if total > -np.inf else None
+    return ScaledForest(graph, forest, total, *tables, beliefs, messages, scores) if total > -np.inf else None
