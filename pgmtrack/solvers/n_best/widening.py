@@ -25,11 +25,9 @@ MOST_GROWTH = 16  # of the states, from one space to the next
 
 # The states that n poses need grow as a power of n. These were fitted to the time on PARSE's training pictures.
 USUAL_POWER, TRUSTED = 0.75, 100  # the power, and the number of poses from which a graph's own counts as much
-MARGIN = 1.1
-FARTHEST, NEXT_TO_LAST = (
-    10,
-    5,
-)  # with more times the poses to go than the first, aim at the wanted number over the second
+MARGIN, MOST_SPEEDING = 1.1, 1.5
+FARTHEST = 10  # with more times the poses to go, aim at a share of the wanted number first:
+NEXT_TO_LAST = 5
 
 
 def spaces(
@@ -70,10 +68,22 @@ def _gaps(below: np.ndarray, noise: float, wanted: int | None, found: Sequence[f
         power = (USUAL_POWER * TRUSTED + count * max(log(states / max(quarter, 1), 4), 0)) / (TRUSTED + count)
         growth = max((wanted or 4 * count) / count, 1)
         aim = MARGIN * growth**power if growth < FARTHEST else (growth / NEXT_TO_LAST) ** power
-        states = ceil(states * min(aim, MOST_GROWTH))
+        wider = ceil(states * min(aim, MOST_GROWTH))
+        if count >= TRUSTED and growth < FARTHEST and (reach := _extrapolated_gap(found, growth)) > gaps[states - 1]:
+            wider = min(wider, max(int(gaps.searchsorted(reach)), ceil(MARGIN * states)))
+        states = wider
         if states >= len(gaps):
             gaps = _smallest_gaps(below, noise, 4 * states)
     yield inf
+
+
+def _extrapolated_gap(found: Sequence[float], growth: float) -> float:
+    """The gap of a list `growth` times as long. Each fourfold length adds about as much as the one before, or more."""
+    sixteenth, quarter, last = (found[0] - found[(len(found) - 1) // share] for share in (16, 4, 1))
+    speeding = (
+        min(max((last - quarter) / (quarter - sixteenth), 1), MOST_SPEEDING) if quarter > sixteenth else MOST_SPEEDING
+    )
+    return last + MARGIN * (last - quarter) * log(growth, 4) * speeding ** ((1 + log(growth, 4)) / 2)
 
 
 def _smallest_gaps(below: np.ndarray, noise: float, count: int) -> np.ndarray:

@@ -48,9 +48,10 @@ class Shares(NamedTuple):
 
 
 _NEARLY_NARROW = Shares(orders=3, buckets=5, cycles=0.3, propagation=0.3, annealing=0.3)
-_WIDE = Shares(orders=0.5, buckets=0.5, cycles=3, propagation=12, annealing=1)
-_HARD = Shares(orders=0.2, buckets=0.5, cycles=3, propagation=4, annealing=6)  # wide, and not proved in _HARD_EFFORT
-_WIDE_STEPS, _HARD_EFFORT = 2.0**38, 1e7
+_WIDE = Shares(orders=0.5, buckets=0.5, cycles=3, propagation=12, annealing=3)
+_HARD = Shares(orders=0.2, buckets=0.5, cycles=3, propagation=4, annealing=8)  # wide, and not proved in _HARD_EFFORT
+_HARD_EFFORT = 3e6
+_WIDE_STEPS, _WIDE_PAIRWISE_STEPS = 2.0**38, 2.0**30  # of an elimination; the other bounds are tighter on pairs
 _SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing=3e6)  # turns that repay setting up
 _PASSES = 20  # nor does a turn repay it, if it is shorter than so many passes over the tables
 _PROPAGATED_CELLS, _BYTES_PER_CELL = 2**22, 64
@@ -61,6 +62,10 @@ def eliminates_at_once(order: Order, budget: Budget, effort: float = FIRST_EFFOR
     return order.steps <= _EXACT_SHARE * effort and order.memory <= budget.memory
 
 
+def _is_wide(graph: FactorGraph, order: Order) -> bool:
+    return order.steps > (_WIDE_STEPS if graph.tables.arities.max(initial=0) > 2 else _WIDE_PAIRWISE_STEPS)
+
+
 def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: float = FIRST_EFFORT) -> None:
     """The `Search` of a packed graph. However small the budget, there is a bound and a try at an assignment."""
     order = order or find_order(best.graph)
@@ -68,7 +73,8 @@ def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: 
         eliminate_exactly(best, best.graph, order, budget)
         if best.closed:
             return
-    if small := SmallVariables.accept(best.graph, order):
+    needs_cycles = _is_wide(best.graph, order) and best.graph.tables.arities.max(initial=0) == 2  # of pairwise tables
+    if small := SmallVariables.accept(best.graph, order, pairwise=needs_cycles):
         for core in small.apply(best, budget):
             search(core, budget, small.rest, effort)
     elif components := Components.accept(best.graph):
@@ -108,7 +114,7 @@ class Portfolio:
             equivalent, alive = self.ascent.whole(budget), self.ascent.alive
             if 2 * kept_cells(equivalent, alive) < equivalent.cells.sum():
                 break
-            shares = _NEARLY_NARROW if self.order.steps < _WIDE_STEPS else _WIDE if effort < _HARD_EFFORT else _HARD
+            shares = (_WIDE if effort < _HARD_EFFORT else _HARD) if _is_wide(best.graph, self.order) else _NEARLY_NARROW
             with self._annealing(shares.annealing * effort):
                 self._propagate(equivalent, shares.propagation * effort)
                 self._tighten(shares.cycles * effort)

@@ -31,12 +31,15 @@ class SmallVariables:
     small: np.ndarray  # (variables,), bool
 
     @classmethod
-    def accept(cls, graph: FactorGraph, order: Order | None = None) -> Self | None:
+    def accept(cls, graph: FactorGraph, order: Order | None = None, pairwise: bool = False) -> Self | None:
+        """If `pairwise`, only variables with two neighbours or fewer go, so that no table gains an axis."""
+        sizes = graph.variables.sizes
+        cells = min(_SMALL_CELLS, sizes.min(initial=_SMALL_CELLS, where=sizes > 1) ** 3 if pairwise else np.inf)
         order = order or find_order(graph)
-        small = order.cliques <= _SMALL_CELLS
+        small = order.cliques <= cells
         if small.mean() < _WORTHWHILE:
             return None
-        elimination = Elimination(graph, order, _SMALL_CELLS)
+        elimination = Elimination(graph, order, cells)
         eliminated, firsts, inputs, _ = elimination.buckets
         is_message, flags = inputs >= len(graph.tables), small.tolist()
         takers = eliminated.repeat(np.diff(firsts))[is_message].tolist()
