@@ -69,11 +69,11 @@ def _gaps(below: np.ndarray, noise: float, wanted: int | None, found: Sequence[f
         growth = max((wanted or 4 * count) / count, 1)
         aim = MARGIN * growth**power if growth < FARTHEST else (growth / NEXT_TO_LAST) ** power
         wider = ceil(states * min(aim, MOST_GROWTH))
-        if count >= TRUSTED and growth < FARTHEST and (reach := _extrapolated_gap(found, growth)) > gaps[states - 1]:
+        if wider >= len(gaps):
+            gaps = _smallest_gaps(below, noise, 4 * wider)
+        if count >= TRUSTED and growth < FARTHEST and (reach := _extrapolated_gap(found, growth)) > 0:
             wider = min(wider, max(int(gaps.searchsorted(reach)), ceil(MARGIN * states)))
         states = wider
-        if states >= len(gaps):
-            gaps = _smallest_gaps(below, noise, 4 * states)
     yield inf
 
 

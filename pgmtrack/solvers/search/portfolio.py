@@ -10,14 +10,10 @@ longer solve repeats a shorter one before it goes on, and its answer is no worse
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from pgmtrack.graph.factor_graph import FactorGraph
-from pgmtrack.graph.kernels.slicing import label_components
 from pgmtrack.graph.restriction import kept_cells, restrict
 from pgmtrack.jit.threads import ahead
 from pgmtrack.solvers.answers import Incumbent
@@ -51,8 +47,10 @@ _NEARLY_NARROW = Shares(orders=3, buckets=5, cycles=0.3, propagation=0.3, anneal
 _WIDE = Shares(orders=0.5, buckets=0.5, cycles=3, propagation=12, annealing=3)
 _HARD = Shares(orders=0.2, buckets=0.5, cycles=3, propagation=4, annealing=8)  # wide, and not proved in _HARD_EFFORT
 _HARD_EFFORT = 3e6
+_SIMPLIFIED_STEPS = 2.0**24  # a narrower graph is solved in the time that taking out its small variables would need
 _WIDE_STEPS, _WIDE_PAIRWISE_STEPS = 2.0**38, 2.0**30  # of an elimination; the other bounds are tighter on pairs
 _SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing=3e6)  # turns that repay setting up
+_HEADWAY = 0.1  # of the gap, in one turn
 _PASSES = 20  # nor does a turn repay it, if it is shorter than so many passes over the tables
 _PROPAGATED_CELLS, _BYTES_PER_CELL = 2**22, 64
 _THREAD_STEPS = 2**24  # annealing's turn has a thread of its own from this length
@@ -74,7 +72,7 @@ def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: 
         if best.closed:
             return
     needs_cycles = _is_wide(best.graph, order) and best.graph.tables.arities.max(initial=0) == 2  # of pairwise tables
-    if small := SmallVariables.accept(best.graph, order, pairwise=needs_cycles):
+    if order.steps > _SIMPLIFIED_STEPS and (small := SmallVariables.accept(best.graph, order, needs_cycles)):
         for core in small.apply(best, budget):
             search(core, budget, small.rest, effort)
     elif components := Components.accept(best.graph):
@@ -89,13 +87,10 @@ class Portfolio:
 
     def __init__(self, best: Incumbent, budget: Budget, order: Order) -> None:
         self.best, self.budget, graph = best, budget, best.graph
-        # What is eliminated first is branched on last, where its ties can't multiply the search.
-        labels = label_components(len(graph.variables), graph.tables.owners, graph.tables.variables)
-        weights = np.bincount(labels, order.cliques)[labels]
-        self.order = replace(order, variables=order.variables[weights[order.variables].argsort(kind="stable")])
-        self.orders, self.merged = 1, merge_nested(graph)
+        self.order, self.orders, self.merged = order, 1, merge_nested(graph)
         self.ascent = Ascent(self.merged)
         self.pass_steps, self.tightened = self.ascent.steps, False
+        self.buckets_lead = False
         self.cycles: Cycles | None = None
         self.propagation: Propagation | None = None
         self.annealing: Annealing | None = None
@@ -119,10 +114,9 @@ class Portfolio:
                 self._propagate(equivalent, shares.propagation * effort)
                 self._tighten(shares.cycles * effort)
                 self._reorder(shares.orders * effort)
-                if not self.done and shares.buckets * effort > _SHORTEST.buckets:
-                    search_buckets(best, equivalent, self.order, budget, shares.buckets * effort)
+                self._branch(equivalent, (_NEARLY_NARROW if self.buckets_lead else shares).buckets * effort)
             effort *= _GROWTH
-            if not self.done and eliminates_at_once(self.order, budget, effort):
+            if not self.done and eliminates_at_once(self.order, budget, effort * sum(shares) / sum(_NEARLY_NARROW)):
                 eliminate_exactly(best, best.graph, self.order, budget)
             if self.done:
                 return
@@ -137,6 +131,13 @@ class Portfolio:
             self.order = min(self.order, find_order(graph, self.orders), key=lambda order: order.steps)
             self.orders += 1
             self.budget.spend(ordering_steps(graph))
+
+    def _branch(self, graph: FactorGraph, steps: float) -> None:
+        """Search under mini-buckets, which keep the share of a narrow graph as long as they close much of the gap."""
+        if not self.done and steps > _SHORTEST.buckets:
+            gap, before = self.best.gap, self.best.bound
+            search_buckets(self.best, graph, self.order, self.budget, steps)
+            self.buckets_lead = before - self.best.bound > _HEADWAY * gap
 
     def _tighten(self, steps: float) -> None:
         """Lower the dual on short cycles. If that halves the gap, the searches go on with what it leaves."""

@@ -1,4 +1,4 @@
-"""Assignments from eliminated buckets, last variable first: one descent, or a depth-first branch and bound.
+"""Assignments from eliminated buckets, last variable first.
 
 A bucket's inputs less its messages say how far each state of its variable falls short of what the messages promised.
 After an exact elimination some state falls short by nothing. After mini-buckets the sum along a path is a bound
@@ -14,7 +14,7 @@ from pgmtrack.solvers.elimination.kernels.buckets import Buckets
 
 
 @fast_jit
-def _expand(pool: Packed, buckets: Buckets, stage: int, states: np.ndarray, promised: float, out: np.ndarray) -> int:
+def expand(pool: Packed, buckets: Buckets, stage: int, states: np.ndarray, promised: float, out: np.ndarray) -> int:
     """Score each state of one stage's variable, in `out`, an array of all states. Returns the steps that it took."""
     sizes, places, starts, variables, offsets, values = pool
     eliminated, firsts, inputs, stages = buckets
@@ -46,44 +46,6 @@ def descend(pool: Packed, buckets: Buckets, states: np.ndarray, rng: np.random.G
     for row in range(len(states)):
         for stage in range(len(buckets.stages) - 2, -1, -1):
             variable = buckets.eliminated[buckets.stages[stage]]
-            _expand(pool, buckets, stage, states[row], 0.0, scores)
+            expand(pool, buckets, stage, states[row], 0.0, scores)
             own = scores[pool.places[variable] : pool.places[variable + 1]]
             states[row, variable] = choose(own, zeros[:1], zeros[: len(own)], 1, 0, rng)
-
-
-@fast_jit
-def branch(
-    pool: Packed,
-    buckets: Buckets,
-    stage: int,
-    states: np.ndarray,
-    untried: np.ndarray,
-    promised: float,
-    floor: float,
-    steps: int,
-) -> tuple[int, int]:
-    """Search for an assignment above `floor`, best child first, for about `steps` steps. Returns (stage, steps taken).
-
-    Start with the stage `variables + 1` and the bound `promised`, and resume with the stage returned. That is -1 when
-    `states` beats the floor, and `variables` when nothing is left. `untried` keeps the bounds of the open children.
-    """
-    count, places, work = len(states), pool.places, 0
-    if stage > count:
-        stage = count - 1
-        _expand(pool, buckets, stage, states, promised, untried)
-    stage = max(stage, 0)
-    while stage < count and work < steps:
-        variable = buckets.eliminated[buckets.stages[stage]]
-        best, bound = -1, floor
-        for place in range(places[variable], places[variable + 1]):
-            if untried[place] > bound:
-                best, bound = place, untried[place]
-        work += places[variable + 1] - places[variable]
-        if best < 0:
-            stage += 1
-            continue
-        states[variable], untried[best], stage = best - places[variable], -np.inf, stage - 1
-        if stage < 0:
-            break
-        work += _expand(pool, buckets, stage, states, bound, untried)
-    return stage, work
