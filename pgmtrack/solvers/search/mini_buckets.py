@@ -15,7 +15,7 @@ from pgmtrack.solvers.elimination.buckets import Elimination, Order
 from pgmtrack.solvers.elimination.kernels.buckets import plan_buckets
 from pgmtrack.solvers.search.kernels.and_or import ENTRY, NODE, Tree, solve_subtree
 
-_BUCKET_SHARE = 0.5  # of the steps; the search has the rest
+_BUCKET_SHARE = 0.65  # of the steps; the search has the rest
 _MOST_BYTES = 2**28  # larger tables no longer repay their cache misses
 _STEPS_PER_ENTRY = 200  # of the cache
 _CACHED_CELLS = 8  # a subtree under a smaller clique is as quick to search again
@@ -25,7 +25,7 @@ _MARGIN = 1e-6  # of a score, far above its rounding
 def search_buckets(best: Incumbent, graph: FactorGraph, order: Order, budget: Budget, steps: float) -> None:
     """Search afresh for about so many steps. `graph` gives the same scores as the incumbent's to all that beats it."""
     memory, allowed = min(budget.memory, _MOST_BYTES + 8 * len(graph.tables.values)), _BUCKET_SHARE * steps
-    limit = min(allowed / 2.5, memory) / 4
+    limit = min(allowed / 3, memory) / 4
     buckets = Elimination(graph, order, limit)
     while limit > 1 and (buckets.steps > allowed or buckets.memory > memory):
         limit /= max(2, buckets.steps / allowed)

@@ -44,10 +44,10 @@ class Shares(NamedTuple):
 
 
 _NEARLY_NARROW = Shares(orders=3, buckets=5, cycles=0.3, propagation=0.3, annealing=0.3)
-_WIDE = Shares(orders=0.5, buckets=0.5, cycles=3, propagation=12, annealing=3)
+_WIDE = Shares(orders=3, buckets=0.5, cycles=3, propagation=12, annealing=3)
 _HARD = Shares(orders=0.2, buckets=0.5, cycles=3, propagation=4, annealing=8)  # wide, and not proved in _HARD_EFFORT
 _HARD_EFFORT = 3e6
-_SIMPLIFIED_STEPS = 2.0**24  # a narrower graph is solved in the time that taking out its small variables would need
+_SIMPLIFIED_STEPS = 2.0**24  # a narrower graph is solved in the time that rewriting it would take
 _WIDE_STEPS, _WIDE_PAIRWISE_STEPS = 2.0**38, 2.0**30  # of an elimination; the other bounds are tighter on pairs
 _SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing=3e6)  # turns that repay setting up
 _HEADWAY = 0.1  # of the gap, in one turn
@@ -72,10 +72,11 @@ def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: 
         if best.closed:
             return
     needs_cycles = _is_wide(best.graph, order) and best.graph.tables.arities.max(initial=0) == 2  # of pairwise tables
-    if order.steps > _SIMPLIFIED_STEPS and (small := SmallVariables.accept(best.graph, order, needs_cycles)):
+    worthwhile = order.steps > _SIMPLIFIED_STEPS
+    if worthwhile and (small := SmallVariables.accept(best.graph, order, needs_cycles)):
         for core in small.apply(best, budget):
             search(core, budget, small.rest, effort)
-    elif components := Components.accept(best.graph):
+    elif worthwhile and (components := Components.accept(best.graph)):
         for part in components.apply(best, budget):
             search(part, budget, effort=effort)
     else:

@@ -18,7 +18,7 @@ from pgmtrack.solvers.elimination.buckets import Elimination, Order, find_order
 from pgmtrack.solvers.elimination.junction_tree import eliminate_exactly
 from pgmtrack.solvers.rewrites.components import subgraph
 
-_SMALL_CELLS = 64  # of a clique
+_SMALL_CELLS = 128  # of a clique
 _WORTHWHILE = 0.25  # the share of the variables that must go
 
 
