@@ -16,6 +16,7 @@ def unpacked(monkeypatch):
 def no_shortcuts(monkeypatch):
     """Small graphs take the ways that large ones do: no exact elimination, and a dual that stops early."""
     monkeypatch.setattr(portfolio, "eliminates_at_once", lambda *_: False)
+    monkeypatch.setattr(portfolio, "_SIMPLIFIED_STEPS", 0)
     monkeypatch.setattr(portfolio, "FIRST_EFFORT", 10)
     monkeypatch.setattr(reparametrising, "_MOST_DECODES", 1)
     monkeypatch.setattr(reparametrising, "_PAIRS_PER_DECODE", 1)

@@ -5,7 +5,7 @@ does not matter. A run's result is reheated a few times, and keeps each connecte
 1999). It then meets the best so far, and elimination finds the best mixture of the two. Everything is seeded.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from math import inf
 
 import numpy as np
@@ -23,6 +23,7 @@ from pgmtrack.solvers.search.landscape import build_landscape
 _HOT, _WARM, _COLD = (0.15, 0.6), (0.015, 0.09), 0.004
 _FIRST_SWEEPS, _GROWTH, _REHEATS = 30, 1.1, 24
 _PROBES, _PROBE_VISITS = 24, 600  # temperatures of the first run, and the least number of visits at each
+_QUENCH = np.zeros(3)  # the temperatures that end a run
 _MIXING_STEPS = 10  # that an exact mixture may take, for each visit of the run before it
 _SLICE_CELLS = 2**21  # that the sweeps of one call can read, at most
 
@@ -34,18 +35,18 @@ class Annealing:
         self.best = Incumbent(graph)
         self._land, self._walker = build_landscape(graph)
         self._elite, self._rng = self._fork(), np.random.default_rng(0)
-        self._slice = 1 + _SLICE_CELLS // (
-            len(self._land.links) * int(graph.variables.sizes.max()) + len(self._elite.local)
-        )
+        reads = len(self._land.links) * int(graph.variables.sizes.max()) + len(self._elite.local)
+        self._slice = 1 + _SLICE_CELLS // reads  # sweeps
         self._work, self._credit = self._runs(), 0.0
 
-    def run(self, known: np.ndarray | None, budget: Budget) -> None:
-        """Spend the budget on improving `best`, with the help of a `known` assignment."""
+    def run(self, known: np.ndarray | None, budget: Budget, report: Callable[[], None] = lambda: None) -> None:
+        """Spend the budget on improving `best`, with the help of a `known` assignment. `report` follows each slice."""
         if known is not None:
             cross(self._land, self._elite, known)
         budget.spend(-self._credit)
         while not budget.over:
             budget.spend(next(self._work))
+            report()
         self._credit = min(budget.steps, 0.0)
 
     def _runs(self) -> Iterator[float]:
@@ -53,9 +54,8 @@ class Annealing:
         shares, heats = yield from self._probe()
 
         def cooling(share: float, sweeps: float) -> np.ndarray:
-            return np.append(
-                np.exp(np.interp(np.linspace(*np.log([share, _COLD]), int(sweeps)), shares, heats)), [0, 0, 0]
-            )
+            falling = np.linspace(np.log(share), np.log(_COLD), int(sweeps))
+            return np.append(np.exp(np.interp(falling, shares, heats)), _QUENCH)
 
         sweeps, everything = float(_FIRST_SWEEPS), np.arange(len(self._elite.states))
         while True:
@@ -76,7 +76,7 @@ class Annealing:
     def _probe(self) -> Generator[float, None, tuple[np.ndarray, np.ndarray]]:
         """The logs of rising shares of moves that lose, and of the temperatures at which they were seen."""
         variables, local = self.best.graph.variables, self._walker.local
-        yield from self._anneal(np.zeros(3))
+        yield from self._anneal(_QUENCH)
         losses = variables.totals(local).repeat(variables.sizes) - local
         low, high = np.quantile(losses[losses > 1e-9], [0.02, 0.9]) if losses.max() > 1e-9 else (1.0, 1.0)
         temperatures, each = np.geomspace(2 * high, low / 20, _PROBES), 1 + _PROBE_VISITS // len(variables)

@@ -3,7 +3,7 @@
 The states of a cutset variable are visited in order of an upper bound, each without the other states that the bounds
 rule out, until no bound beats the best score. Memory is that of one subproblem. Large tables are first screened by the
 dual, in place, which usually leaves a small part of their states. A graph that is small enough to pack goes to the
-compiled search, which conditions in the same way under mini-bucket bounds.
+portfolio of compiled searches.
 """
 
 from collections.abc import Hashable, Iterable, Sequence

@@ -19,6 +19,7 @@ _BUCKET_SHARE = 0.65  # of the steps; the search has the rest
 _MOST_BYTES = 2**28  # larger tables no longer repay their cache misses
 _STEPS_PER_ENTRY = 200  # of the cache
 _CACHED_CELLS = 8  # a subtree under a smaller clique is as quick to search again
+_MANY_VARIABLES = 2000  # in a wide graph with more, the contexts alone take longer than the turn
 _MARGIN = 1e-6  # of a score, far above its rounding
 
 
@@ -36,7 +37,7 @@ def search_buckets(best: Incumbent, graph: FactorGraph, order: Order, budget: Bu
     best.tighten(bound)
     if not best.closed:
         best.offer(buckets.trace()[0])
-    if not best.closed:
+    if not best.closed and not (order.hopeless and len(graph.variables) > _MANY_VARIABLES):
         entries = min(steps / _STEPS_PER_ENTRY, memory / 4 / ENTRY.itemsize)
         with budget.capped(steps - allowed):
             _branch(best, buckets, _tree(graph, order, entries, tolerance(bound)), bound, budget)

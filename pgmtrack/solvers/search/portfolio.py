@@ -9,6 +9,7 @@ longer solve repeats a shorter one before it goes on, and its answer is no worse
 """
 
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -50,9 +51,10 @@ _HARD_EFFORT = 3e6
 _SIMPLIFIED_STEPS = 2.0**24  # a narrower graph is solved in the time that rewriting it would take
 _WIDE_STEPS, _WIDE_PAIRWISE_STEPS = 2.0**38, 2.0**30  # of an elimination; the other bounds are tighter on pairs
 _SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing=3e6)  # turns that repay setting up
-_HEADWAY = 0.1  # of the gap, in one turn
 _PASSES = 20  # nor does a turn repay it, if it is shorter than so many passes over the tables
+_HEADWAY = 0.1  # of the gap, in one turn
 _PROPAGATED_CELLS, _BYTES_PER_CELL = 2**22, 64
+_WAIT_SECONDS = 0.1
 _THREAD_STEPS = 2**24  # annealing's turn has a thread of its own from this length
 
 
@@ -174,16 +176,23 @@ class Portfolio:
         annealing = self.annealing = self.annealing or Annealing(best.graph)
         own = Budget(budget.seconds_left, min(steps, budget.steps))
         budget.spend(own.steps)
-        turn = partial(annealing.run, best.states, own)
+        turn, report = (
+            partial(annealing.run, best.states, own),
+            partial(budget.report, best.gap, len(best.graph.variables)),
+        )
         future = ahead(turn) if steps >= _THREAD_STEPS else None
         if future is None:
-            turn()
+            turn(report)
         if steps < _THREAD_STEPS and annealing.best.states is not None:
             best.offer(annealing.best.states)
         try:
             yield
-            if future and not best.closed:
-                (turn if future.cancel() else future.result)()
+            if future and not best.closed and future.cancel():
+                turn(report)
+            elif future and not best.closed:
+                while wait([future], _WAIT_SECONDS).not_done:
+                    report()
+                future.result()
         finally:
             own.seconds = 0  # which stops the thread
         if not best.closed and annealing.best.states is not None:

@@ -19,7 +19,7 @@ from pgmtrack.solvers.search.network import build_network
 
 _READ_STEPS = 3  # the time of one of the kernel's reads, in steps
 _REVERSAL_GAIN = 0.02  # costs flow back and forth at the root while the lower bound grows by this share
-_LEAST_FLOWS = 3
+_LEAST_FLOWS = 3  # and this many times in any case, since the first may gain nothing
 _FIRST_AIM = 0.05  # of the lower bound, above it
 _EASY_FAILURES, _HARD_FAILURES = 8, 2000  # an aim with fewer doubles, and one with more is given up
 _WIDENING, _MOST_AIMS = 1.4, 24
@@ -45,9 +45,8 @@ class Propagation:
             beats, aim = self._ceiling - best.floor, self._root[LOWER] + self._reach
             self._status["upper"] = min(self._status["upper"], beats, aim)
             self._tree.guide[:] = -1 if best.states is None else best.states
-            outcome = self._explore(
-                budget, min(last - self._status["steps"], min(SLICE_STEPS, budget.steps) / _READ_STEPS)
-            )
+            allowed = min(SLICE_STEPS, budget.steps) / _READ_STEPS
+            outcome = self._explore(budget, min(last - self._status["steps"], allowed))
             if outcome == FOUND:
                 best.offer(self._tree.found)
                 self._status["upper"], self._reach = self._network.store[LOWER], inf
@@ -64,11 +63,10 @@ class Propagation:
         """Propagate at the root, and choose the first aim."""
         network, status, before = self._network, self._status, -inf
         status["upper"], count = self._ceiling - best.floor, len(network.variables)
+        everyone = np.packbits(np.arange(64 * len(network.changed)) < count, bitorder="little").view("<i8")
         while status["node"] <= _LEAST_FLOWS or network.store[LOWER] > (1 + _REVERSAL_GAIN) * before:
             before, status["direction"] = network.store[LOWER], -status["direction"]
-            network.changed.view(np.uint8)[:] = np.packbits(
-                np.arange(64 * len(network.changed)) < count, None, "little"
-            )
+            network.changed[:] = everyone
             status["height"], status["node"] = 0, status["node"] + 1
             if self._explore(budget, 0) == EXHAUSTED:
                 best.close()

@@ -8,12 +8,14 @@ import pgmtrack as pg
 from pgmtrack.jit import threads
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.elimination.buckets import find_order
 from pgmtrack.solvers.relaxation.cycles import Cycles
 from pgmtrack.solvers.rewrites.evidence import Evidence
 from pgmtrack.solvers.rewrites.packing import Packing
 from pgmtrack.solvers.rewrites.rewrite import Chain
 from pgmtrack.solvers.search import portfolio
 from pgmtrack.solvers.search.annealing import Annealing
+from pgmtrack.solvers.search.mini_buckets import search_buckets
 from pgmtrack.solvers.search.propagation import Propagation
 from pgmtrack.testing import check_solver
 
@@ -63,6 +65,15 @@ def test_propagation_alone_keeps_a_solvers_promises():
             Propagation(best.graph).run(best, budget, np.inf)
 
     check_solver(lambda graph: Chain([Evidence, Packing], search).solve(graph, None, None), 60, large=False)
+
+
+def test_hard_parts_with_one_variable_between_them_are_searched_apart():
+    rng = np.random.default_rng(0)
+    scopes = [pair for first in range(0, 70, 7) for pair in combinations(range(first, first + 8), 2)]
+    graph = pg.from_tables([3] * 71, [(scope, rng.normal(size=(3, 3))) for scope in scopes])
+    best = Incumbent(graph)
+    search_buckets(best, graph, find_order(graph), Budget(memory=5e4), 3e7)  # too little memory to eliminate
+    assert best.closed and best.score == pytest.approx(optimum(graph))
 
 
 def test_annealing_finds_the_optimum_of_a_glass_and_its_way_around_what_is_forbidden():
