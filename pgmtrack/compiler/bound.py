@@ -51,6 +51,7 @@ class Bound(Layout):
 
     def columns(self, key: Hashable, states: np.ndarray) -> Columns:
         given = getattr(key, "name", key)
+        index: list[Any]
         name, *index = given if isinstance(given, tuple) and given and given[0] in self.fields else [str(given)]
         if name in self.fields:
             entries = self.fields[name]

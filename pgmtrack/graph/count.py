@@ -70,7 +70,7 @@ class Count(Constraint):
         if self._counts is None:
             return super().argmax(axis, state, incoming)
         to_come, total, states = self._to_come(axis, incoming), int(self._own(axis)[state]), []
-        for other, rest in zip(np.delete(np.arange(len(self.sizes)), axis), to_come[1:], strict=True):
+        for other, rest in zip(np.delete(np.arange(len(self.sizes)), axis).tolist(), to_come[1:], strict=True):
             states.append(int((incoming[other] + rest[np.minimum(total + self._own(other), len(rest) - 1)]).argmax()))
             total += self._own(other)[states[-1]]
         return (*states[:axis], state, *states[axis:])
@@ -83,7 +83,7 @@ class Count(Constraint):
         """For each count so far, the best that is still to come: before each of the other variables, and after all."""
         to_come = [self.scores[: counter_states(self.scores) + 1]]
         totals = np.arange(len(to_come[0]))[:, None]
-        for other in np.delete(np.arange(len(self.sizes)), axis)[::-1]:
+        for other in np.delete(np.arange(len(self.sizes)), axis).tolist()[::-1]:
             ahead = to_come[-1][np.minimum(totals + self._own(other), len(totals) - 1)]
             to_come.append((ahead + incoming[other]).max(axis=1))
         return to_come[::-1]

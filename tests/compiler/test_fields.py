@@ -133,3 +133,8 @@ def test_a_field_may_be_empty():
 def test_a_misuse_is_named(term, message):
     with pytest.raises(pg.ModelError, match=message):
         pg.bind(pg.Model(term(pg.Field("x", SHAPE, LABELS))))
+
+
+def test_an_entry_without_candidates_is_absent_and_padding_is_never_chosen():
+    x = pg.Field("x", None, pg.States(score=[np.array([1.0, 2.0]), np.empty(0), np.array([3.0])]), optional=True)
+    assert pg.solve(pg.bind(pg.Model(x.score + x.state)))[x].state.tolist() == [1, -1, 0]

@@ -77,7 +77,7 @@ def transport(
             key = np.uint64(keys[state])
             distance = base - scores[state] - premiums[key]
             if (distance < limit) & (distance < open_at[key]):
-                reach(np.int64(key), distance, origin, variable, np.int64(state))
+                reach(keys[state], distance, origin, variable, int(np.int64(state)))
 
     source = 0  # the variables, and then the keys that lent more than they have had back
     while source < count + root + 1:

@@ -106,7 +106,7 @@ def _nest(
         limits[:, first : first + count] = [[least], [most], [sum(map(len, gains)) - least]]
         gains.append(np.diff(quotas.scores[least : most + 1]))
         first += count
-    return innermost, Limits(parents, *limits, np.concatenate(gains))
+    return innermost, Limits(parents, limits[0], limits[1], limits[2], np.concatenate(gains))
 
 
 @solver(max_arity=1, constraints=True)

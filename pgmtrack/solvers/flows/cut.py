@@ -22,12 +22,13 @@ from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import SLICE_STEPS, Budget, in_bytes
 from pgmtrack.solvers.flows.kernels import layers, max_flow
 from pgmtrack.solvers.flows.kernels.max_flow import Network
-from pgmtrack.solvers.flows.pairwise import Pairwise, glance, is_pairwise
+from pgmtrack.solvers.flows.pairwise import Pairwise, has_many_cycles, is_pairwise, passes_a_glance
 from pgmtrack.solvers.registry import solver
 
 STEPS_PER_VISIT, _STEPS_PER_EDGE = 6, 60  # of a node or an arc by the search, and of an edge in all, on lattices
 _BYTES_PER_EDGE, _BYTES_PER_NODE = 32, 34
 _MOST_EDGES = 2**29  # so that a network and its negation are numbered in 32 bits
+_FEWEST_FOR_ROOF = 200  # variables; a smaller graph is often solved in the time of its cut
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -136,14 +137,15 @@ def _with_negation(network: Network) -> Network:
 
 def submodular_cut(graph: FactorGraph) -> Cut | None:
     """The cut that solves this graph, if one does and its cycles are too many for elimination to be quicker."""
-    if (table := glance(graph)) is None:
+    if not (has_many_cycles(graph) and passes_a_glance(graph, _looks_submodular) and is_pairwise(graph)):
         return None
-    if table.size > 4:
-        with np.errstate(invalid="ignore"):
-            couplings = np.diff(np.diff(table, axis=0))
-        if min(couplings.max(initial=0), -couplings.min(initial=0)) > 1e-5 * np.abs(table).max():
-            return None
-    return found if is_pairwise(graph) and (found := Cut(Pairwise.of(graph))).is_submodular else None
+    return found if (found := Cut(Pairwise.of(graph))).is_submodular else None
+
+
+def _looks_submodular(table: np.ndarray) -> bool:
+    finite = np.maximum(table, -1e30)
+    rising, crossing = finite[1:, 1:] + finite[:-1, :-1], finite[1:, :-1] + finite[:-1, 1:]
+    return bool((rising >= crossing - 1e-6 * abs(table).max(initial=0, where=table > -inf)).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,11 +156,9 @@ class RoofDual:
 
     @classmethod
     def accept(cls, graph: FactorGraph) -> Self | None:
-        return (
-            cls(graph)
-            if graph.variables.sizes.max() == 2 and glance(graph) is not None and is_pairwise(graph)
-            else None
-        )
+        if len(graph.variables) < _FEWEST_FOR_ROOF or graph.variables.sizes.max() != 2:
+            return None
+        return cls(graph) if has_many_cycles(graph) and is_pairwise(graph) else None
 
     def preview(self) -> tuple[str, FactorGraph]:
         return "Roof duality: a cut gives a bound, and fixes the variables that it decides.", self.graph

@@ -21,7 +21,7 @@ from pgmtrack.solvers.budget import Budget, in_bytes
 from pgmtrack.solvers.flows.cut import STEPS_PER_VISIT, pairwise_for
 from pgmtrack.solvers.flows.kernels import moves
 from pgmtrack.solvers.flows.kernels.moves import Lattice
-from pgmtrack.solvers.flows.pairwise import Pairwise, first_pair, glance, is_pairwise
+from pgmtrack.solvers.flows.pairwise import Pairwise, has_many_cycles, is_pairwise, passes_a_glance
 from pgmtrack.solvers.registry import solver
 
 _STEPS_PER_STATE = 2  # of an edge or a variable, in a pass
@@ -137,18 +137,11 @@ def _lattice(pairwise: Pairwise) -> Lattice | None:
 
 def metric_moves(graph: FactorGraph) -> Moves | None:
     """The moves for a large graph whose pairwise terms all penalise a distance between like states."""
-    if graph.tables.groups and graph.variables.sizes[-1] >= _MANY_STATES:
-        table = first_pair(graph)
-    else:
-        table = glance(graph) if len(graph.variables) >= _FEWEST_VARIABLES else None
-    if (
-        table is None
-        or table.shape != (len(table),) * 2
-        or (table != table.T).any()
-        or (table.diagonal() != table[0, 0]).any()
-    ):
+    sizes = graph.variables.sizes
+    has_many_states = graph.tables.groups and sizes[-1] >= _MANY_STATES
+    if not (has_many_states or (len(sizes) >= _FEWEST_VARIABLES and has_many_cycles(graph))):
         return None
-    if not is_pairwise(graph) or np.ptp(graph.variables.sizes):
+    if not passes_a_glance(graph, _looks_like_a_distance) or not is_pairwise(graph) or np.ptp(sizes):
         return None
     pairwise, kinds = Pairwise.of(graph), set()
     for group in pairwise.groups:
@@ -160,6 +153,10 @@ def metric_moves(graph: FactorGraph) -> Moves | None:
             return None
         kinds |= {"Potts" if width == 1 else "truncated" if width else "metric" for width in np.unique(widths)}
     return Moves(pairwise, " and ".join(sorted(kinds)))
+
+
+def _looks_like_a_distance(table: np.ndarray) -> bool:
+    return np.array_equal(table, table.T) and bool((table.diagonal() == table.max()).all())
 
 
 def _are_metric(tables: np.ndarray) -> bool:

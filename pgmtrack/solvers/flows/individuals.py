@@ -85,9 +85,8 @@ class Individuals:
         if (flow := self._merged(best, budget)) is None:
             return
         states = self._drawn_out(*flow, search, budget)
-        before = -inf
         self._offer(states, best)
-        while not (best.closed or budget.over) and best.score > before:
+        while not (best.closed or budget.over):
             before = best.floor
             for who in range(len(states)):
                 if not (best.closed or budget.over):
@@ -97,6 +96,8 @@ class Individuals:
                 if not (best.closed or budget.over):
                     self._exchange(states, list(pair), search, budget)
                     self._offer(states, best)
+            if best.score <= before:
+                return
 
     def _offer(self, states: np.ndarray, best: Incumbent) -> None:
         best.offer(states.ravel()[self.variables.ravel().argsort()])

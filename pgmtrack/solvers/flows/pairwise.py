@@ -1,8 +1,9 @@
 """A graph of unary and pairwise factors, as cuts take it: groups of finite tables, in float64."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.groups import FactorGroup
 from pgmtrack.graph.scoring import unary_scores
 
-_FEWEST_VARIABLES, _FEWEST_CYCLES = 32, 16  # with fewer, elimination and conditioning are quick
+_FEWEST_VARIABLES, _FEWEST_CYCLES = 32, 16
+_GLANCED = 8  # tables
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,27 +62,29 @@ def highest_arity(graph: FactorGraph) -> int:
     return int(graph.tables.ungrouped.arities.max(initial=max(arities, default=0)))
 
 
-def glance(graph: FactorGraph) -> np.ndarray | None:
-    """The `first_pair` of a graph with many cycles. It tells most graphs from a lattice without reading the rest."""
+def has_many_cycles(graph: FactorGraph) -> bool:
+    """To judge by its number of pairwise tables. With few, elimination and conditioning are quick."""
     if len(graph.variables) < _FEWEST_VARIABLES:
-        return None
+        return False
     grouped = sum(len(group) for group in graph.tables.groups if len(group.shape) == 2)
-    pairs = grouped + np.count_nonzero(graph.tables.ungrouped.arities == 2)
-    return first_pair(graph) if pairs >= len(graph.variables) + _FEWEST_CYCLES else None
+    return bool(
+        grouped + np.count_nonzero(graph.tables.ungrouped.arities == 2) >= len(graph.variables) + _FEWEST_CYCLES
+    )
 
 
-def first_pair(graph: FactorGraph) -> np.ndarray | None:
-    """One pairwise table, up to its scale, unless there is none or the graph has factors of other kinds."""
+def passes_a_glance(graph: FactorGraph, test: Callable[[np.ndarray], Any]) -> bool:
+    """Whether the graph has only tables, and a few pairwise ones pass a test. That spares most graphs a full look."""
     if graph.constraints or any(len(factor.scope) > 1 for factor in graph.factors):
-        return None
-    for group in graph.tables.groups:
-        if len(group.shape) == 2:
-            return group.tables[group.uses[0]]
-    tables = graph.tables.ungrouped
-    for first in np.flatnonzero(tables.arities == 2)[:1]:
-        shape = graph.variables.sizes[tables.variables[tables.starts[first] :][:2]]
-        return tables.values[tables.offsets[first] :][: shape.prod()].reshape(shape)
-    return None
+        return False
+    groups, tables = [group for group in graph.tables.groups if len(group.shape) == 2], graph.tables.ungrouped
+    if not all(test(group.scales[0] * group.tables[group.uses[0]]) for group in groups):
+        return False
+    pairs = np.flatnonzero(tables.arities == 2)
+    for pair in pairs[:: 1 + len(pairs) // _GLANCED].tolist():
+        rows, columns = graph.variables.sizes[tables.variables[tables.starts[pair] :][:2]]
+        if not test(tables.values[tables.offsets[pair] :][: rows * columns].reshape(rows, columns)):
+            return False
+    return bool(groups or len(pairs))
 
 
 def largest_entry(group: FactorGroup) -> float:

@@ -45,8 +45,10 @@ def test_an_implication_is_an_arc_that_no_cut_crosses():
 
 @pytest.mark.parametrize("labels", [2, 3])
 def test_the_roof_dual_bounds_other_tables_and_keeps_an_optimum(labels):
-    for seed in range(10):
-        graph = strip(np.random.default_rng(seed), labels, lambda rng: rng.integers(-1, 2, (labels, labels)), rows=5)
+    for seed in range(4):
+        graph = strip(
+            np.random.default_rng(seed), labels, lambda rng: rng.integers(-1, 2, (labels, labels)), rows=5, columns=45
+        )
         best = pg.solve(graph, "junction_tree").score
         assert pg.solve(graph, "cut").bound >= best - 1e-9
         assert (solution := pg.solve(graph)).optimal and solution.score == pytest.approx(best)

@@ -12,7 +12,7 @@ from pgmtrack.solvers.flows.kernels.max_flow import Network
 
 
 @inner_jit
-def _coupling(tables: np.ndarray, use: int, i: int, j: int, noise: float) -> float:
+def _coupling(tables: np.ndarray, use: int | np.uint64, i: int, j: int, noise: float) -> float:
     """Zero, if it is within the rounding of its four entries."""
     a, b, c, d = tables[use, i - 1, j - 1], tables[use, i - 1, j], tables[use, i, j - 1], tables[use, i, j]
     coupling = (d - c) + (a - b)
@@ -70,7 +70,7 @@ def add_pairs(
         capacities[np.uint64(arc)] = capacities[np.uint64(arc + 1)] = abs(weight)
         arc, constant = arc + 2, constant - min(weight, 0.0)
 
-    def add_table(first: int, second: int, use: int, scale: float, rows: int, columns: int) -> None:
+    def add_table(first: int, second: int, use: np.uint64, scale: float, rows: int, columns: int) -> None:
         table = tables[use]
         for i in range(rows):
             excess[np.uint64(first + i)] += scale * _step(

@@ -6,7 +6,7 @@ positive nodes is the best choice. Time is about linear on the lattices of visio
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,16 +86,16 @@ def is_done(trees: Trees) -> bool:
 
 
 @jit
-def augment(network: Network, trees: Trees, allowed: int) -> int:
+def augment(network: Network, trees: Trees, allowed: int | np.int64) -> int:
     """Push flow until none can be, or about `allowed` nodes and arcs have been visited. Returns how many were."""
     excess, tails, capacities = network
     sides, first, following, parents, checked, depths, queued, counters = trees
     orphans, visits = np.empty(len(excess) + 1, np.int32), 0  # a ring
 
-    def head(arc: int) -> int:
+    def head(arc: int) -> Any:
         return np.uint32(tails[np.uint32(arc ^ 1)])
 
-    def carrier(arc: int, side: int) -> int:
+    def carrier(arc: int, side: int) -> Any:
         """Of an arc from a parent to its child and the reverse, the one that flow takes in this tree."""
         return np.uint32(arc ^ (side == REJECTED))
 

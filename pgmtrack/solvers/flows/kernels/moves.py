@@ -79,7 +79,7 @@ def sweep(lattice: Lattice, messages: np.ndarray, forward: bool, shortfalls: np.
             shortfalls[variable, state] = top - belief[state]
         for slot in range(first, stop):
             ahead += (others[slot] > variable) == forward
-        share = 1 / max(ahead, np.int64(stop - first) - ahead)
+        share = 1 / max(ahead, int(np.int64(stop - first)) - ahead)
         for slot in range(first, stop):
             if (others[slot] > variable) != forward:
                 continue
