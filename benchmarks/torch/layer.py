@@ -54,7 +54,7 @@ def separable(rests: torch.Tensor) -> LogZ:
     gaps = torch.arange(SIDE) - torch.arange(SIDE)[:, None]
 
     def log_z(maps: torch.Tensor, curvatures: torch.Tensor) -> torch.Tensor:
-        beliefs = list(maps.unbind(1))
+        beliefs = list(maps.to(rests.dtype).unbind(1))
         for parent, child in EDGES[::-1]:
             costs = curvatures[child] * (gaps - rests[child, :, None, None]) ** 2
             across, down = (-costs).exp() * (costs < 40)  # denormal numbers would make the products far slower
@@ -114,7 +114,8 @@ def heat_map_rows(learned: bool) -> Iterator[tuple]:
     curvatures = pg.weight("curvatures", count) if learned else [CURVATURE] * count
     springs = (-curvatures[b] * ((pg.offset(joints[a], joints[b]) - rests[b]) ** 2).sum() for a, b in EDGES)
     model = pg.Model((pg.patch(joint).sum() for joint in joints), springs)
-    peers = {"separable torch": (separable(torch.tensor(rests).float()), count * SIDE**2)}
+    precisions = {"separable torch": torch.float32, "the same in float64": torch.float64}
+    peers = {name: (separable(torch.tensor(rests, dtype=own)), count * SIDE**2) for name, own in precisions.items()}
     leaves = torch.randn(BATCH, count, SIDE, SIDE), torch.full((count,), CURVATURE, requires_grad=learned)
     job = f"{count} maps of {SIDE} x {SIDE}, {'learned' if learned else 'fixed'} springs"
     return compare(job, of_layer(model, "maps"), peers, *leaves)

@@ -18,6 +18,7 @@ from pgmtrack.graph.semiring import MAX, SUM, Semiring, pick
 from pgmtrack.jit.threads import in_chunks
 
 CELLS_PER_PLACE = 8  # one pass over a place takes about as long as this many cells of a dense product
+_LEAST_LOG = -160.0  # odds are raised to this, so that no product of four is denormal, which is slow
 _PRODUCTS = {MAX: springs.mix, SUM: log_product}
 
 
@@ -94,6 +95,11 @@ class SpringView:
 
     def moments(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
         """The expected 1, dx, dx**2, dy and dy**2 for each pair of types, given both sides' scores (types, places)."""
+        if self.coefficients.shape[:2] == (1, 1) and self.shapes.shape[1] == 1 and self.shapes.all():
+            dx, dy = self._displacements(0)
+            (across,), (down,) = _costs(self.coefficients[0], dx, dy)
+            if joints := _joints_in_odds(self._maps(0, 0, own)[0], self._maps(1, 0, other)[0], across, down):
+                return np.array([[_moments(*joints, dx, dy)]])
         shares = own + self.message(other, SUM)
         total, found = SUM.total(shares), np.zeros(self.coefficients.shape)
         for level in np.flatnonzero(self.shapes.all(axis=(0, 2))).tolist():
@@ -105,8 +111,7 @@ class SpringView:
                     a, b = mine[kind] - total, theirs[partner]
                     columns = np.exp(across + _mix(a.T, _mix(down, b, SUM), SUM))  # the joint of both sides' columns
                     rows = np.exp(down + _mix(a, _mix(across, b.T, SUM), SUM))
-                    x, y = columns * dx, rows * dy
-                    found[kind, partner] += columns.sum(), x.sum(), np.vdot(x, dx), y.sum(), np.vdot(y, dy)
+                    found[kind, partner] += _moments(columns, rows, dx, dy)
         return found
 
     def _maps(self, side: int, level: int, scores: np.ndarray) -> np.ndarray:
@@ -127,6 +132,21 @@ def _costs(coefficients: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> tuple[np
     """The scores across and down for each of the other's types. Those down hold the constant."""
     constant, x, xx, y, yy = coefficients.T[..., None, None]
     return (x + xx * dx) * dx, constant + (y + yy * dy) * dy
+
+
+def _joints_in_odds(*scores: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Of both sides' columns and of their rows, from two maps and the scores across and down. None, if too unlikely."""
+    with np.errstate(invalid="ignore"):
+        own, other, across, down = (np.exp(np.maximum(each - each.max(), _LEAST_LOG)) for each in scores)
+    columns = across * (own.T @ (down @ other))
+    if not (total := columns.sum()) > np.exp(_LEAST_LOG / 2):
+        return None
+    return columns / total, down * (own @ (across @ other.T)) / total
+
+
+def _moments(columns: np.ndarray, rows: np.ndarray, dx: np.ndarray, dy: np.ndarray) -> tuple[float, ...]:
+    x, y = columns * dx, rows * dy
+    return columns.sum(), x.sum(), np.vdot(x, dx), y.sum(), np.vdot(y, dy)
 
 
 def _mix(left: np.ndarray, right: np.ndarray, semiring: Semiring) -> np.ndarray:
