@@ -117,7 +117,7 @@ def _graph(model: Model, shared: Evaluator) -> FactorGraph:
     def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int], float]:
         builder = FactorBuilder(bound.evaluator, model, chosen if sizes.all() else (), np.dtype(dtype))
         graph = FactorGraph(variables, builder.tables(), tuple(builder.factors), bound)
-        return graph, builder.probed(), builder.largest
+        return graph, builder.probed(), builder.largest()
 
     with suppress(ScoreError):  # float64 may hold it, or else says the same
         if single and not collective and storage_serves(*(built := build(structure(model).groups, np.float32))):

@@ -15,7 +15,7 @@ from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.compiler.forms import Form, Shape, require_number
 from pgmtrack.compiler.generated import Filled, Generated, invalid_score, slot_array
 from pgmtrack.compiler.intervals import Interval, interval
-from pgmtrack.compiler.precision import Samples, arithmetic_serves, largest_finite, sample
+from pgmtrack.compiler.precision import Samples, arithmetic_serves, sample
 from pgmtrack.compiler.quadratics import Quadratic
 from pgmtrack.compiler.structure import Group, frame_scopes
 from pgmtrack.dsl.model import Model
@@ -51,7 +51,9 @@ class FactorBuilder:
     _packed: list[tuple[np.ndarray, Shape, _Entries]] = field(default_factory=list)
     _firsts: list[int] = field(default_factory=list)  # where each group begins in `factors`
     _intervals: dict[Form, Interval] = field(default_factory=dict)
-    largest: float = 0  # in float32, a bound on the size of every finite score so far; of springs, every coefficient
+    _largest: float = 0
+    _stretched: float = 0  # the size of a spring's score across its whole grid
+    _forbids: bool = False
 
     def __post_init__(self) -> None:
         self._index = {name: index for index, name in enumerate(self.model.variables)}
@@ -103,17 +105,22 @@ class FactorBuilder:
             self._measure(tables.values)
         return tables
 
+    def largest(self) -> float:
+        """In float32, a bound on the size of every finite score. Only forbidden states can stretch a spring far."""
+        return max(self._largest, self._stretched if self._forbids else 0)
+
     def _measure(self, source: _Entries, written: np.ndarray | None = None) -> None:
         """Count some scores in `largest`. Those of forms are read only if they were written and have no known bound."""
         if self.dtype != np.float32:
             return
-        if isinstance(source, np.ndarray):
-            size = largest_finite(source)
-        else:
+        size, scores = math.inf, source if isinstance(source, np.ndarray) else written
+        if not isinstance(source, np.ndarray) and (written is None or all(own.dtype == np.float32 for own in source)):
             size = sum(self._interval(own.form).largest for own in source)
-            if written is not None and (size == math.inf or any(own.dtype != np.float32 for own in source)):
-                size = largest_finite(written)
-        self.largest = max(self.largest, size)
+        if scores is not None and size == math.inf:
+            low = scores.min(initial=0)
+            self._forbids |= bool(low == -np.inf)
+            size = max(scores.max(initial=0), -(low if low > -np.inf else scores.min(initial=0, where=scores > low)))
+        self._largest = max(self._largest, float(size))
 
     def probed(self) -> list[int]:
         """A few frames' factors from each group, numbered as in the graph."""
@@ -212,6 +219,8 @@ class FactorBuilder:
         if not (np.isfinite(found[..., 1:]).all() and found.max() < np.inf):
             raise invalid_score(spring.term)
         self._measure(found)
+        side = float(max(a.shapes.max(initial=0), b.shapes.max(initial=0)))
+        self._stretched = max(self._stretched, (abs(found[..., 1:]) @ [side, side**2, side, side**2]).max())
         found = found + np.zeros((*(variable.data.types for variable in variables), 1))
         for t, (first, second) in enumerate(self._scope_list(spring.scope, count)):
             self.factors.append(Spring((first, second), (a, b), found[t % len(found)], self.dtype))

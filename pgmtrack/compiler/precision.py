@@ -36,12 +36,6 @@ def sample(table: np.ndarray) -> np.ndarray:
     return table.flat[(_FRACTIONS * table.size).astype(int)]
 
 
-def largest_finite(values: np.ndarray) -> float:
-    """The largest size of any entry that is not -inf."""
-    low = values.min(initial=0)
-    return float(max(values.max(initial=0), -(low if low > -np.inf else values.min(initial=0, where=values > low))))
-
-
 def correlation_serves(maps: Sequence[np.ndarray], templates: np.ndarray, responses: np.ndarray) -> bool:
     """Whether float32 will do, or the maps have an offset or an outlier whose products swamp the differences."""
     gain, some = np.linalg.norm(templates[0]), sample(responses[0])

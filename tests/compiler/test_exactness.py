@@ -219,6 +219,15 @@ def test_a_penalty_that_no_sample_would_meet_takes_the_graph_to_float64(way, pen
     assert pg.bind(pg.over_time(model) if way == "one frame" else model).dtype == np.float64
 
 
+def test_a_spring_that_masks_stretch_far_leaves_the_small_differences():
+    for seed in range(30):
+        maps = np.random.default_rng(seed).normal(size=(2, 8, 400)).astype(np.float32)
+        maps[0, :, 150:] = maps[1, :, :250] = -np.inf
+        a, b = (pg.Variable(name, pg.grid(own)) for name, own in zip("ab", maps, strict=True))
+        model = pg.Model(pg.patch(a).sum(), pg.patch(b).sum(), -500 * pg.norm(pg.offset(a, b)) ** 2)
+        assert pg.solve(pg.bind(model))[a].row == (maps[0, :, 149] + maps[1, :, 250]).argmax()
+
+
 @pytest.mark.parametrize("outlier", [-1e9, -np.inf])
 def test_an_outlier_in_a_map_does_not_swamp_its_neighbours(outlier):
     cells = np.random.default_rng(0).normal(size=(40, 40, 8)).astype(np.float32)
