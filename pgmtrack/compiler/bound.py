@@ -124,6 +124,7 @@ def bound_model(graph: FactorGraph) -> Bound:
 def outputs(solution: Solution) -> dict[str, np.ndarray]:
     """The model's outputs at a solution; by default each variable's `xy`. Over time, frames are the first axis."""
     with np.errstate(all="ignore"):
+        source: Any = solution.graph.source
         if isinstance(solution.graph, GaussianGraph):
-            return solution.graph.source.outputs(solution.graph, solution.states)
+            return source.outputs(solution.graph, solution.states)
         return bound_model(solution.graph).outputs(solution.states)
