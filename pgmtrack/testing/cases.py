@@ -63,6 +63,11 @@ class Case:
         return self.score(self.planted) if self.planted else float(self.scores.max())
 
     @property
+    def is_feasible(self) -> bool:
+        """Whether any assignment is allowed, as one always is in a large case."""
+        return bool(self.code) or self.optimum > -np.inf
+
+    @property
     def forbids(self) -> bool:
         return any(table.min() == -np.inf for _, table in self.factors)
 
@@ -79,7 +84,8 @@ class Case:
 
     @property
     def _magnitude(self) -> float:
-        return abs(self.optimum) if np.isfinite(self.optimum) else 0.0
+        is_known = self.planted or not self.code  # a large case without a planted optimum can't be enumerated
+        return abs(self.optimum) if is_known and self.is_feasible else 0.0
 
     @property
     def _is_single(self) -> bool:

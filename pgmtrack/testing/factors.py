@@ -50,7 +50,7 @@ def check_factor(factor: Factor | Callable[[np.random.Generator], Factor], examp
     """
     rng = np.random.default_rng(seed)
     for example in range(examples):
-        made: Any = factor if hasattr(factor, "entries") else factor(rng)  # type: ignore[operator]
+        made: Any = factor if hasattr(factor, "entries") else factor(rng)
         style, where = list(_STYLES)[example % len(_STYLES)], ""
         try:
             if made is not factor or not example:

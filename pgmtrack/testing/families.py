@@ -56,7 +56,7 @@ def _cycles(variables: int, rng: np.random.Generator) -> Structure:
 
 
 def _lattice(side: int, rng: np.random.Generator) -> Structure:
-    across = [(cell, cell + 1) for cell in range(side**2) if (cell + 1) % side]
+    across: Block = [(cell, cell + 1) for cell in range(side**2) if (cell + 1) % side]
     return [2] * side**2, [[pair] for pair in across + [(cell - side, cell) for cell in range(side, side**2)]]
 
 
@@ -96,8 +96,9 @@ _STRUCTURES = {
 }
 SIZES = {
     "chain": (13, 16, 19, 22, 25, 28, 36, 48, 70, 100, 160, 300, 1100),
-    **dict.fromkeys(["star", "forest", "cycles"], (13, 16, 22, 36, 70, 140, 300)),
-    "lattice": (4, 5, 6, 8, 10),
+    **dict.fromkeys(["star", "forest"], (13, 16, 22, 36, 70, 140, 300)),
+    "cycles": (13, 16, 19, 22, 28, 36, 48, 70, 140, 300),
+    "lattice": (4, 5, 6, 7, 8, 10),
     "clique": (8, 11, 14),
     "arity": (5, 6, 7, 9, 12, 17),
     "repeats": (20, 300),
@@ -163,7 +164,7 @@ def _planted(sizes: list[int], blocks: list[Block], rng: np.random.Generator, ba
         best = dict(zip(own, Case(dict(own.items()), tuple(zip(block, tables, strict=True))).best, strict=True))
         for scope, table in zip(block, tables, strict=True):
             table = table[np.ix_(*((np.arange(sizes[v]) + best[v] - planted[v]) % sizes[v] for v in scope))]
-            for variable, states in zip(scope, np.indices(table.shape, sparse=True), strict=True):
+            for variable, states in zip(scope, np.ix_(*map(np.arange, table.shape)), strict=True):
                 moved = (3 * rng.normal(size=states.shape)).round(decimals)
                 table += moved
                 unaries[variable] -= moved.ravel()
@@ -200,6 +201,6 @@ def _declared(family: str, size: int, rng: np.random.Generator, has_pairs: bool)
         factors.append((names, np.where((states >= 2).sum(axis=0) <= size // 2, 0, -np.inf)))
     elif has_pairs:
         weights, distances = rng.random(size - 1).round(2), np.minimum(np.ptp(np.indices((size, size)), axis=0), 2)
-        terms.append(-weights * minimum(abs(x[1:] - x[:-1]), 2))
+        terms.append(-minimum(abs(x[1:] - x[:-1]), 2) * weights)
         factors += [(pair, -weight * distances) for pair, weight in zip(pairwise(names), weights, strict=True)]
     return Case(dict.fromkeys(names, size), tuple(factors), declared=bind(Model(*terms)))

@@ -17,7 +17,7 @@ from pgmtrack.testing.posterior import Posterior
 from pgmtrack.testing.rewrites import weakly_coupled
 from pgmtrack.testing.trials import Broken, attempt, timed, try_large, try_small
 
-_WEAK_ERROR = 0.05
+_WEAK_ERROR, _SHARP = 0.05, 1e-6
 _JOINTS = 3  # of each graph's factors
 
 
@@ -66,26 +66,28 @@ class _Checker:
     def check(self, case: Case, thorough: bool) -> float:
         found, seconds = timed(lambda: attempt(self.method, case, self.exact is not False))
         is_exact = getattr(found, "exact", True) if self.exact is None else self.exact
-        if found is None or (case.optimum == -inf and not is_exact):
+        if found is None or not (case.is_feasible or is_exact):
             return seconds
-        if case.optimum == -inf:
+        if not case.is_feasible:
             raise Broken("every assignment is forbidden, so it should raise InfeasibleError.")
-        rounding = 10 * case.slack
-        if is_exact or getattr(found, "exact", False):
-            _compare(found, case, max(rounding, (self.error or 0.0) * is_exact), is_exact=True)
-            return seconds
-        _compare(found, case, inf, is_exact=False)
-        if thorough or case.code:
+        is_exact = is_exact or getattr(found, "exact", False)
+        _compare(found, case, self._error(case, is_exact) if is_exact else inf, is_exact)
+        # Where rounding may hide a fault in a large graph, scores of a moderate size take another look.
+        if (case.code and case.slack > _SHARP) if is_exact else (case.code or thorough):
             weak = weakly_coupled(case)
             try:
-                _compare(attempt(self.method, weak, is_exact=True), weak, self.error or _WEAK_ERROR, is_exact=False)
+                _compare(attempt(self.method, weak, is_exact=True), weak, self._error(weak, is_exact), is_exact)
             except Broken as broken:
                 raise Broken(f"with the scores of weakly_coupled(case), {broken}") from broken.__cause__
         return seconds
 
+    def _error(self, case: Case, is_exact: bool) -> float:
+        return max(10 * case.slack, self.error or (0.0 if is_exact else _WEAK_ERROR))
+
 
 def _compare(found: Any, case: Case, error: float, is_exact: bool) -> None:
-    truth, scopes = Posterior(case), [scope for scope, _ in case.factors if len(scope) > 1]
+    widest = 2 if case.declared else None  # a constraint's whole joint would take a run for each of its entries
+    truth, scopes = Posterior(case), [scope[:widest] for scope, _ in case.factors if len(scope) > 1]
     try:
         if len(found) != len(case.sizes):
             raise Broken(f"it gave probabilities for {len(found)} variables, and the graph has {len(case.sizes)}.")

@@ -43,7 +43,7 @@ def check_model(model: AnyModel, /, weights: GivenWeights = None, **inputs: Any)
     """
     prepare(model, **inputs)  # a missing input is the caller's mistake
     try:
-        bound = bind(model, weights, **inputs)  # type: ignore[arg-type]
+        bound = bind(model, weights, **inputs)
         for graph in bound.graphs if isinstance(bound, Alternatives) else [bound]:
             if isinstance(graph, GaussianGraph):
                 _check_continuous(graph, np.random.default_rng(0))

@@ -17,14 +17,14 @@ class Posterior:
     def __init__(self, case: Case) -> None:
         order = sorted(list[Any](case.sizes))
         buckets: dict[Hashable, list[Table]] = defaultdict(list)
-        for scope, table in case.factors:
-            buckets[max(scope, default=None)].append((scope, table))  # type: ignore[type-var]
+        for factor in list[Table](case.factors):
+            buckets[max(factor[0], default=None)].append(factor)
         conditionals: dict[Hashable, Table] = {}
         for name in reversed(order):
-            scope = tuple(sorted({name}.union(*(own for own, _ in buckets[name]))))
+            scope = tuple[Any, ...](sorted({name}.union(*(own for own, _ in buckets[name]))))
             scores = np.zeros([case.sizes[each] for each in scope])
-            for each in buckets[name]:
-                scores += _spread(each, scope)
+            for factor in buckets[name]:
+                scores += _spread(factor, scope)
             totals = np.logaddexp.reduce(scores, axis=-1, keepdims=True)
             conditionals[name] = scope, np.exp(scores - np.where(totals > -np.inf, totals, 0))
             buckets[max(scope[:-1], default=None)].append((scope[:-1], totals[..., 0]))

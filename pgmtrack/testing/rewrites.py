@@ -80,7 +80,7 @@ def weakly_coupled(case: Case) -> Case:
     factors = []
     for scope, table in case.factors:
         scores = 0.3 * rng.uniform(-1, 1, table.shape) / max((degrees[name] for name in scope), default=1)
-        for name, states in zip(scope, np.indices(table.shape, sparse=True), strict=True):
+        for name, states in zip(scope, np.ix_(*map(np.arange, table.shape)), strict=True):
             scores = scores + 1.5 * rng.normal(size=states.shape) / degrees[name] ** 0.5
             scores += (states == states.size - 1) * np.log(states.size / 2) / degrees[name]  # one of many stands out
         if len(scope) == 1:

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.graph.solution import Solution
+from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.n_best.listing import nbest
 from pgmtrack.solvers.registry import Solver, SolverFunction, find_solver
 from pgmtrack.solvers.solving import solve
 from pgmtrack.testing.cases import Case
 from pgmtrack.testing.families import Abilities
 from pgmtrack.testing.lists import list_fault, random_overlap
-from pgmtrack.testing.trials import PATIENCE, Broken, TooLarge, attempt, timed, try_large, try_small
+from pgmtrack.testing.trials import Broken, TooLarge, attempt, timed, try_large, try_small
 
 LIST_LENGTH = 5
 _STEP_LIMITS = (0, 3, 30, 300, 3000, 30_000)
+_TIME_LIMIT = 10.0  # seconds on a large graph, for a solver that heeds its budget
 
 
 def check_solver(
@@ -64,12 +66,11 @@ def _check_small(solver: Solver, case: Case, thorough: bool) -> None:
 
 
 def _check_large(solver: Solver, case: Case) -> float:
-    solution, seconds = timed(
-        lambda: attempt(partial(solve, solver=solver, time_limit=8 * PATIENCE), case, solver.exact)
-    )
+    clock, run = Budget(_TIME_LIMIT), partial(solve, solver=solver, time_limit=_TIME_LIMIT)
+    solution, seconds = timed(lambda: attempt(run, case, solver.exact))
     if solution is None:
         return seconds
-    is_cut_short = solver.exact and not solution.optimal and "budget" in solver.options and seconds > PATIENCE
+    is_cut_short = clock.over and not solution.optimal
     _check_solution(solution, case, solver.exact and not is_cut_short)
     if is_cut_short:
         raise TooLarge

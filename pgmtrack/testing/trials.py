@@ -45,15 +45,15 @@ def attempt(method: Callable[[FactorGraph], Result], case: Case, is_exact: bool)
     try:
         result = method(graph)
     except InfeasibleError:
-        if case.optimum > -inf:
-            raise Broken(f"it raised InfeasibleError, but the optimum is {case.optimum}.") from None
+        if case.is_feasible:
+            raise Broken("it raised InfeasibleError, but not every assignment is forbidden.") from None
         return None
     except Exception as error:
         if isinstance(error, SolverError) and not is_exact and case.forbids:
             return None  # without a proof to give, it may fail to find its way around what is forbidden
         if case.code and isinstance(error, SolverError | MemoryError):
             raise TooLarge from error
-        if case.optimum == -inf:
+        if not case.is_feasible:
             raise Broken("every assignment is forbidden, so it should raise InfeasibleError.") from error
         raise Broken(f"it raised {error!r}.") from error
     if not all(map(np.array_equal, arrays, before)):

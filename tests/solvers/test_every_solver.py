@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack.testing import check_solver
+from pgmtrack.testing import check_solver, trials
 
 OURS = ["auto", *(entry.name for entry in entry_points(group="pgmtrack.solvers") if entry.dist.name == "pgmtrack")]
 FOR_SOME_GRAPHS = ["flow", "cut", "expansion"]
@@ -18,13 +18,16 @@ def solver(request):
 
 
 @pytest.mark.filterwarnings("ignore:.*large graphs")
-def test_it_keeps_its_promises(solver):
+def test_it_keeps_its_promises(solver, monkeypatch):
+    if solver == "brute_force":
+        monkeypatch.setattr(trials, "PATIENCE", 0.1)
     check_solver(solver, examples=50)
 
 
 @pytest.mark.parametrize("solver", FOR_SOME_GRAPHS)
 @pytest.mark.filterwarnings("ignore:.*large graphs")
-def test_a_flow_keeps_them_on_the_graphs_that_it_takes(solver):
+def test_a_flow_keeps_them_on_the_graphs_that_it_takes(solver, monkeypatch):
+    monkeypatch.setattr(trials, "PATIENCE", 0.03)  # they are slow on tens of thousands of states
     check_solver(solver, examples=50)
 
 

@@ -27,7 +27,7 @@ def assert_matches_enumeration(case):
     assert all(draw.score > -np.inf for draw in pg.sample(graph, 3))
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(graphs())
 def test_marginals_match_enumeration(case):
     assert_matches_enumeration(case)

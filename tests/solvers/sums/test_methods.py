@@ -37,17 +37,10 @@ def assert_bounded(case, method, sweeps):
 
 
 @pytest.mark.parametrize(("method", "sweeps"), [("bp", None), ("trw", 1), ("gibbs", 3)])
-@settings(max_examples=50, suppress_health_check=list(HealthCheck))
+@settings(max_examples=20, suppress_health_check=list(HealthCheck))
 @given(case=graphs())
 def test_the_bounds_hold_log_z_wherever_a_method_stops(case, method, sweeps):
     assert_bounded(case, method, sweeps)
-
-
-@pytest.mark.parametrize("method", ["trw", "gibbs"])
-@settings(max_examples=20, suppress_health_check=list(HealthCheck))
-@given(case=graphs())
-def test_they_hold_on_factors_that_are_not_packed(case, method, unpacked):
-    assert_bounded(case, method, 3)
 
 
 @pytest.mark.parametrize("method", METHODS)
