@@ -48,7 +48,7 @@ class Cycles:
         _add_pairs(own.values, homes, given, sizes)
         widest = [replace(wider, values=wider.values.copy())] if len(wider) else []
         self.graph = replace(graph, tables=Tables.join([own, *widest], np.float64))
-        self._rest = sum(float(graph.factor(table).bound()) for table in (graph.tables.arities > 2).nonzero()[0])
+        self._rest = sum([graph.factor(table).bound() for table in (graph.tables.arities > 2).nonzero()[0].tolist()])
 
         smaller = np.concatenate([ends[:, ::-1].ravel(), count + edges.searchsorted(sides.ravel())])
         by_smaller, across = smaller.argsort(kind="stable"), sizes[scopes[count:]]

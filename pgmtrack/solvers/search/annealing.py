@@ -61,6 +61,7 @@ class Annealing:
         while True:
             found, _ = yield from self._anneal(cooling(self._rng.uniform(*_HOT), sweeps))
             move_to(self._land, self._walker, everything, found)
+            self.best.offer(found)
             kept = self._fork()
             for _ in range(_REHEATS):
                 yield from self._anneal(cooling(self._rng.uniform(*_WARM), 3 + sweeps / _REHEATS))
@@ -80,7 +81,8 @@ class Annealing:
         losses = variables.totals(local).repeat(variables.sizes) - local
         low, high = np.quantile(losses[losses > 1e-9], [0.02, 0.9]) if losses.max() > 1e-9 else (1.0, 1.0)
         temperatures, each = np.geomspace(2 * high, low / 20, _PROBES), 1 + _PROBE_VISITS // len(variables)
-        _, descents = yield from self._anneal(temperatures.repeat(each))
+        found, descents = yield from self._anneal(temperatures.repeat(each))
+        self.best.offer(found)
         shares = np.maximum.accumulate(descents.reshape(-1, each).mean(axis=1)[::-1] / len(variables))
         return np.log(shares + 1e-6 * np.arange(1, _PROBES + 1)), np.log(temperatures[::-1])
 
@@ -88,7 +90,7 @@ class Annealing:
         """Sweep at each temperature. Returns the best assignment after any sweep, and each one's moves that lost."""
         found, lead, descents = self._walker.states.copy(), inf, np.zeros(len(temperatures), np.int64)
         for start in range(0, len(temperatures), self._slice):
-            own, seed = slice(start, start + self._slice), self._rng.integers(2**62)
+            own, seed = slice(start, start + self._slice), int(self._rng.integers(2**62))
             lead, steps = sweep(self._land, self._walker, temperatures[own], seed, found, lead, descents[own])
             yield steps
         return found, descents

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from pgmtrack.graph.factor_graph import FactorGraph
@@ -54,6 +55,7 @@ _SHORTEST = Shares(orders=0, buckets=2e5, cycles=3e6, propagation=2e5, annealing
 _PASSES = 20  # nor does a turn repay it, if it is shorter than so many passes over the tables
 _HEADWAY = 0.1  # of the gap, in one turn
 _PROPAGATED_CELLS, _BYTES_PER_CELL = 2**22, 64
+_MANY_VARIABLES = 10_000
 _WAIT_SECONDS = 0.1
 _THREAD_STEPS = 2**24  # annealing's turn has a thread of its own from this length
 
@@ -68,6 +70,10 @@ def _is_wide(graph: FactorGraph, order: Order) -> bool:
 
 def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: float = FIRST_EFFORT) -> None:
     """The `Search` of a packed graph. However small the budget, there is a bound and a try at an assignment."""
+    if order is None and len(best.graph.variables) > _MANY_VARIABLES and best.bound < inf:
+        _anneal_first(best, budget)
+        if best.closed or budget.over:
+            return
     order = order or find_order(best.graph)
     if eliminates_at_once(order, budget, effort):
         eliminate_exactly(best, best.graph, order, budget)
@@ -83,6 +89,16 @@ def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: 
             search(part, budget, effort=effort)
     else:
         Portfolio(best, budget, order).run(effort)
+
+
+def _anneal_first(best: Incumbent, budget: Budget) -> None:
+    """Get a good answer for a large graph, in about the time that finding an order will take."""
+    if _BYTES_PER_CELL * len(best.graph.tables.values) <= budget.memory:
+        annealing = Annealing(best.graph)
+        with budget.capped(ordering_steps(best.graph)):
+            annealing.run(best.states, budget, partial(budget.report, best.gap, len(best.graph.variables)))
+        if annealing.best.states is not None:
+            best.offer(annealing.best.states)
 
 
 class Portfolio:

@@ -37,9 +37,13 @@ def _connect(
         edges.add(key)
     if nodes[a, _DEGREE] > nodes[b, _DEGREE]:
         a, b = b, a
-    shared, link = 0, nodes[a, _HEAD]
+    shared, link, previous = 0, nodes[a, _HEAD], 0
     while link:
-        other, link = links[link]
+        own, (other, link) = link, links[link]
+        if nodes[other, _GONE] and previous:  # unlinked, so that it is passed over only once
+            links[previous] = (links[previous][0], link)
+            continue
+        previous = own
         key = min(other, b) * count + max(other, b)
         if _may_be_edge(matrix, key) and not nodes[other, _GONE] and (exact or key in edges):
             shared += weights[other]

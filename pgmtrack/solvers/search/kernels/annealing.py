@@ -89,12 +89,12 @@ def sweep(
             size, chosen, top = np.uint64(land.places[variable + 1]) - first, np.uint64(0), -np.inf
             for state in range(size):
                 value = local[first + state] + temperature * land.noise[at + state]
-                chosen, top = (state, value) if value > top else (chosen, top)
+                chosen, top = (np.uint64(state), value) if value > top else (chosen, top)
             if chosen != np.uint64(states[variable]):
                 gain = local[first + chosen] - local[first + np.uint64(states[variable])]
                 lead, descents[index] = lead + gain, descents[index] + (gain < -1e-9)
                 steps += 10 + (land.firsts[variable + 1] - land.firsts[variable]) * (4 + np.int64(size))
-                _move(land, walker, variable, np.int64(chosen))
+                _move(land, walker, variable, np.int64(chosen))  # type: ignore[arg-type]
         if lead > 0:
             lead = 0.0
             for variable in range(len(states)):

@@ -37,23 +37,24 @@ def _revise(network: Network, index: int, lead: int, eager: bool) -> bool:
     each axis in order. False, if no tuple is left.
     """
     status, table, store, work = network.status[0], network.tables[index], network.store, network.work
-    order, entries, arity, width = network.order, network.entries, np.int64(table.arity), np.int64(table.width)
+    arity, width, place = table.arity, table.width, table.place
+    order, costs, entries = network.order[table.start :], network.costs[table.start :], network.entries[table.rows :]
     least, rest = width, 2 * width  # where they begin in `work`, behind what each entry adds to its tuples
     for entry in range(width):
-        work[entry] = store[network.unaries[table.place + entry]] - store[table.place + entry]
+        work[entry] = store[network.unaries[place + entry]] - store[place + entry]
         work[least + entry] = np.inf
     count, at, room, lowest = int(store[table.count]), 0, status.upper - store[LOWER], np.inf
     status.steps += 40 + 3 * count * arity
     while at < count:
-        row = order[table.start + at]
-        cost = network.costs[table.start + row]
+        row = order[at]
+        cost = costs[row]
         for axis in range(arity):
-            cost += work[entries[table.rows + row * arity + axis]]
+            cost += work[entries[row * arity + axis]]
         if cost < room:
             work[rest + at], lowest, at = cost, min(lowest, cost), at + 1
         else:
             count -= 1
-            order[table.start + at], order[table.start + count] = order[table.start + count], row
+            order[at], order[count] = order[count], row
     if not count:
         table.weight += 1
         return False
@@ -66,13 +67,13 @@ def _revise(network: Network, index: int, lead: int, eager: bool) -> bool:
         if turn >= 0 and axis == lead:
             continue
         for at in range(count):
-            row = order[table.start + at]
-            entry = entries[table.rows + row * arity + axis]
+            row = order[at]
+            entry = entries[row * arity + axis]
             if work[rest + at] < work[least + entry]:
-                work[least + entry], network.supports[table.place + entry] = work[rest + at], row
+                work[least + entry], network.supports[place + entry] = work[rest + at], row
         highest = 0.0
         for at in range(count):
-            work[rest + at] -= work[least + entries[table.rows + order[table.start + at] * arity + axis]]
+            work[rest + at] -= work[least + entries[order[at] * arity + axis]]
             highest = max(highest, work[rest + at])
         slot = network.slots[table.first + axis]
         variable = network.variables[slot.variable]
@@ -86,7 +87,7 @@ def _revise(network: Network, index: int, lead: int, eager: bool) -> bool:
                 announce(network, slot.variable)
             else:
                 if moved != old:
-                    put(network, table.place + slot.entry + state, moved - work[slot.entry + state])
+                    put(network, place + slot.entry + state, moved - work[slot.entry + state])
                 if eager and old <= status.noise < new:
                     announce(network, slot.variable)
             if new != old:
@@ -118,7 +119,8 @@ def _is_supported(network: Network, index: int) -> bool:
     for axis in range(table.arity):
         slot = network.slots[table.first + axis]
         variable = network.variables[slot.variable]
-        start, stop = (axis + 1, np.int64(table.arity)) if status.direction > 0 else (0, axis)
+        start = axis + 1 if status.direction > 0 else 0
+        stop = table.arity if status.direction > 0 else axis
         for state in range(variable.size):
             if store[variable.place + state] < np.inf:
                 row = network.supports[table.place + slot.entry + state]
@@ -204,7 +206,7 @@ def propagate(network: Network) -> bool:
         while word < len(changed) and not changed[word]:
             word += 1
         if word < len(changed):
-            turn = 64 * word + trailing_zeros(changed[word])
+            turn = 64 * word + trailing_zeros(changed[word])  # type: ignore[call-arg]
             changed[word] &= changed[word] - 1
             index, patience = count - 1 - turn if status.direction > 0 else turn, patience - 1
             variable = network.variables[index]

@@ -116,7 +116,7 @@ def list_tuples(packed: Packed, network: Network) -> None:
                 network.order[table.start + count] = count
                 for axis in range(arity):
                     slot = network.slots[table.first + axis]
-                    state = np.uint32(cell) // np.uint32(slot.stride) % np.uint32(network.variables[slot.variable].size)
-                    entries[table.rows + count * arity + axis] = slot.entry + np.int64(state)
+                    own = np.uint32(cell) // np.uint32(slot.stride) % np.uint32(network.variables[slot.variable].size)
+                    entries[table.rows + count * arity + axis] = slot.entry + np.int64(own)
                 count += 1
         store[table.count] = count
