@@ -4,6 +4,7 @@ A page's Python shares one namespace, and its `pgmtrack` commands run between, i
 after a line `<!-- not run: why -->` is only checked: that its Python compiles, and that its commands' options exist.
 """
 
+import inspect
 import re
 import runpy
 import shlex
@@ -115,6 +116,16 @@ def test_the_links_and_names_of_a_page_exist(page):
     named, modules = (re.findall(rf"python -m benchmarks{gap}([a-z][\w.]*\w)", text) for gap in (" ", r"\."))
     patterns = [*(f"*/{name}.py" for name in named), *(f"{module.replace('.', '/')}.py" for module in modules)]
     assert [pattern for pattern in patterns if not any((ROOT / "benchmarks").glob(pattern))] == []
+
+
+def test_the_names_to_know_explain_every_parameter():
+    unexplained = {}
+    for name in re.findall(r"`pg\.(\w+)`", (ROOT / "docs/api.md").read_text().partition("\n| To |")[2]):
+        value = getattr(pg, name)
+        headings = re.findall(r"^(\S.*)\n {4}\S", inspect.getdoc(value), re.MULTILINE)  # as in a NumPy-style section
+        unexplained[name] = set(inspect.signature(value).parameters) - set(re.findall(r"\w+", " ".join(headings)))
+    assert "solve" in unexplained
+    assert {name: parameters for name, parameters in unexplained.items() if parameters} == {}
 
 
 def test_the_index_lists_every_page_and_tutorial():

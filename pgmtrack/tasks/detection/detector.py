@@ -188,5 +188,19 @@ def detect(
     top: int | None = None,
     **options: Any,
 ) -> Detections:
-    """The instances in one picture. For many pictures, call `load_detector` once, and then its result on each."""
+    """The instances in one picture. For many pictures, call `load_detector` once, and then its result on each.
+
+    Parameters
+    ----------
+    picture
+        A picture's file, an RGB array or a `Frame`; or a `Shot`, for a model that reads motion or the ground.
+    model, weights
+        A model's name, file or folder, and other weights than its own.
+    threshold
+        The least score of an instance. By default the model's own.
+    top
+        Give this many, the best whatever their score.
+    **options
+        For the model, such as `zoom`. They replace those stored with the weights.
+    """
     return load_detector(model, weights, **options)(picture, threshold, top)
