@@ -1,6 +1,6 @@
 """Evidence: holding variables to a state, or to a set of states."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, overload
 
@@ -29,7 +29,8 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     allowed
         For each variable, a state index, a collection of them, or a mask of its states. Where states have names, as in
         a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an entry of a
-        field `(name, row, column)` or the like. A continuous variable takes its values, with NaN for those left free.
+        field `(name, row, column)` or the like. A whole field or series takes a state for each entry, or a mask shaped
+        (*entries, states). A continuous variable takes its values, with NaN for those left free.
 
     Returns
     -------
@@ -42,7 +43,7 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
         return graph.clamped(allowed)  # type: ignore[return-value]
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
-    masks = [allowed_states(graph.variables, key, states) for key, states in allowed.items()]
+    masks = allowed_states(graph.variables, allowed)
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
     if len(graph.tables.ungrouped.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
         return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
@@ -53,17 +54,36 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     return replace(graph, tables=tables.with_groups(graph.tables.groups))
 
 
-def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[int, np.ndarray]:
-    """A variable's index, and the mask of the states that a value of `clamp` allows."""
-    try:
-        index = variables.find(key)
-    except KeyError as error:
-        raise InputError(error.args[0]) from None
-    if not isinstance(index, int):
+def allowed_states(variables: Variables, allowed: Mapping[Any, Any]) -> Iterator[tuple[int, np.ndarray]]:
+    """The index of each variable that `clamp` is given, and the mask of the states that it allows."""
+    for key, states in allowed.items():
+        try:
+            index = variables.find(key)
+        except KeyError as error:
+            raise InputError(error.args[0]) from None
+        if isinstance(index, int):
+            yield index, _mask(variables, index, key, states)
+        else:
+            masks = _masks(variables.sizes[index], key, np.asarray(states))
+            held = ~masks.all(axis=-1)
+            yield from zip(index[held].tolist(), masks[held], strict=True)
+
+
+def _masks(sizes: np.ndarray, key: Hashable, states: np.ndarray) -> np.ndarray:
+    """For the entries of a field or the frames of a series, (*entries, states)."""
+    each = np.arange(sizes.max(initial=0))
+    if states.shape == sizes.shape and np.isin(states, each).all():
+        return states[..., None] == each
+    if states.shape != (*sizes.shape, len(each)) or states.dtype != bool:
         raise InputError(
-            f"Variable {key!r} has a state in every frame, or entry of a field. "
-            "Clamp one of them, as (name, frame) or (name, row, column)."
+            f"Variable {key!r} has a state from 0 to {len(each) - 1} in every frame, or entry of a field. Give them "
+            f"in the shape {sizes.shape}, or a mask in the shape {(*sizes.shape, len(each))}. Or clamp one of them, as "
+            "(name, frame) or (name, row, column)."
         )
+    return states
+
+
+def _mask(variables: Variables, index: int, key: Hashable, states: Any) -> np.ndarray:
     size, labels = variables.sizes[index], variables.labels.get(index, ())
     listed = list(states) if np.iterable(states) and not isinstance(states, str) else [states]
     for state in listed if labels else ():
@@ -77,10 +97,10 @@ def allowed_states(variables: Variables, key: Hashable, states: Any) -> tuple[in
     except ValueError:  # nested to different depths
         chosen = np.array([None])
     if chosen.dtype == bool and chosen.shape == (size,):
-        return index, chosen
+        return chosen
     if len(chosen) and (chosen.ndim > 1 or chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= size):
         known = ", ".join(labels) or f"0 to {size - 1}"
         raise InputError(f"Variable {key!r} can't be clamped to {states!r}. Its states are {known}.")
     mask = np.zeros(size, bool)
     mask[chosen.astype(np.int64)] = True
-    return index, mask
+    return mask

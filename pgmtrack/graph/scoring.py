@@ -14,7 +14,7 @@ from pgmtrack.graph.kernels.packed import Packed, add_unaries, table_scores
 
 
 def score(graph: FactorGraph, states: ArrayLike | Mapping[Any, int]) -> float:
-    """The score of one state index per variable: in the graph's order, or by name."""
+    """The score of one state index per variable: in the graph's order, or by name, with an array for a field."""
     if isinstance(graph, GaussianGraph):
         return graph.score(graph.whole(states))
     chosen, sizes = in_order(graph, states), graph.variables.sizes
@@ -41,13 +41,21 @@ def _ungrouped(graph: FactorGraph) -> Packed:
 
 
 def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> np.ndarray:
-    """An assignment as an array in the graph's order."""
+    """An assignment as an array in the graph's order. A field or a series may be given as one array."""
+    variables = graph.variables
     if not isinstance(assignment, Mapping):
-        return np.asarray(assignment)
-    for name in graph.variables.names:
-        if name not in assignment:
-            raise InputError(f"The assignment has no state for variable {name!r}.")
-    return np.array([assignment[name] for name in graph.variables.names])
+        states = np.asarray(assignment)
+        return states.ravel() if [own.shape for own in variables.fields.values()] == [states.shape] else states
+    states = np.full(len(variables), None)
+    for key, own in assignment.items():
+        if (index := variables.get(key)) is not None:  # it may come from a graph with more variables
+            if np.shape(own) not in ((), np.shape(index)):
+                raise InputError(f"The states of {key!r} must have the shape {np.shape(index)}, not {np.shape(own)}.")
+            states[index] = own
+    listed = states.tolist()
+    if None in listed:
+        raise InputError(f"The assignment has no state for variable {variables.names[listed.index(None)]!r}.")
+    return np.array(listed)
 
 
 def unary_scores(graph: FactorGraph) -> tuple[np.ndarray, float]:

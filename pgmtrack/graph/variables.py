@@ -124,6 +124,13 @@ class Variables:
 
     def find(self, key: Hashable) -> int | np.ndarray:
         """The index of a name or of a DSL variable; for a series or a field, an array of them."""
+        if (index := self.get(key)) is None:
+            known = [*(self.series or self._plain), *self.fields]
+            raise KeyError(unknown("variable", getattr(key, "name", key), known))
+        return index
+
+    def get(self, key: Hashable) -> int | np.ndarray | None:
+        """As `find`, with None for an unknown name."""
         name = key if key in self._indices else getattr(key, "name", key)
         if name in self._indices:
             return self._indices[name]
@@ -135,7 +142,7 @@ class Variables:
         match name:
             case (_, int() | np.integer() as frame) if 0 <= frame < len(self.series.get(whole, ())):
                 return int(self.series[whole][frame])
-        raise KeyError(unknown("variable", name, [*(self.series or self._plain), *self.fields]))
+        return None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

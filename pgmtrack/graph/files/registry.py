@@ -79,7 +79,7 @@ def write_graph(path: PathLike, graph: FactorGraph, evidence: Mapping[Any, Any] 
             f"A UAI file spells out every table, and one of this graph's has {graph.cells.max():,} entries; "
             f"the limit is {MAX_CELLS:,}. Bind the model to a smaller input."
         )
-    observed = dict(allowed_states(graph.variables, key, state) for key, state in (evidence or {}).items())
+    observed = dict(allowed_states(graph.variables, evidence or {}))
     if any(mask.sum() != 1 for mask in observed.values()):
         raise InputError("An evidence file gives one state per variable. For sets of states, write a clamped graph.")
     zipped = file.suffix.lower() == ".gz"
