@@ -150,11 +150,12 @@ class Batch:
         if not self._is_inner(node):
             self._shapes[node], self._ranks[node] = self._measure_leaf(node)
             return
-        across_entries = node.op == "max" and not self._ranks[node.args[0]]
+        across_entries = node.op in ("max", "dot") and not any(self._ranks.get(arg) for arg in node.args)
         if across_entries or node.op in (*COLLECTIVE_OPS, "feature", "field", "view", "next", "per_frame", "matmul"):
             raise ModelError(
                 f"{printing.text(self.expression)} can't be computed entry by entry, because of {printing.text(node)}. "
-                "A field's terms take arithmetic, arrays, kernels and the columns of its domain."
+                "A field's terms take arithmetic, arrays, kernels and the columns of its domain. "
+                "Write a weighted sum over its entries as (w * x).sum()."
             )
         shapes = [self._shapes[arg] for arg in node.args if arg.varying]
         shapes += [self._own_shape(arg, rank) for arg, rank in self._arrays(node).items()]

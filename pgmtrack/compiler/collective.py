@@ -71,7 +71,7 @@ def _summands(term: Node) -> Iterator[Node]:
             stack += reversed(node.args)
         elif node.op == "subtract":
             stack += [make("negative", node.args[1:]), node.args[0]]
-        elif node.op == "total":
+        elif node.op == "total" and node.data is None:
             yield make("sum", node.args)
         elif (node.op in ("negative", "divide") and linear == [0]) or (node.op == "multiply" and len(linear) == 1):
             at = linear[0]

@@ -31,6 +31,8 @@ def all_different(variables: Any, key: str | None = None, *, axis: int | None = 
     Expr
         A term that is 0 or -inf. Over time, it holds in each frame.
     """
+    if not (key is None or isinstance(key, str)):
+        raise ModelError(f"pg.all_different takes one list, as in pg.all_different([a, b]). {key} names no column.")
     given = _listed("all_different", variables)
     labels = [own for value in given if (own := labels_of(value))]
     codes = {} if all(map(are_numbers, labels)) else {label: None for own in labels for label in own}

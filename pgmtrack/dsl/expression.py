@@ -143,9 +143,11 @@ class Expr:
         """The same thing in the following frame."""
         return Expr(later(self.node))
 
-    def sum(self) -> "Expr":
-        """The sum of all entries."""
-        return checked("total", [guarded(self.as_operand())]) if self.node.on_fields else apply("sum", self)
+    def sum(self, *, axis: int | None = None) -> "Expr":
+        """The sum of all entries; or, over a field, of each line along an `axis`."""
+        if axis is not None and not (self.node.on_fields and isinstance(axis, int | np.integer)):
+            raise ModelError(f"The axis of a sum of {self} is a whole number, and only fields have axes.")
+        return checked("total", [guarded(self.as_operand())], axis) if self.node.on_fields else apply("sum", self)
 
     def max(self) -> "Expr":
         """The largest entry."""

@@ -54,7 +54,8 @@ def require(condition: Any) -> Expr:
     condition
         A comparison, or several joined by `&`, `|` and `~`. Of an array of them, all must hold.
     """
-    return apply("require", condition)
+    is_hard = isinstance(condition, Expr) and condition.node.op == "all_different"
+    return condition if is_hard else apply("require", condition)
 
 
 def minimum(a: Any, b: Any) -> Expr:

@@ -107,9 +107,9 @@ class Plain:
             case "per_frame":
                 frames = as_array(self.value(first, 0))
                 return frames[frame % len(frames)]
-            case "total":
+            case "total" if node.data is None:
                 return self._total(first, frame)
-            case "count" | "all_different":
+            case "total" | "count" | "all_different":
                 return self._collective(node, frame)
         if node.op in PATH_OPS:
             count = max(evaluator.frames - node.data, node.op in ("path_var", "path_reach"))
@@ -147,8 +147,8 @@ class Plain:
         parts = [_each(self.value(arg, frame)) for arg in node.args]
         if node.op == "all_different":
             present = [_each(self.value(known(arg), frame)) for arg in node.args]
-            parts = [np.where(mask.astype(bool), part, None) for mask, part in zip(present, parts, strict=True)]
-        combine = sum if node.op == "count" else _differ
+            parts = [np.where(mask.astype(bool), part, _each(None)) for mask, part in zip(present, parts, strict=True)]
+        combine = _differ if node.op == "all_different" else sum
         if node.data is None:
             return combine([value for part in parts for value in part.flat])
         lines = np.moveaxis(np.concatenate(parts, node.data), node.data, -1)

@@ -41,6 +41,9 @@ TERMS = {
     "counts": (lambda x: pg.count(x > 0, axis=0) ** 2 * IMAGE[0], lambda x: (x > 0).sum(axis=0) ** 2 * IMAGE[0]),
     "linear count": (lambda x: 3 * pg.count(x == 1), lambda x: 3 * (x == 1)),
     "function of a sum": (lambda x: -((x.sum() - 4) ** 2),),
+    "sums of lines": (lambda x: (x.sum(axis=1) - 2) ** 2 * IMAGE[:, 0],),
+    "linear in sums of lines": (lambda x: x.sum(axis=1) * IMAGE[:, 0],),
+    "required": (lambda x: pg.require(pg.all_different(x[:, 0])), lambda x: -np.inf if x[0, 0] == x[1, 0] else 0),
     "lines": (lambda x: pg.all_different(x, axis=0), lambda x: np.where(x[0] != x[1], 0, -np.inf)),
 }
 
@@ -74,6 +77,21 @@ def test_solutions_and_marginals_are_arrays_in_the_shape_of_the_field():
     assert np.allclose(pg.marginals(graph)[x], np.tensordot(weights, every[..., None] == np.arange(LABELS), 1))
     assert pg.solve(pg.clamp(graph, {x[0, 1]: 2})).score == pytest.approx(scores[every[:, 0, 1] == 2].max())
     assert [found.score for found in pg.nbest(graph, 4)] == pytest.approx(np.sort(scores)[:-5:-1])
+
+
+def test_a_field_is_scored_started_and_clamped_as_one_array():
+    x, states = pg.Field("x", SHAPE, LABELS), UNARY.argmin(axis=-1)
+    graph = pg.bind(pg.Model(c(UNARY)[..., x]))
+    for given in (states, {x: states}, {"x": states}, {x[0]: states[0], x[1]: states[1]}):
+        assert pg.score(graph, given) == pytest.approx(UNARY.min(axis=-1).sum())
+        assert pg.solve(graph, start=given).score == pytest.approx(UNARY.max(axis=-1).sum())
+    assert np.array_equal(pg.solve(pg.clamp(graph, {x: states})).assignment[x], states)
+    seeds = (IMAGE[..., None] < 1) | (states[..., None] == np.arange(LABELS))
+    expected = np.where(IMAGE < 1, UNARY.argmax(axis=-1), states)
+    assert np.array_equal(pg.solve(pg.clamp(graph, {x: seeds})).assignment[x], expected)
+    for function in (pg.score, pg.clamp):
+        with pytest.raises(pg.InputError, match=r"shape \(2, 3\)"):
+            function(graph, {x: states.T})
 
 
 def test_statistics_are_what_each_weight_multiplies():
@@ -125,6 +143,9 @@ def test_a_field_may_be_empty():
         (lambda x: x / (x - 1), "NaN or"),
         (lambda x: x - x.sum() * x, "entry by entry"),
         (lambda x: (2 * x).max(), "entry by entry"),
+        (lambda x: pg.require(x[0] @ IMAGE[0] <= 2), r"\(w \* x\).sum\(\)"),
+        (lambda x: x[0] @ c(TABLE) @ x[0], "entry by entry"),
+        (lambda x: pg.all_different(x[0], x[1]), "one list"),
         (lambda x: 2 * pg.all_different(x), "by itself"),
         (lambda x: pg.all_different(x[0, FROM]), "same variable twice"),
         (lambda x: pg.over_time(pg.Model(x)), "axis for the frames"),
