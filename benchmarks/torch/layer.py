@@ -92,7 +92,13 @@ def compare(job: str, ours: LogZ, peers: dict[str, tuple[LogZ, float]], *leaves:
             assert (own - other).abs().max() <= 1e-3 * own.abs().max(), name
         times = seconds(lambda: run(ours, BATCH), lambda: run(peer, count), repeats=3, warm=False)  # noqa: B023
         theirs, part = times[1] * BATCH / count, f", {count} at a time" * (count < BATCH)
-        yield job, name + part, 1e3 * times[0], round(1e3 * theirs), theirs / times[0]
+        yield (
+            job,
+            name + part,
+            round(1e3 * times[0], 1 if times[0] < 0.1 else None),
+            round(1e3 * theirs),
+            theirs / times[0],
+        )
 
 
 def chain_rows(frames: int, states: int) -> Iterator[tuple]:

@@ -157,6 +157,13 @@ def test_several_stacks_on_threads_give_what_one_gives(monkeypatch):
     assert passes_gradcheck(lambda: layer.log_z(**tensors), layer, tensors)
 
 
+def test_a_state_thousands_below_the_others_counts_where_it_is_the_only_way():
+    layer = Layer(TAGGER + pg.require(tag == tag.next))
+    seen = torch.tensor([[[0, -3000, -9000], [-4000, 0, 0]], [[0, 0, 0], [0, 0, 0]]], dtype=torch.float64)
+    assert layer.log_z(seen=seen).tolist() == pytest.approx([-3000, np.log(3)])
+    assert layer(seen=seen)[tag][0].tolist() == [pytest.approx([0, 1, 0])] * 2
+
+
 def test_the_log_of_a_tiny_marginal_has_the_gradient_of_its_likelihood():
     layer, tensors = drawn(TAGGER, {"seen": (4, 3)})
     seen, leaves = 30 * tensors["seen"], [tensors["seen"], layer.moves]
