@@ -4,7 +4,8 @@ A pass costs one message per table. It gives a bound, rules out states that can'
 equivalent graph in which most variables have one clear favourite.
 """
 
-from copy import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.packed import table_scores
 from pgmtrack.graph.kernels.slicing import gather_cliques
 from pgmtrack.graph.scoring import unary_scores
-from pgmtrack.graph.tables import Tables
+from pgmtrack.graph.tables import Tables, ranges
 from pgmtrack.solvers.answers import Incumbent, rounding
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import span
@@ -122,13 +123,16 @@ class Ascent:
             self.sweep(self._passes[0][0], np.ones(len(variables), bool), 1 / (1 + self._degrees[variables])) > -np.inf
         )
 
-    def fork(self) -> "Ascent":
-        """A copy whose multipliers can change without changing these."""
-        other, multipliers = copy(self), self.multipliers
-        other.multipliers = multipliers._replace(
-            vectors=multipliers.vectors.copy(), unary=multipliers.unary.copy(), kept=multipliers.kept.copy()
-        )
-        return other
+    @contextmanager
+    def trying(self, variables: np.ndarray) -> Iterator[None]:
+        """Let a block visit these variables, and then put their multipliers back as they were."""
+        own, sizes = self.multipliers, self.graph.variables.sizes
+        slots = own.slots[ranges(own.firsts[variables], self._degrees[variables])]
+        entries = ranges(own.places[slots], own.shapes[slots])
+        states = ranges(self.graph.variables.starts[variables], sizes[variables])
+        before = own.vectors[entries], own.unary[states], own.kept[states]
+        yield
+        own.vectors[entries], own.unary[states], own.kept[states] = before
 
     def peaks(self) -> np.ndarray:
         """The maximum of each table plus its multipliers."""
@@ -136,13 +140,13 @@ class Ascent:
         sweeps.add_multipliers(self.graph.packed, self.multipliers, np.arange(len(peaks)), room, True, peaks)
         return peaks
 
-    def scores(self, states: np.ndarray) -> np.ndarray:
-        """The entry of each table plus its multipliers, under an assignment."""
-        tables, multipliers = self.graph.tables, self.multipliers
-        vectors = np.add.reduceat(
-            multipliers.vectors[multipliers.places + states[tables.variables]], tables.starts[:-1]
-        )
-        return table_scores(self.graph.packed, states) + vectors
+    def scores(self, states: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """The entry of each table, or of the `chosen` ones, plus its multipliers, under an assignment."""
+        tables, places = self.graph.tables, self.multipliers.places
+        if chosen is not None:
+            tables, places = tables.take(chosen), places[tables.slots(chosen)[1]]
+        added = np.add.reduceat(self.multipliers.vectors[places + states[tables.variables]], tables.starts[:-1])
+        return table_scores(self.graph.pack(tables), states) + added
 
     def part(self, variables: np.ndarray, tables: np.ndarray, budget: Budget, constant: float = 0.0) -> FactorGraph:
         """The graph of some variables and of tables among them, with the multipliers made part of the scores."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.slicing import label_components
+from pgmtrack.graph.tables import Tables
 from pgmtrack.solvers.answers import Incumbent
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.relaxation.ascent import Ascent, merge_nested
@@ -22,7 +23,7 @@ _PAIRS_PER_DECODE = 2
 _MOST_DECODES = 200
 _UNSETTLED = 0.01  # with a smaller share of tables off their peak, finishing is quicker than more passes
 _SPREADS = 2
-_FIRST_OFFER = 32  # components, after which and after each doubling a long pass over them offers what it has
+_FIRST_OFFER = 128  # components, after which and after each doubling a long pass over them offers what it has
 _SLACK = 1e-12  # a score this near to its table's peak is at it
 
 
@@ -58,54 +59,56 @@ class Reparametrising:
 
 
 def _finish(best: Incumbent, ascent: Ascent, states: np.ndarray, budget: Budget) -> Iterator[Incumbent]:
-    variables, tables = ascent.graph.variables, ascent.graph.tables
-    owners, peaks, tops = tables.owners, ascent.peaks(), variables.totals(ascent.multipliers.kept)
-    region = ascent.multipliers.kept[variables.starts[:-1] + states] < tops - _SLACK
+    """Solve the region and grow it, until it agrees with its border. Only a few steps of a round read all the graph."""
+    variables, tables, kept = ascent.graph.variables, ascent.graph.tables, ascent.multipliers.kept
+    owners, peaks, tops = tables.owners, ascent.peaks(), variables.totals(kept)
+    region = kept[variables.starts[:-1] + states] < tops - _SLACK
     region[tables.variables[(ascent.scores(states) < peaks - _SLACK)[owners]]] = True
     solved: dict[bytes, Incumbent] = {}
-    turn = FIRST_TURN
+    turn, nothing = FIRST_TURN, np.zeros(len(owners))
     while not best.closed and not budget.over:
         if 2 * region.sum() > len(region):
             yield best
             return
-        within = region[tables.variables]
-        reached = np.bincount(owners, within, len(tables))
-        inside, border = reached == tables.arities, (reached > 0) & (reached < tables.arities)
-        # The region takes all that the border can give, which leaves each table there with a peak of zero.
-        local = ascent.fork()
-        if local.sweep(region.nonzero()[0], border[owners], np.zeros(len(owners))) == -np.inf:
-            best.close()
-            return
-        bound, proved = ascent.constant + peaks[reached == 0].sum() + tops[~region].sum(), True
-        for number, (members, member_tables) in enumerate(_components(local.graph, region, inside), 1):
-            if (key := members.tobytes()) not in solved:
-                solved[key] = Incumbent.starting(local.part(members, member_tables, budget), states[members])
-            if not (result := solved[key]).closed:
-                with budget.capped(turn):
-                    yield result
-                if budget.over:  # what was cut short is left out, or a longer solve might end with less
-                    return
-            bound, proved = bound + (result.score if result.closed else result.bound), proved and result.closed
-            if result.states is not None:
-                states[members] = result.states
-            if number >= _FIRST_OFFER and number.bit_count() == 1:
-                best.offer(states)
+        (members,), slots = region.nonzero(), region[tables.variables].nonzero()[0]
+        near, reached = np.unique(owners[slots], return_counts=True)
+        is_inside = reached == tables.starts[near + 1] - tables.starts[near]
+        border, takes = near[~is_inside], np.zeros(len(owners), bool)
+        takes[slots] = ~is_inside.repeat(reached)
+        bound, proved = ascent.constant + np.delete(peaks, near).sum() + tops[~region].sum(), True
+        with ascent.trying(members):
+            # The region takes all that the border can give, which leaves each table there with a peak of zero.
+            if ascent.sweep(members, takes, nothing) == -np.inf:
+                best.close()
+                return
+            labels = label_components(len(region), owners[slots], tables.variables[slots])
+            for number, (own, own_tables) in enumerate(_components(tables, labels, members, near[is_inside]), 1):
+                if (key := own.tobytes()) not in solved:
+                    solved[key] = Incumbent.starting(ascent.part(own, own_tables, budget), states[own])
+                if not (result := solved[key]).closed:
+                    with budget.capped(turn):
+                        yield result
+                    if budget.over:  # what was cut short is left out, or a longer solve might end with less
+                        return
+                bound, proved = bound + (result.score if result.closed else result.bound), proved and result.closed
+                if result.states is not None:
+                    states[own] = result.states
+                if number >= _FIRST_OFFER and number.bit_count() == 1:
+                    best.offer(states)
+            unmet = border[ascent.scores(states, border) < -_SLACK] if len(border) else border
         budget.spend(ascent.steps)
         best.offer(states)
-        best.tighten(bound)
+        best.tighten(-np.inf if proved and not len(unmet) else bound)
         budget.report(best.gap, len(variables))
-        unmet = border & (local.scores(states) < -_SLACK)
-        if proved and not unmet.any():
-            best.close()
-        region[tables.variables[unmet[owners]]] = True
+        region[tables.take(unmet).variables] = True
         turn *= 1 if proved else TURN_GROWTH
 
 
-def _components(graph: FactorGraph, region: np.ndarray, inside: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _components(
+    tables: Tables, labels: np.ndarray, members: np.ndarray, inside: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The variables and inner tables of each component of the region, the smallest first."""
-    tables = graph.tables
-    within = region[tables.variables]
-    labels = np.where(region, label_components(len(region), tables.owners[within], tables.variables[within]), -1)
-    table_labels, wanted = np.where(inside, labels[tables.variables[tables.starts[:-1]]], -1), np.unique(labels[region])
-    wanted = wanted[np.bincount(labels[region])[wanted].argsort(kind="stable")]
-    return zip(group_by(labels, wanted), group_by(table_labels, wanted), strict=True)
+    wanted, counts = np.unique(labels[members], return_counts=True)
+    wanted, table_labels = wanted[counts.argsort(kind="stable")], labels[tables.variables[tables.starts[inside]]]
+    for own, own_tables in zip(group_by(labels[members], wanted), group_by(table_labels, wanted), strict=True):
+        yield members[own], inside[own_tables]
