@@ -62,9 +62,12 @@ def statistics(answer: Solution | Marginals) -> dict[Key, np.ndarray]:
         return answer.graph.source.statistics(answer.expected_score)
     if isinstance(answer, RealSolution):
         return answer.graph.source.statistics(lambda graph: graph.score(answer.states))
-    if not isinstance(answer, Solution):
-        return gradients(answer).weights
-    return {key: values[0] for key, values in many_statistics(bound_model(answer.graph), answer.states[None]).items()}
+    if isinstance(answer, Solution):
+        found = {key: own[0] for key, own in many_statistics(bound_model(answer.graph), answer.states[None]).items()}
+    else:
+        found = gradients(answer).weights
+    declared = bound_model(answer.graph).model.weights  # a term may count nowhere, as a transition in one frame
+    return found | {key: np.zeros(own.shape) for key, own in declared.items() if own.optimised and key not in found}
 
 
 def many_statistics(bound: Bound, states: np.ndarray) -> dict[Key, np.ndarray]:

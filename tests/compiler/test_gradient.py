@@ -122,3 +122,10 @@ def test_a_state_that_scores_minus_infinity_stays_forbidden_under_a_zero_weight(
     graph = pg.bind(pg.Model(w * a.score), {"w": 0}, a=pg.States(score=[[1, 3, -np.inf]]))
     assert pg.marginals(graph)[a].tolist() == [0.5, 0.5, 0]
     assert pg.statistics(pg.marginals(graph))["w"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("ask", [pg.solve, pg.marginals])
+def test_a_single_frame_has_no_transitions(ask):
+    graph = pg.bind(pg.over_time(pg.Model(w * a.score), table[a, a.next]), a=pg.States(score=np.ones((1, 3))))
+    found = pg.statistics(ask(graph))
+    assert found["w"] == pytest.approx(1) and np.array_equal(found["table"], np.zeros((3, 3)))

@@ -23,7 +23,7 @@ from pgmtrack.solvers.rewrites.packing import require_memory
 from pgmtrack.solvers.sums.joints import SampleJoints
 from pgmtrack.solvers.sums.kernels.loops import induced_forest
 from pgmtrack.solvers.sums.kernels.scopes import by_variable
-from pgmtrack.solvers.sums.lower_bounds import likeliest, short_search
+from pgmtrack.solvers.sums.lower_bounds import short_search
 from pgmtrack.solvers.sums.propagation import Effort, cliques_of, slots_of
 
 CHAINS, TOLERANCE = 4, 0.01
@@ -91,7 +91,7 @@ class _Sampler(Messages):
         """A random assignment that nothing forbids."""
         noise = _SCATTER * self.rng.gumbel(size=len(self.unaries))
         graph, variables = self.graph, self.graph.variables
-        if score(graph, guess := likeliest(variables, self.unaries + noise)) > -np.inf:
+        if score(graph, guess := variables.favourites(self.unaries + noise)) > -np.inf:
             return guess
         bonus = Tables(np.arange(len(variables) + 1), np.arange(len(variables)), variables.starts[:-1], noise)
         if (states := short_search(replace(graph, tables=Tables.join([graph.tables, bonus], float)), budget)) is None:

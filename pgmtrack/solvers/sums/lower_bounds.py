@@ -14,7 +14,6 @@ from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.restriction import restrict
 from pgmtrack.graph.scoring import score, unary_scores
 from pgmtrack.graph.semiring import SUM
-from pgmtrack.graph.variables import Variables
 from pgmtrack.solvers.budget import Budget
 from pgmtrack.solvers.elimination.forest import message_steps
 from pgmtrack.solvers.rewrites.packing import pack
@@ -34,7 +33,7 @@ def lower_bound(graph: FactorGraph, probabilities: np.ndarray, budget: Budget) -
     variables, bounds, starts = graph.variables, [-inf], [probabilities]
     members = by_variable(len(variables), *graph.scopes, cliques_of(graph)[1])
     free = induced_forest(len(graph.cells), *members, variables.totals(probabilities).argsort(kind="stable"))
-    for states in (likeliest(variables, probabilities), short_search(graph, budget)):
+    for states in (variables.favourites(probabilities), short_search(graph, budget)):
         if states is not None and score(graph, states) > -inf:
             held = np.zeros(len(probabilities), bool)
             held[variables.starts[:-1] + states] = True
@@ -45,12 +44,6 @@ def lower_bound(graph: FactorGraph, probabilities: np.ndarray, budget: Budget) -
         packed = pack(graph, Budget())
         bounds += [_mean_field(packed, start.astype(np.float64)) for start in starts]
     return max(bounds)
-
-
-def likeliest(variables: Variables, values: np.ndarray) -> np.ndarray:
-    """Each variable's first state with the highest value."""
-    best = np.flatnonzero(values == variables.totals(values).repeat(variables.sizes))
-    return best[best.searchsorted(variables.starts[:-1])] - variables.starts[:-1]
 
 
 def short_search(graph: FactorGraph, budget: Budget) -> np.ndarray | None:

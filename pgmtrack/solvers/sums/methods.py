@@ -16,7 +16,7 @@ from pgmtrack.solvers.elimination.forest import message_steps
 from pgmtrack.solvers.sums.exact import exact_marginals, find_route
 from pgmtrack.solvers.sums.gibbs import gibbs
 from pgmtrack.solvers.sums.joints import MessageJoints, MixedJoints
-from pgmtrack.solvers.sums.lower_bounds import likeliest, lower_bound, short_search
+from pgmtrack.solvers.sums.lower_bounds import lower_bound, short_search
 from pgmtrack.solvers.sums.marginals import Found, LogZ
 from pgmtrack.solvers.sums.propagation import Effort, Propagation
 from pgmtrack.solvers.sums.reweighting import Reweighted
@@ -61,7 +61,7 @@ def _approximate(graph: FactorGraph, effort: Effort) -> Found:
     effort = replace(effort, tolerance=_TOLERANCE) if effort.tolerance is None else effort
     runs = [Propagation(graph, budget).run(effort)]
     variables, found = graph.variables, runs[0].probabilities()
-    others = likeliest(variables, np.where(found == variables.totals(found).repeat(variables.sizes), -1, found))
+    others = variables.favourites(np.where(found == variables.totals(found).repeat(variables.sizes), -1, found))
     if message_steps(graph) <= _RESTARTED_STEPS and not budget.over and _doubts(graph, found, others):
         runs.append(Propagation(graph, budget).run(effort, others))
     is_settled = all(run.converged for run in runs) and np.abs(runs[-1].probabilities() - found).max() < _DOUBTED
