@@ -54,7 +54,10 @@ def complete(app: Sphinx, name: str, source: list[str]) -> None:
         text = f"# `{name}.py`\n\n````python\n{text}````\n"
     if path.parent != DOCS or path.suffix == ".py":
         text = f"---\norphan: true\n---\n{text}"
-    source[0] = "\n".join([text, *{root_doc: menu(text), "docs/api": reference(text)}.get(name, ())])
+    added = {root_doc: menu(text), "docs/api": reference(text)}.get(name, ())
+    if name == "docs/api":  # each name leads to its entry
+        text = re.sub(r"`pg\.\w+`", r"{py:obj}\g<0>", text)
+    source[0] = "\n".join([text, *added])
 
 
 def menu(index: str) -> Iterator[str]:
@@ -81,7 +84,8 @@ def _markdown(docstring: str) -> str:
     """NumPy-style sections as lists of definitions. The rest of a docstring is Markdown already."""
     text, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(docstring), flags=re.MULTILINE)
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        text += f"\n**{title}**\n\n" + re.sub(r"^(\S.*)\n {4}", r"\n`\1`\n:   ", body, flags=re.MULTILINE)
+        definitions = re.sub(r"^(\S.*)\n {4}", r"\n`\1`\n:   ", body, flags=re.MULTILINE)
+        text += f"\n**{title}**\n\n" + (f"```pycon\n{body}\n```\n" if title == "Examples" else definitions)
     return text
 
 
@@ -102,6 +106,8 @@ def _entry(name: str, value: Any, option: str, fence: int) -> Iterator[str]:
 
 
 def _is_documented(member: Any) -> bool:
+    if isinstance(member, property) and not inspect.isfunction(member.fget):  # its docstring would be a library's
+        return False
     return hasattr(member, "__get__") and bool(member.__doc__) and not inspect.ismemberdescriptor(member)
 
 
