@@ -145,3 +145,11 @@ def test_a_search_that_is_stopped_at_once_keeps_a_large_constraint(solver):
     x, scores = pg.Field("x", 14, 14), np.random.default_rng(3).normal(size=(14, 14))
     graph = pg.bind(pg.Model(pg.constant(scores)[..., x], pg.constant(scores)[x[1:], x[:-1]], pg.all_different(x)))
     assert sorted(pg.solve(graph, solver, step_limit=0).states) == list(range(14))
+
+
+@pytest.mark.parametrize("solver", ["auto", "dual"])
+def test_too_few_states_to_differ_are_found_infeasible_without_a_search(solver):
+    x = pg.Field("x", 30, 40)
+    model = pg.Model(-abs(x[1:] - x[:-1]), pg.all_different(x), pg.require(x[5:] < 20))
+    with pytest.raises(pg.InfeasibleError):
+        pg.solve(pg.bind(model), solver, step_limit=1e6)

@@ -38,6 +38,9 @@ class Counters:
         count, (graph, extend) = len(self.original.variables), self._written
         if best.states is None and len(graph.variables) > count:  # single moves seldom find their way along counters
             best.offer(_first_guess(self.original))
+            if best.states is None and not _each_can_hold(self.original):
+                best.close()
+                return
         inner = Incumbent(graph, best.score, best.bound, None if best.states is None else extend(best.states))
         yield inner
         if inner.states is not None:
@@ -55,3 +58,13 @@ def _first_guess(graph: FactorGraph) -> np.ndarray:
             for own, state in zip(incoming, constraint.argmax(0, first, incoming), strict=True):
                 own[:], own[state] = -np.inf, 0
     return variables.favourites(scores)
+
+
+def _each_can_hold(graph: FactorGraph) -> bool:
+    """Whether each constraint can be met by itself. A search would try every order of too many pigeons."""
+    variables, scores = graph.variables, unary_scores(graph)[0]
+    for constraint in graph.constraints:
+        incoming = [scores[variables.span(variable)] for variable in constraint.scope]
+        if constraint.has_messages and (constraint.message(0, incoming) + incoming[0]).max() == -np.inf:
+            return False
+    return True
