@@ -79,9 +79,8 @@ def search(best: Incumbent, budget: Budget, order: Order | None = None, effort: 
         eliminate_exactly(best, best.graph, order, budget)
         if best.closed:
             return
-    needs_cycles = _is_wide(best.graph, order) and best.graph.tables.arities.max(initial=0) == 2  # of pairwise tables
     worthwhile = order.steps > _SIMPLIFIED_STEPS
-    if worthwhile and (small := SmallVariables.accept(best.graph, order, needs_cycles)):
+    if worthwhile and (small := SmallVariables.accept(best.graph, order, _is_wide(best.graph, order))):
         for core in small.apply(best, budget):
             search(core, budget, small.rest, effort)
     elif worthwhile and (components := Components.accept(best.graph)):

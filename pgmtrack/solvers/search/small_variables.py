@@ -18,7 +18,7 @@ from pgmtrack.solvers.elimination.buckets import Elimination, Order, find_order
 from pgmtrack.solvers.elimination.junction_tree import eliminate_exactly
 from pgmtrack.solvers.rewrites.components import subgraph
 
-_SMALL_CELLS = 128  # of a clique
+_SMALL_CELLS, _WIDE_FACTOR = 32, 4  # of a clique. Larger tables help propagation, and split mini-buckets badly.
 _WORTHWHILE = 0.25  # the share of the variables that must go
 
 
@@ -31,10 +31,11 @@ class SmallVariables:
     small: np.ndarray  # (variables,), bool
 
     @classmethod
-    def accept(cls, graph: FactorGraph, order: Order | None = None, pairwise: bool = False) -> Self | None:
-        """If `pairwise`, only variables with two neighbours or fewer go, so that no table gains an axis."""
-        sizes = graph.variables.sizes
-        cells = min(_SMALL_CELLS, sizes.min(initial=_SMALL_CELLS, where=sizes > 1) ** 3 if pairwise else np.inf)
+    def accept(cls, graph: FactorGraph, order: Order | None = None, wide: bool = False) -> Self | None:
+        """A `wide` graph that is pairwise stays so, for the dual on cycles: only variables with two neighbours go."""
+        sizes, cells = graph.variables.sizes, _SMALL_CELLS * (_WIDE_FACTOR if wide else 1)
+        if wide and graph.tables.arities.max(initial=0) == 2:
+            cells = min(cells, int(sizes.min(initial=cells, where=sizes > 1)) ** 3)
         order = order or find_order(graph)
         small = order.cliques <= cells
         if small.mean() < _WORTHWHILE:
