@@ -130,6 +130,12 @@ def _graph(model: Model, shared: Evaluator) -> FactorGraph:
 
 def _with_collective(graph: FactorGraph, bound: Bound, collective: Collective) -> FactorGraph:
     """The graph with its fields' groups and its constraints."""
+    for term in collective.scales:
+        if any(not arg.varying and math.prod(np.shape(bound.evaluator.value(arg))) != 1 for arg in term.args):
+            raise ModelError(
+                f"In {printing.text(term)}, one count or sum meets an array. To weigh each entry, write "
+                "(array * x).sum(); to scale the total, give one number."
+            )
     groups = [group for term in collective.on_fields for group in factor_groups(Batch(bound, term))]
     for name, node in bound.model.fields.items():
         if PADDING in (domain := bound.evaluator.domain(node)):

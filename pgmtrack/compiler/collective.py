@@ -20,6 +20,7 @@ class Collective:
     on_fields: list[Node] = field(default_factory=list)
     all_different: list[tuple[Node, int]] = field(default_factory=list)
     counts: list[tuple[Node, int]] = field(default_factory=list)  # functions of one count
+    scales: list[Node] = field(default_factory=list)  # a field's total times a value, which must be one number
 
     def __bool__(self) -> bool:
         return bool(self.on_fields or self.all_different or self.counts)
@@ -33,6 +34,7 @@ def sort_terms(model: Model) -> Collective:
     found = Collective()
     for term in model.terms:
         found.plain.append([])
+        found.scales.extend(_scaled_totals(term) if model.fields else ())
         for part in _summands(_spelled_out(term) if term.collective and model.time == "paths" else term):
             if not part.collective:
                 found.plain[-1].append(part)
@@ -67,6 +69,13 @@ def _summands(term: Node) -> Iterator[Node]:
         linear = [at for at, arg in enumerate(node.args) if arg.collective or arg.scope]
         if not node.collective or node.on_fields:
             yield node
+        elif node.op in ("add", "subtract") and _has_lines(node.args[0]) != _has_lines(node.args[1]):
+            if not the_count(node):
+                raise ModelError(
+                    f"In {printing.text(node)}, one part has a value for each line, and the other is one number. "
+                    "Give them to the model as separate terms, or take the .sum() of the lines."
+                )
+            yield _line_by_line(node)
         elif node.op == "add" or (node.op == "count" and node.data is None):
             stack += reversed(node.args)
         elif node.op == "subtract":
@@ -79,6 +88,31 @@ def _summands(term: Node) -> Iterator[Node]:
                 make(node.op, (*node.args[:at], part, *node.args[at + 1 :])) for part in _summands(node.args[at])
             )
         else:
+            yield _line_by_line(node)
+
+
+def _outside_counts(term: Node, *stops: str) -> Iterator[Node]:
+    return walk([term], lambda node: node.collective and node.op not in (*COLLECTIVE_OPS, *stops))
+
+
+def _has_lines(term: Node) -> bool:
+    """Whether it has a value for each line of a field, from a count or a sum along an axis."""
+    return any(node.op in COLLECTIVE_OPS and node.data is not None for node in _outside_counts(term, "sum"))
+
+
+def _line_by_line(term: Node) -> Node:
+    """The term, provided that it computes nothing from a sum over lines."""
+    if any(node.op == "sum" and node is not term and _has_lines(node.args[0]) for node in _outside_counts(term)):
+        raise ModelError(
+            f"{printing.text(term)} is a function of a sum over lines. Count or sum once, with no axis, "
+            "or take the .sum() last."
+        )
+    return term
+
+
+def _scaled_totals(term: Node) -> Iterator[Node]:
+    for node in _outside_counts(term):
+        if node.op in ("multiply", "divide") and node.collective and not (node.on_fields or _has_lines(node)):
             yield node
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.batches import Layout
+from pgmtrack.compiler.collective import the_count
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.absence import PRESENT, known
 from pgmtrack.dsl.node import PATH_OPS, Node, outside_domains, walk
@@ -81,7 +82,7 @@ class Plain:
 
     def _total(self, node: Node, frame: int) -> float:
         self.work += 1
-        if node.op == "add" and not node.on_fields:
+        if node.op == "add" and not (node.on_fields or (node.collective and the_count(node))):
             return self._total(node.args[0], frame) + self._total(node.args[1], frame)
         return float(sum(_each(self.value(node, frame)).flat))
 
