@@ -4,6 +4,7 @@ Robust terms stand as their tangents at the maximum. That normal distribution li
 its log Z is a lower bound.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,7 +50,7 @@ class Normal:
     @cached_property
     def covariance(self) -> np.ndarray:
         lead, shape = self._entries.shape[: self._lead], self._entries.shape[self._lead :]
-        flat = self._entries.reshape(*lead, -1)
+        flat = self._entries.reshape(*lead, math.prod(shape))
         return self._between(flat[..., None], flat[..., None, :]).reshape(lead + shape + shape)
 
 
@@ -95,14 +96,14 @@ class GaussianMarginals(Mapping[Any, Normal]):
         """
         series = {self.graph.temporal and not isinstance(key, tuple) for key in variables}
         lags = [getattr(key, "_lag", 0) for key in variables]
-        if len(series) != 1 or max(lags) >= self.graph.frames:
+        if len(series) != 1 or (max(lags) and not self.graph.temporal):
             raise InputError(
                 'joint takes whole variables, as in joint(x, x.next), or frames: joint(("x", 0), ("x", 5)).'
             )
-        count = self.graph.frames - max(lags) if (whole := series.pop()) else 1
+        count = max(self.graph.frames - max(lags), 0) if (whole := series.pop()) else 1
         parts = [self.graph.find(key) for key in variables]
         parts = [own[lag : lag + count] if whole else own for own, lag in zip(parts, lags, strict=True)]
-        entries = np.hstack([own.reshape(count, -1) for own in parts])
+        entries = np.hstack([own.reshape(count, math.prod(own.shape[whole:])) for own in parts])
         return self._normal(entries if whole else entries[0], whole)
 
     def expected_score(self, graph: GaussianGraph) -> float:

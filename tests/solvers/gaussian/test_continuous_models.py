@@ -213,3 +213,8 @@ def test_a_weak_pull_bridges_a_gap_that_rounding_would_blur():
     np.testing.assert_allclose(blurred[a].mean, line, atol=1e-8)
     assert not blurred.exact
     assert pg.marginals(bound(SMOOTHER - 1e-6 * pg.norm(a) ** 2, seen=gappy)).exact
+
+
+def test_one_frame_has_no_step_to_give_a_joint_of():
+    joint = pg.marginals(pg.bind(SMOOTHER, seen=SEEN[:1])).joint(a, a.next)
+    assert (joint.mean.shape, joint.variance.shape, joint.covariance.shape) == ((0, 4), (0, 4), (0, 4, 4))
