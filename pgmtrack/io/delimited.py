@@ -64,8 +64,11 @@ class Sheet:
             reader = csv.reader(islice(file, after, None), delimiter=self.separator, skipinitialspace=True)
             yield from ((after + reader.line_num, row) for row in reader if any(map(str.strip, row)))
 
-    def body(self, after: int, numeric: Sequence[int], least: int, width: int) -> Body:
-        """What follows line `after`. A row has `least` to `width` cells, and numbers in the sorted `numeric`."""
+    def body(self, after: int, numeric: Sequence[int], least: int, width: int, frames: int) -> Body:
+        """What follows line `after`. A row has `least` to `width` cells, and numbers in the sorted `numeric`.
+
+        `frames` is the column of frame numbers.
+        """
         lines, commas = self._count(after)
         check_size(lines * len(numeric) // 3)
         others = sorted(set(range(width)) - set(numeric))
@@ -74,6 +77,7 @@ class Sheet:
         if body is None:
             sheet = replace(self, decimal=self._decimal_mark(after, numeric))
             body = sheet._by_rows(after, numeric, others, lines, least)
+            sheet._refuse_unclear_frames(after, frames)
         if len(body.lines):
             self._refuse_cut_number(numeric, body.lines)
         return body
@@ -176,6 +180,18 @@ class Sheet:
                         late.add(cell[place])
         usual = (mark for mark in late if 2 * counts[mark] > filled)
         return next(usual, "." if self.separator == "," else None)
+
+    def _refuse_unclear_frames(self, after: int, column: int) -> None:
+        """Beside decimal commas, 2,000 may be frame 2 or 2000, unless another frame is written like 0,000."""
+        if self.decimal is None or (self.separator, self.decimal) == (",", "."):
+            return
+        marked = {line: row[column].strip() for line, row in self.rows(after) if self.decimal in row[column]}
+        if marked and all(map(_GROUPED[self.decimal].fullmatch, marked.values())):
+            line = min(marked)
+            raise InputError(
+                f'In the frame number "{marked[line]}" on line {line}, "{self.decimal}" may mark thousands or '
+                "decimals. Save the frame numbers as digits alone."
+            )
 
     def _refuse_cut_number(self, numeric: Sequence[int], lines: np.ndarray) -> None:
         """Programs end the last line, and people may not. It counts as cut if its last number is unusually short."""

@@ -79,7 +79,7 @@ def _read(path: Path) -> Boxes:
     places = _places([cells for _, cells in rows[:start]], count)
     after, numeric = rows[start - 1][0] if start else 0, sorted(places.values())
     width = max(count, numeric[-1] + 1, *(len(cells) for _, cells in rows[start:]))
-    body = sheet.body(after, numeric, max(count, numeric[-1] + 1), width)
+    body = sheet.body(after, numeric, max(count, numeric[-1] + 1), width, places["frame"])
     own = {name: body.values[:, numeric.index(place)] for name, place in places.items()}
 
     def refuse(wrong: np.ndarray, problem: str) -> None:

@@ -35,9 +35,10 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     first = dict(enumerate(next(rows, (0, []))[1]))
     noted = [p for p, name in enumerate(header) if is_text(first.get(p, "")) and not _NUMERIC.search(name)]
     named = [place for place, name in enumerate(header) if name and place not in noted]
-    body = sheet.body(line, named, named[-1] + 1, len(header))
     columns = [_column(header[place]) for place in named]
-    frames = body.values[:, columns.index(("", "fnum"))]
+    fnum = columns.index(("", "fnum"))
+    body = sheet.body(line, named, named[-1] + 1, len(header), named[fnum])
+    frames = body.values[:, fnum]
     if (wrong := ~(np.abs(frames) < 2**53) | (frames % 1 != 0)).any():
         raise InputError(f"Line {body.lines[wrong.argmax()]} has no whole number under fnum. Correct or remove it.")
     notes = [[header[place], *map(text, body.texts[place])] for place in noted]

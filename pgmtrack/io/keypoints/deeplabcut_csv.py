@@ -36,7 +36,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
         stop, cells = stop - 1, cells[:-1]
     booleans = [place for place in range(first, len(cells)) if cells[place] in _BOOLEANS]
     numeric = [margin + place for place in range(first, stop) if place not in booleans]
-    body = sheet.body(line, numeric, margin + stop, margin + width)
+    body = sheet.body(line, numeric, margin + stop, margin + width, frames=margin)
     values = body.values
     for place in booleans:
         flags = [_BOOLEANS.get(cell.lower(), np.nan) for cell in body.texts[margin + place]]

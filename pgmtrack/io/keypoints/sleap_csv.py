@@ -46,7 +46,7 @@ def read(path: Path) -> tuple[Keypoints, Contents]:
     numeric = sorted(
         {frame, *columns[columns >= 0].tolist(), *(i for i, k in enumerate(keys) if k == "instance.score")}
     )
-    body = sheet.body(line, numeric, len(header), len(header))
+    body = sheet.body(line, numeric, len(header), len(header), frame)
     others = {}
     for column, cells in body.texts.items():
         meanings = {cell: text(cell) or None if column == track else body.sheet.value(cell) for cell in set(cells)}

@@ -183,12 +183,19 @@ def test_separators_of_thousands_are_not_taken_for_decimals(tmp_path, rows):
         ("0;1,138;184\n", "may mark thousands or decimals"),
         ("0;1,138;1,184\n1;1,140;990\n", "may mark thousands or decimals"),
         ("2,000;12;184\n", "may mark thousands or decimals"),
+        ("2,000;3,25;184\n", 'frame number "2,000" on line 3'),
+        ("999;3.25;184\n1.000;3.25;184\n", 'frame number "1.000" on line 4'),
         ("0;1.5;184,5\n", 'other numbers have "."'),
     ],
 )
 def test_a_number_that_may_mean_two_things_is_refused(tmp_path, rows, message):
     with pytest.raises(pg.InputError, match=message):
         read(tmp_path, "bodyparts;a;a\ncoords;x;y\n" + rows)
+
+
+def test_frames_may_have_decimals_like_every_other_number(tmp_path):
+    keypoints = read(tmp_path, "bodyparts;a;a\ncoords;x;y\n0,000;3,250;0,500\n2,000;3,250;0,500\n")
+    assert keypoints.frames.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("large", [False, True])
