@@ -13,6 +13,7 @@ import numpy as np
 
 from pgmtrack.atomic import PathLike
 from pgmtrack.data.anatomy import human_limbs
+from pgmtrack.data.crops import crop_corner
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.data.skeleton import Skeleton
@@ -146,7 +147,7 @@ def _compare(
     if predicted is not None and (predicted.z is None) != (truth.z is None):
         solid, flat = ("truth is", "predictions are") if predicted.z is None else ("predictions are", "truth is")
         raise InputError(f"The {solid} 3-D, and the {flat} 2-D. Give both in the same space.")
-    guess = np.full_like(truth.points, np.nan) if predicted is None else predicted.aligned(truth)
+    guess = np.full_like(truth.points, np.nan) if predicted is None else _placed(predicted, truth)
     scored = truth.seen.sum(axis=-1) >= 2
     true = truth.points[scored]  # (poses, joints, 2 or 3)
     pixels = np.linalg.norm(guess[scored] - true, axis=-1)
@@ -159,6 +160,18 @@ def _compare(
     lengths = np.linalg.norm(true[:, ends[:, 0]] - true[:, ends[:, 1]], axis=-1)
     right = (pixels[:, ends].max(axis=-1) <= lengths / 2)[~np.isnan(lengths)]
     return Accuracy(np.broadcast_to(truth.joints, kept.shape)[kept], pixels[kept], errors[kept], right)
+
+
+def _placed(predicted: Keypoints, truth: Keypoints) -> np.ndarray:
+    """The predictions in the truth's order and coordinates. Points that state no crop may be in the other's."""
+    points = predicted.aligned(truth)
+    if predicted.crop and truth.crop:
+        points[..., :2] += np.subtract(predicted.crop[:2], truth.crop[:2])
+    elif predicted.crop:
+        points[..., :2] += crop_corner(predicted.crop, truth.xy - points[..., :2])
+    elif truth.crop:
+        points[..., :2] -= crop_corner(truth.crop, points[..., :2] - truth.xy)
+    return points
 
 
 def _percent(hits: np.ndarray) -> float:

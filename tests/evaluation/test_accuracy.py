@@ -55,3 +55,11 @@ def test_points_in_space_are_compared_in_space():
     assert pg.evaluate(truth, replace(truth, z=truth.z + np.array([3, 6]))).errors.tolist() == [0.1, 0.2]
     with pytest.raises(pg.InputError, match="truth is 3-D"):
         pg.evaluate(truth, replace(truth, z=None))
+
+
+def test_a_cropped_analysis_is_scored_against_labels_on_the_whole_video_or_on_a_crop():
+    whole = replace(TRUTH, xy=np.add(TRUTH.xy, (100, 50)))
+    other = replace(TRUTH, xy=np.add(TRUTH.xy, (90, 0)), crop=(10, 50, 300, 200))
+    cropped = replace(shifted(1, 1, 1, 1), crop=(100, 50, 300, 200))
+    for truth in (whole, TRUTH, other):
+        assert pg.evaluate(truth, cropped).pixels.tolist() == pg.evaluate(cropped, truth).pixels.tolist() == [1] * 8

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgmtrack.data.crops import crop_corner
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError, unknown
 
@@ -17,7 +18,7 @@ def pins_for(keypoints: Keypoints, pins: Keypoints | None) -> Keypoints | None:
     points = np.where(rows.labelled is not None and rows.labelled[..., None], rows.points, np.nan)
     if given is not None:
         placed = given.aligned(rows)
-        placed[..., :2] -= _crop_corner(rows, placed[..., :2])
+        placed[..., :2] -= crop_corner(rows.crop, placed[..., :2] - rows.xy)
         points = np.where(np.isnan(placed), points, placed)
     used = ~np.isnan(points).all(axis=(1, 2, 3))
     if not used.any():
@@ -26,14 +27,6 @@ def pins_for(keypoints: Keypoints, pins: Keypoints | None) -> Keypoints | None:
         rows.joints, rows.individuals, rows.frames[used], points[used, ..., :2], np.ones(points[used].shape[:-1])
     )
     return flat.with_points(points[used])
-
-
-def _crop_corner(keypoints: Keypoints, pins: np.ndarray) -> np.ndarray:
-    """What to take from the pins of a cropped analysis. They may have been placed on the whole video or on the crop."""
-    corners = np.array([(0, 0), (keypoints.crop or (0, 0))[:2]])
-    misses = np.linalg.norm((pins - keypoints.xy)[..., None, :] - corners, axis=-1).reshape(-1, 2)
-    misses = misses[~np.isnan(misses[:, 0])]
-    return corners[np.median(misses, axis=0).argmin() if len(misses) else 1]
 
 
 def _checked(keypoints: Keypoints, pins: Keypoints) -> Keypoints | None:
