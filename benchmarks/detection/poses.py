@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from pgmtrack_models.moving_parts.training import SPAN, ZOOM
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.io.video.shots import shots_at
+from pgmtrack_models.moving_parts.training import SPAN, ZOOM
 
 EVERY = 8
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pgmtrack_models.multiresolution.training import MIN_HEIGHT, SCALES, best_shift, misses_by_shift, shifted
 
 import pgmtrack as pg
 from benchmarks.detection.poses import ZOOM, limb_accuracy
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.training.datasets import STREETS, Street, streets
+from pgmtrack_models.multiresolution.training import MIN_HEIGHT, SCALES, best_shift, misses_by_shift, shifted
 
 COLUMNS = (*STREETS, "Mean", "At 1 false positive an image")
 RATES = (0.1, 1)  # false positives per image without motion, whose recalls are compared at

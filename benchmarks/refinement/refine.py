@@ -16,10 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pgmtrack_models.refine.training import damaged
 
 import pgmtrack as pg
 from benchmarks.measure import print_table, seconds
+from pgmtrack_models.refine.training import damaged
 
 JOINTS = [
     f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")

@@ -6,11 +6,10 @@ A row takes some minutes.
 import argparse
 from pathlib import Path
 
-from pgmtrack_models.deep.training import held_out
-
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from benchmarks.tracking.clips import Case, cases, pck
+from pgmtrack_models.deep.training import held_out
 
 ROWS = {  # the folder, the model's options, and whether the first frame is given
     "people": ("jhmdb/val", {}, True),

@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from pgmtrack_models.deep.features.crops import Crop
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table, seconds
 from benchmarks.tracking.clips import Case, cases
+from pgmtrack_models.deep.features.crops import Crop
 
 BATCH = 3  # crops that the network alone is given together
 

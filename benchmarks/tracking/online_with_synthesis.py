@@ -5,11 +5,11 @@ Each frame has a search of its own, around where the flow carries the previous p
 
 import cv2
 import numpy as np
-from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from pgmtrack.features.video.scenes import Scene
+from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 ESTIMATE = "mean"
 RENDERINGS, KEPT = 1000, 30

@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.stitched import model as stitched
-from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_poses, as_states, frame_inputs
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.estimates import mean_estimate
+from pgmtrack_models.stitched import model as stitched
+from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_poses, as_states, frame_inputs
 
 COUNTS = (1, 3, 10, 30, 100)
 PLAIN = "the detector's best pose"

@@ -6,14 +6,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from pgmtrack_models.synthesis.features.puppets import Puppet
-from pgmtrack_models.synthesis.features.rendering import ARM
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table, seconds
 from pgmtrack.evaluation.synthetic import Clip
 from pgmtrack.features.video.scenes import Scene
+from pgmtrack_models.synthesis.features.puppets import Puppet
+from pgmtrack_models.synthesis.features.rendering import ARM
 
 THESIS_SECONDS = 0.04  # for a rendering with an upper arm of 16 pixels, on one core at 3 GHz
 BLOCK = 64

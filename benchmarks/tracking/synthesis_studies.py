@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from benchmarks.measure import print_table
 from benchmarks.tracking.clips import Case, cases, pck
+from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 ARMS = {"Elbows": ["left_elbow", "right_elbow"], "Wrists": ["left_wrist", "right_wrist"]}
 COUNTS, USUAL = (1000, 4000, 17_500, 280_000), 17_500

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from pgmtrack_models.boosted.model import fit
-
 import pgmtrack as pg
 from pgmtrack.tasks.training.datasets import inria_people, streets
 from pgmtrack.tasks.training.labels import negative_shots
+from pgmtrack_models.boosted.model import fit
 
 
 def recipe(data: Path, without: str = "") -> pg.Weights:

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pgmtrack_models.deep.features.crops import Crop
-from pgmtrack_models.deep.features.readouts import DILATIONS, PARTS, REACH, Outputs, read_out, shapes
-from pgmtrack_models.deep.model import PERSON, model, unlabelled
 
 import pgmtrack as pg
 from pgmtrack.features.networks.backbones import Backbone, load_backbone
 from pgmtrack.tasks.training.clips import LabelledClip, labelled_videos, read_clips
 from pgmtrack.tasks.training.labels import negative_shots
+from pgmtrack_models.deep.features.crops import Crop
+from pgmtrack_models.deep.features.readouts import DILATIONS, PARTS, REACH, Outputs, read_out, shapes
+from pgmtrack_models.deep.model import PERSON, model, unlabelled
 
 CLOSE_CROPS, WHOLE_CROPS = 22, 5  # of each clip
 TURN, SCALE, SHIFT, TINT = 0.2, 0.16, 0.08, 0.12  # deviations: radians, logarithm, share of the size, logarithm

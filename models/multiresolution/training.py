@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pgmtrack_models.star.model import BIAS_UNIT
-from pgmtrack_models.star.training import SETTINGS, ZOOM
 
 import pgmtrack as pg
 from pgmtrack.graph.kernels.boxes import suppress
 from pgmtrack.tasks.detection.detector import BOX_OVERLAP, THRESHOLD
 from pgmtrack.tasks.training.datasets import Street, inria_examples, streets
 from pgmtrack.tasks.training.detectors import with_options
+from pgmtrack_models.star.model import BIAS_UNIT
+from pgmtrack_models.star.training import SETTINGS, ZOOM
 
 LOW_BIAS, LEVELS = "bias of the low resolution", 8
 SHIFTS = (-0.5, -0.25, 0, 0.25, 0.5, 0.75, 1, 1.25)

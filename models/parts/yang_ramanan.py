@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.parts.model import BIAS_UNIT
 from scipy.io import loadmat
 
 import pgmtrack as pg
 from pgmtrack.atomic import PathLike
+from pgmtrack_models.parts.model import BIAS_UNIT
 
 PARENTS = (0, 1, 2, 3, 4, 5, 6, 3, 8, 9, 10, 11, 12, 13, 2, 15, 16, 17, 18, 15, 20, 21, 22, 23, 24, 25)  # from 1
 

@@ -6,10 +6,9 @@ In a video, each box is then judged by its track, in `linking.py`.
 from collections.abc import Sequence
 from typing import Any
 
-from pgmtrack_models.pedestrian.linking import link_boxes as link_boxes
-
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.pedestrian.linking import link_boxes as link_boxes
 
 boosted = pg.load_model("boosted").module
 

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from pgmtrack_models.pedestrian.model import as_own
-
 import pgmtrack as pg
+from pgmtrack_models.pedestrian.model import as_own
 
 
 def recipe(data: Path, without: str = "") -> pg.Weights:

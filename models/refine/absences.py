@@ -1,12 +1,12 @@
 """Poses that show nobody. An estimator must put an absent animal somewhere: on noise, or on another animal."""
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import high_score, mean_scores
-from pgmtrack_models.refine.identities import CLEARLY, LEAP, individual_size, pose_distances
 from scipy.ndimage import find_objects, label
 
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints, row_blocks
+from pgmtrack_models.refine.features.robust import high_score, mean_scores
+from pgmtrack_models.refine.identities import CLEARLY, LEAP, individual_size, pose_distances
 
 FAINT, FAINT_JOINT = 0.2, 0.5  # of a clear pose's mean score: the most for a faint one's mean, and for its best joint
 OVERLAPPING, SAME = 0.4, 0.15  # body sizes between two poses: in each frame of a copy, and in most of them

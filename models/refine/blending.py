@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.refine.features.cues import measure_cues
-from pgmtrack_models.refine.features.motion import Motion
-from pgmtrack_models.refine.features.predictions import Predictions
 from scipy.ndimage import gaussian_filter1d
 
 from pgmtrack.compiler.weight_files import read_weights
+from pgmtrack_models.refine.features.cues import measure_cues
+from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.predictions import Predictions
 
 WEIGHTS = Path(__file__).with_suffix(".npz")
 NOISY, PRECISE = 0.3, 0.45  # a file's precision up to which the blend counts in full, and from which not at all

@@ -1,6 +1,7 @@
 """Leading a track into its pins, where the prediction misses by too little to be rejected and no flow leads the way."""
 
 import numpy as np
+
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import cauchy, frames_to
 

@@ -3,13 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pgmtrack_models.refine.blending import blend
-from pgmtrack_models.refine.easing import eased
-from pgmtrack_models.refine.features.motion import joint_motion
-from pgmtrack_models.refine.features.predictions import REACH, Predictions
-from pgmtrack_models.refine.features.robust import frames_from, frames_to
-from pgmtrack_models.refine.features.trust import SURE
-from pgmtrack_models.refine.smoothing import smooth
 
 from pgmtrack.compiler.bound import bound_model, outputs
 from pgmtrack.data.complex_points import as_complex
@@ -17,6 +10,13 @@ from pgmtrack.data.frame import Frame
 from pgmtrack.errors import ModelError
 from pgmtrack.graph.solution import Solution
 from pgmtrack.tasks.refinement.stages import Repaired
+from pgmtrack_models.refine.blending import blend
+from pgmtrack_models.refine.easing import eased
+from pgmtrack_models.refine.features.motion import joint_motion
+from pgmtrack_models.refine.features.predictions import REACH, Predictions
+from pgmtrack_models.refine.features.robust import frames_from, frames_to
+from pgmtrack_models.refine.features.trust import SURE
+from pgmtrack_models.refine.smoothing import smooth
 
 JITTER = 1.5  # noises
 LONGEST_ABSENCE = 10  # frames without any joint that are still filled in

@@ -8,12 +8,12 @@ when both animals would have to leap, or when one would vanish just as the other
 from functools import cache
 
 import numpy as np
-from pgmtrack_models.refine.features.norms import body_size
-from pgmtrack_models.refine.features.predictions import frame_step
-from pgmtrack_models.refine.features.robust import frames_to
 
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
+from pgmtrack_models.refine.features.norms import body_size
+from pgmtrack_models.refine.features.predictions import frame_step
+from pgmtrack_models.refine.features.robust import frames_to
 
 LEAP = 0.25  # body sizes that a swap must save each animal
 CLEARLY = 3.0  # and the factor by which it must shorten their moves

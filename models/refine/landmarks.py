@@ -5,11 +5,11 @@ leaves, such as a planted foot or a fixed head, is the animal's.
 """
 
 import numpy as np
+
+from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack_models.refine.features.norms import body_size
 from pgmtrack_models.refine.features.robust import high_score, middle, quantile, running_median
 from pgmtrack_models.refine.features.trust import SURE, jumps
-
-from pgmtrack.data.complex_points import as_complex, as_xy
 
 STILL = 0.15  # of the longest travel of any joint
 SHORTEST = 10  # frames of a tracklet that shows how far its joint travels

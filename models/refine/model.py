@@ -6,11 +6,10 @@ skeleton in every frame and a chain for every joint, with about five states a va
 weights come from, and what the stages before and after this model do.
 """
 
-from pgmtrack_models.refine.finishing import finish_window as finish_window
-from pgmtrack_models.refine.preparing import prepare_predictions as prepare_predictions
-
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.refine.finishing import finish_window as finish_window
+from pgmtrack_models.refine.preparing import prepare_predictions as prepare_predictions
 
 # The cost of a candidate from each ft.Source: own, further, mirror, rival, carried, hidden.
 SOURCES = [0, 1.4, 0.24, 1.0, 1.5, -0.3]

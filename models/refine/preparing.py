@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from pgmtrack_models.refine.absences import copies, faint
-from pgmtrack_models.refine.features.predictions import Predictions, measure_predictions
-from pgmtrack_models.refine.features.robust import clear_poses, quantile
-from pgmtrack_models.refine.identities import identities, matched
-from pgmtrack_models.refine.landmarks import landmarks
 
 from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton, human_limbs
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.tasks.refinement.stages import Prepared
+from pgmtrack_models.refine.absences import copies, faint
+from pgmtrack_models.refine.features.predictions import Predictions, measure_predictions
+from pgmtrack_models.refine.features.robust import clear_poses, quantile
+from pgmtrack_models.refine.identities import identities, matched
+from pgmtrack_models.refine.landmarks import landmarks
 
 
 def prepare_predictions(members: Sequence[Keypoints], skeleton: Skeleton | None, pins: Keypoints | None) -> Prepared:

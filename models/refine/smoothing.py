@@ -6,12 +6,13 @@ by reweighting). The equations are banded, and cost O(frames x joints^3).
 """
 
 import numpy as np
+from scipy.linalg import solveh_banded
+
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import cauchy, zero_filled
 from pgmtrack_models.refine.features.voting import nearby_votes
 from pgmtrack_models.refine.stiffness import Springs
-from scipy.linalg import solveh_banded
 
 ROUNDS = 4
 PINNED = 1e6

@@ -7,11 +7,12 @@ neither does a part while it is fast. With a video, further springs follow the f
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
+
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.plausibility import BURST
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import cauchy, frames_from, running_median
-from scipy.ndimage import maximum_filter1d
 
 EXTRA_LIMBS = 2  # for each joint, beside the skeleton's
 USUAL_NOISE = 0.04  # body sizes

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.refine.blending import PRECISE, merits
-from pgmtrack_models.refine.features.cues import measure_cues
-from pgmtrack_models.refine.features.proposals import Kind
-from pgmtrack_models.refine.finishing import selection
-from pgmtrack_models.refine.model import model
-from pgmtrack_models.refine.smoothing import smooth
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.io.pairing import videos_in
+from pgmtrack_models.refine.blending import PRECISE, merits
+from pgmtrack_models.refine.features.cues import measure_cues
+from pgmtrack_models.refine.features.proposals import Kind
+from pgmtrack_models.refine.finishing import selection
+from pgmtrack_models.refine.model import model
+from pgmtrack_models.refine.smoothing import smooth
 
 # The estimator, whether the video is given, and the pins: none, the first frame, or some joints of some frame.
 SETTINGS = [

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pgmtrack_models.stitched.features.pose_candidates import best_poses, frame_inputs
-from pgmtrack_models.stitched.model import HOPELESS, ZOOM, chain, one_frame
 
 import pgmtrack as pg
 from pgmtrack.tasks.estimates import mean_estimate
+from pgmtrack_models.stitched.features.pose_candidates import best_poses, frame_inputs
+from pgmtrack_models.stitched.model import HOPELESS, ZOOM, chain, one_frame
 
 FRAMES, POSES = 20, 100  # of each clip, and of each frame
 GRID: dict[Any, tuple[int, ...]] = {"score": (5, 10, 20), "jump": (10, 30, 90)}

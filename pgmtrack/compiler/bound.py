@@ -51,14 +51,12 @@ class Bound(Layout):
 
     def columns(self, key: Hashable, states: np.ndarray) -> Columns:
         given = getattr(key, "name", key)
-        index: list[Any]
-        name, *index = given if isinstance(given, tuple) and given and given[0] in self.fields else [str(given)]
+        entry: Any = given if isinstance(given, tuple) and given and given[0] in self.fields else (str(given),)
+        name, index = entry[0], entry[1:]
         if name in self.fields:
             entries = self.fields[name]
             columns = self._chosen(self.model.fields[name], states[entries].reshape(-1, 1))
-            return Columns(
-                **{c: own.reshape(entries.shape + own.shape[1:])[tuple(index)] for c, own in columns.items()}
-            )
+            return Columns(**{c: own.reshape(entries.shape + own.shape[1:])[index] for c, own in columns.items()})
         if name not in self.model.variables:
             raise KeyError(unknown("variable", name, [*self.model.variables, *self.fields]))
         own_states = self._by_frame(states[None])[list(self.model.variables).index(name)]

@@ -45,12 +45,12 @@ class Gradients(NamedTuple):
     inputs: dict[str, Any]
 
 
-def statistics(answer: Solution | Marginals) -> dict[Key, np.ndarray]:
+def statistics(solution: Solution | Marginals) -> dict[Key, np.ndarray]:
     """What each weight multiplies in the score.
 
     Parameters
     ----------
-    answer
+    solution
         A solution of a bound model; or its marginals, for the expectation, which is the gradient of log Z.
 
     Returns
@@ -58,15 +58,17 @@ def statistics(answer: Solution | Marginals) -> dict[Key, np.ndarray]:
     dict
         For each weight that the model uses, an array of its shape.
     """
-    if isinstance(answer, GaussianMarginals):
-        return answer.graph.source.statistics(answer.expected_score)
-    if isinstance(answer, RealSolution):
-        return answer.graph.source.statistics(lambda graph: graph.score(answer.states))
-    if isinstance(answer, Solution):
-        found = {key: own[0] for key, own in many_statistics(bound_model(answer.graph), answer.states[None]).items()}
+    if isinstance(solution, GaussianMarginals):
+        return solution.graph.source.statistics(solution.expected_score)
+    if isinstance(solution, RealSolution):
+        return solution.graph.source.statistics(lambda graph: graph.score(solution.states))
+    if isinstance(solution, Solution):
+        found = {
+            key: own[0] for key, own in many_statistics(bound_model(solution.graph), solution.states[None]).items()
+        }
     else:
-        found = gradients(answer).weights
-    declared = bound_model(answer.graph).model.weights  # a term may count nowhere, as a transition in one frame
+        found = gradients(solution).weights
+    declared = bound_model(solution.graph).model.weights  # a term may count nowhere, as a transition in one frame
     return found | {key: np.zeros(own.shape) for key, own in declared.items() if own.optimised and key not in found}
 
 

@@ -6,18 +6,17 @@ from pgmtrack import plugins
 from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
-    from pgmtrack_models.deep.features import *  # noqa: F403
-    from pgmtrack_models.paths.features import *  # noqa: F403
-    from pgmtrack_models.refine.features import *  # noqa: F403
-    from pgmtrack_models.stitched.features import *  # noqa: F403
-    from pgmtrack_models.synthesis.features import *  # noqa: F403
-
     from pgmtrack.features.channels import *  # noqa: F403
     from pgmtrack.features.ground import *  # noqa: F403
     from pgmtrack.features.maps import *  # noqa: F403
     from pgmtrack.features.motion import *  # noqa: F403
     from pgmtrack.features.networks import *  # noqa: F403
     from pgmtrack.features.video import *  # noqa: F403
+    from pgmtrack_models.deep.features import *  # noqa: F403
+    from pgmtrack_models.paths.features import *  # noqa: F403
+    from pgmtrack_models.refine.features import *  # noqa: F403
+    from pgmtrack_models.stitched.features import *  # noqa: F403
+    from pgmtrack_models.synthesis.features import *  # noqa: F403
 
 
 def __dir__() -> list[str]:

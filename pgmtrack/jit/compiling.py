@@ -49,7 +49,7 @@ class _Cache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-def jit(function: Function, fastmath: set[str] | bool = False, **options: bool) -> Function:
+def jit(function: Function, fastmath: set[str] | bool = False, **options: Any) -> Function:
     """Compile, by default with strict floating point, under which a NaN can be detected."""
     kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath, **options)
     kernel._cache = _Cache(function)  # what `cache=True` does, with our class

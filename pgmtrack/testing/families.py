@@ -69,7 +69,7 @@ def _arity(arity: int, rng: np.random.Generator) -> Structure:
 
 
 def _repeats(factors: int, rng: np.random.Generator) -> Structure:
-    return [4, 4, 4], [[(0, 1)] * factors + [(1, 2)] * 2]
+    return [4, 4, 4], [[*[(0, 1)] * factors, (1, 2), (1, 2)]]
 
 
 def _states_at(position: int) -> Callable[[int, np.random.Generator], Structure]:

@@ -20,8 +20,8 @@ def truth_arrays(model: AnyModel, truth: Any) -> dict[str, np.ndarray]:
     names = list({name: None for own in model.alternatives for name in (*own.variables, *own.fields)})
     if not isinstance(truth, Mapping) and len(names) != 1:
         raise InputError(f'The truth is a dictionary by variable, as in {{"{names[0]}": states}}.')
-    given = {getattr(key, "name", key): own for key, own in truth.items()} if isinstance(truth, Mapping) else None
-    given = {names[0]: truth} if given is None else given
+    named = truth if isinstance(truth, Mapping) else {names[0]: truth}
+    given = {str(getattr(key, "name", key)): own for key, own in named.items()}
     if stray := [name for name in given if name not in names]:
         raise InputError(unknown("variable", stray[0], names))
     return {name: as_numbers(own) if torch.is_tensor(own) else np.asarray(own) for name, own in given.items()}

@@ -10,7 +10,6 @@ from functools import lru_cache
 from math import pi, sqrt
 
 import numpy as np
-from pgmtrack_models.deep.features.crops import BODY_PIXELS, Crop
 
 from pgmtrack.atomic import PathLike
 from pgmtrack.data.frame import Frame
@@ -19,6 +18,7 @@ from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.networks.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from pgmtrack.features.networks.heatmaps import HeatMaps, Name
 from pgmtrack.features.video.scenes import Scene
+from pgmtrack_models.deep.features.crops import BODY_PIXELS, Crop
 
 LEAST_MARGIN = 0.08  # body sizes: a subject that has come nearer to the crop's edge gets a crop of its own
 UPRIGHT = pi / 4  # a subject that has turned by less is shown as it is

@@ -11,7 +11,6 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, labelled_joints, labelled_map, subject_map
 
 from pgmtrack.data.pose import Pose
 from pgmtrack.dsl.extensions import feature
@@ -21,6 +20,7 @@ from pgmtrack.features.networks.heatmaps import HeatMaps
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import as_complex
 from pgmtrack.jit.threads import one_blas_thread
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, labelled_joints, labelled_map, subject_map
 
 # Chosen on the J-HMDB training clips.
 RIDGE = 1.5  # against cells of length 1

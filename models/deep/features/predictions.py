@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps
-from pgmtrack_models.deep.features.readouts import Readout
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.networks.heatmaps import HeatMaps, heat
 from pgmtrack.graph.states import States
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps
+from pgmtrack_models.deep.features.readouts import Readout
 
 # Means over the joints, either of which shows that somebody is there. Chosen on training clips and pictures of nobody.
 ALL_SEEN = 0.9  # of the probability of being in the crop

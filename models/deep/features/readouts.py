@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from pgmtrack_models.deep.features.crop_maps import CropMap
 
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.dsl.weights import fitted
 from pgmtrack.errors import ModelError
+from pgmtrack_models.deep.features.crop_maps import CropMap
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -7,9 +7,6 @@ the crops stay on one subject, and those between are interpolated.
 from collections.abc import Sequence
 
 import numpy as np
-from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, crop_maps
-from pgmtrack_models.deep.features.crops import Crop
-from pgmtrack_models.deep.features.readouts import REACH, Readout
 
 import pgmtrack as pg
 from pgmtrack.atomic import PathLike
@@ -17,6 +14,9 @@ from pgmtrack.data.frame import as_frames
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.features.networks.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from pgmtrack.features.networks.heatmaps import heat, heat_peaks
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, crop_maps
+from pgmtrack_models.deep.features.crops import Crop
+from pgmtrack_models.deep.features.readouts import REACH, Readout
 
 EVERY = 7  # frames between searches, at most
 PROPOSALS = 4

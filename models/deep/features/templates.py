@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, labelled_map
-from pgmtrack_models.deep.features.readouts import Readout
 
 from pgmtrack.data.anatomy import plain_name
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.features.networks.heatmaps import HeatMaps
 from pgmtrack.features.video.scenes import Scene
+from pgmtrack_models.deep.features.crop_maps import CropMap, as_heat_maps, labelled_map
+from pgmtrack_models.deep.features.readouts import Readout
 
 # Chosen on the J-HMDB training clips.
 FLOOR = 3e-4  # a probability for each part of a cell, below which the templates are not believed

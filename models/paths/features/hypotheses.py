@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pgmtrack_models.paths.features.segments import segment_centres, segment_numbers
 
 from pgmtrack.dsl.expression import Expr
 from pgmtrack.dsl.extensions import feature, term
@@ -18,6 +17,7 @@ from pgmtrack.features.video.optical_flow import flow
 from pgmtrack.features.video.photometry import colour
 from pgmtrack.features.video.scenes import Points, Scene
 from pgmtrack.features.video.subject import as_complex
+from pgmtrack_models.paths.features.segments import segment_centres, segment_numbers
 
 # For distance, colour, distance after flow, and segment. About the mean over joints on the J-HMDB training clips.
 USUAL_CUES = (30.0, 0.4, 20.0, 0.1)

@@ -3,13 +3,13 @@
 from enum import IntEnum
 
 import numpy as np
-from pgmtrack_models.refine.features.predictions import Predictions
-from pgmtrack_models.refine.features.robust import zero_filled
-from pgmtrack_models.refine.features.voting import Votes
 
 from pgmtrack.data.complex_points import as_xy
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.graph.states import States
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import zero_filled
+from pgmtrack_models.refine.features.voting import Votes
 
 # Tuned with the model's weights (README.md).
 CARRIED_CONFIDENCE = 0.2  # if all the votes agree

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.proposals import Kind, propose
 from pgmtrack_models.refine.features.robust import frames_from, zero_filled
 from pgmtrack_models.refine.features.vote_kernels import densities
 from pgmtrack_models.refine.features.voting import nearby_votes
-from scipy.ndimage import gaussian_filter1d
 
 HALFWAY = 0.25  # body sizes: the distance whose cue is half its greatest
 AGREEMENT = 0.2  # body sizes within which two proposals agree

@@ -4,10 +4,10 @@ Within such a stretch the joints agree with each other and from frame to frame, 
 """
 
 import numpy as np
-from pgmtrack_models.refine.features.norms import body_size
-from pgmtrack_models.refine.features.robust import clear_poses, middle, quantile
 
 from pgmtrack.data.keypoints import row_blocks
+from pgmtrack_models.refine.features.norms import body_size
+from pgmtrack_models.refine.features.robust import clear_poses, middle, quantile
 
 LONGEST = 90  # frames
 USUAL_MOVES = 8  # a leap is longer than this many of the body's median moves, and than the body

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pgmtrack_models.refine.features import vote_kernels as votes
-from pgmtrack_models.refine.features.predictions import Predictions
-from pgmtrack_models.refine.features.robust import body_shift, middle, running_median, zero_filled
-from pgmtrack_models.refine.features.trust import SURE
 
 from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
 from pgmtrack.graph.states import States
+from pgmtrack_models.refine.features import vote_kernels as votes
+from pgmtrack_models.refine.features.predictions import Predictions
+from pgmtrack_models.refine.features.robust import body_shift, middle, running_median, zero_filled
+from pgmtrack_models.refine.features.trust import SURE
 
 BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
 MARGIN = 0.3  # body sizes around the points

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from pgmtrack_models.refine.features.robust import body_shift, clear_poses, quantile, spread
 
 from pgmtrack.data.complex_points import as_xy
 from pgmtrack.data.pose import body_sizes
+from pgmtrack_models.refine.features.robust import body_shift, clear_poses, quantile, spread
 
 SAMPLED_FRAMES = 600
 LAG = 5  # frames over which a speed is measured, so that it stands out from the noise

@@ -7,15 +7,15 @@ real: an estimator's errors begin and end with a jump, or with a drop in its con
 from dataclasses import dataclass
 
 import numpy as np
+
+from pgmtrack.data.complex_points import as_complex
+from pgmtrack.dsl.extensions import feature
+from pgmtrack.graph.states import States
 from pgmtrack_models.refine.features.candidates import Source
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.norms import FITS, JUMP
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import best_products, running_median
-
-from pgmtrack.data.complex_points import as_complex
-from pgmtrack.dsl.extensions import feature
-from pgmtrack.graph.states import States
 
 BURST = 5  # frames; a point that is wrong in one frame makes two large steps, which their median ignores
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from pgmtrack_models.refine.features.excursions import excursions
-from pgmtrack_models.refine.features.norms import Norms, measure_norms
-from pgmtrack_models.refine.features.robust import best_products, clear_poses, quantile, running_median
-from pgmtrack_models.refine.features.trust import on_usual_sides, trusted
 
 from pgmtrack.data.anatomy import guess_skeleton
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints, row_blocks
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError, unknown
+from pgmtrack_models.refine.features.excursions import excursions
+from pgmtrack_models.refine.features.norms import Norms, measure_norms
+from pgmtrack_models.refine.features.robust import best_products, clear_poses, quantile, running_median
+from pgmtrack_models.refine.features.trust import on_usual_sides, trusted
 
 REACH = 30  # frames; further from any sighting, nothing is said about a point
 LEAST_CONFIDENCE = 0.01

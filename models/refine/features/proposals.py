@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import frames_to, zero_filled
 from pgmtrack_models.refine.features.voting import Votes
-from scipy.ndimage import gaussian_filter1d
 
 LAGS = (0, 2, 7, 20)  # frames; each span between two of these, before and after, gives a proposal of each kind
 PIN_REACH = 40  # frames

@@ -6,10 +6,10 @@ All of it is over the whole file, in O(frames) a joint.
 """
 
 import numpy as np
-from pgmtrack_models.refine.features.norms import FITS, JUMP, NEIGHBOURS, SAMPLED_FRAMES, Norms
-from pgmtrack_models.refine.features.robust import body_shift
 
 from pgmtrack.data.keypoints import row_blocks
+from pgmtrack_models.refine.features.norms import FITS, JUMP, NEIGHBOURS, SAMPLED_FRAMES, Norms
+from pgmtrack_models.refine.features.robust import body_shift
 
 SURE = 0.6  # a confidence
 LONGEST_ERROR = 30  # frames

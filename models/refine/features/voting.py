@@ -7,12 +7,12 @@ with the body as a whole. Pins vote too, with more weight.
 from dataclasses import dataclass
 
 import numpy as np
+
+from pgmtrack.dsl.extensions import feature
 from pgmtrack_models.refine.features import vote_kernels as kernels
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import zero_filled
-
-from pgmtrack.dsl.extensions import feature
 
 REACH = (10, 20)  # frames that a vote is carried, without and with a video
 SEEDS = 6  # votes from which a mode is sought

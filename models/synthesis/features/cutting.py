@@ -6,10 +6,10 @@ silhouette from the labels, and each of its pixels goes to the nearest limb. Wha
 
 import cv2
 import numpy as np
-from pgmtrack_models.synthesis.features.kinematics import Rig
 
 from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.view import View
+from pgmtrack_models.synthesis.features.kinematics import Rig
 
 # Distances from a limb's axis, in body sizes. Chosen on the J-HMDB training clips.
 SURE = 0.015  # within it is the subject

@@ -9,17 +9,17 @@ from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
-from pgmtrack_models.synthesis.features.descriptors import DESCRIPTORS
-from pgmtrack_models.synthesis.features.kinematics import Poses
-from pgmtrack_models.synthesis.features.rendering import Renderer
-from pgmtrack_models.synthesis.features.search import Shortlist, squared_distances
-from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.features.video.subject import as_points
 from pgmtrack.graph.states import States
 from pgmtrack.jit.threads import one_blas_thread
+from pgmtrack_models.synthesis.features.descriptors import DESCRIPTORS
+from pgmtrack_models.synthesis.features.kinematics import Poses
+from pgmtrack_models.synthesis.features.rendering import Renderer
+from pgmtrack_models.synthesis.features.search import Shortlist, squared_distances
+from pgmtrack_models.synthesis.features.stabilising import Stabilised
 
 BATCH = 8192  # poses that are sampled at a time
 PARENTS = 3  # of each frame's neighbours, which a later round varies

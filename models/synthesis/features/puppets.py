@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pgmtrack_models.synthesis.features.cutting import cut
-from pgmtrack_models.synthesis.features.kinematics import Rig
 
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
 from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.subject import Subject
 from pgmtrack.features.video.view import View
+from pgmtrack_models.synthesis.features.cutting import cut
+from pgmtrack_models.synthesis.features.kinematics import Rig
 
 ROOM = 0.2  # body sizes, around what the limbs can reach
 FARTHEST = 1.7  # body sizes, just over the labelled pose's diagonal: a coiled chain would ask for a vast stage

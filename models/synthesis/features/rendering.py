@@ -5,13 +5,13 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from pgmtrack_models.synthesis.features.kinematics import TURNING, Poses
-from pgmtrack_models.synthesis.features.layer_kernels import FINER, paint
-from pgmtrack_models.synthesis.features.puppets import Puppet
 
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_points
+from pgmtrack_models.synthesis.features.kinematics import TURNING, Poses
+from pgmtrack_models.synthesis.features.layer_kernels import FINER, paint
+from pgmtrack_models.synthesis.features.puppets import Puppet
 
 ARM = 0.34  # body sizes: the median upper arm in the J-HMDB training clips, at its longest
 RESOLUTIONS = (1, 32)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from pgmtrack_models.synthesis.features.kinematics import Poses
 
 from pgmtrack.jit.threads import in_chunks
+from pgmtrack_models.synthesis.features.kinematics import Poses
 
 BLOCK_ENTRIES = 1_500_000  # of the renderings in one product, which then stay in the processor's cache
 

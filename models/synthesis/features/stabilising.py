@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from pgmtrack_models.synthesis.features.puppets import Puppet
 
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
@@ -18,6 +17,7 @@ from pgmtrack.features.video.scenes import Scene
 from pgmtrack.features.video.similarity import Similarity
 from pgmtrack.features.video.subject import as_complex, unit
 from pgmtrack.features.video.view import whole_view
+from pgmtrack_models.synthesis.features.puppets import Puppet
 
 PIXELS = 320 * 240  # the camera's motion is measured at this size
 CORNERS, LEAST_AGREEING = 120, 10

@@ -1,12 +1,12 @@
 import cv2
 import numpy as np
 import pytest
-from pgmtrack_models.deep.features.crops import Crop
-from pgmtrack_models.deep.features.search import ONE_SUBJECT
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from pgmtrack.features.networks.backbones import Backbone
+from pgmtrack_models.deep.features.crops import Crop
+from pgmtrack_models.deep.features.search import ONE_SUBJECT
 
 pytest.importorskip("transformers", reason="needs the extra [deep]")
 

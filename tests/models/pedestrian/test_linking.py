@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from pgmtrack_models.pedestrian.linking import LONGEST_GAP, linked
 
 import pgmtrack as pg
+from pgmtrack_models.pedestrian.linking import LONGEST_GAP, linked
 
 FPS = 10
 

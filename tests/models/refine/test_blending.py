@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pgmtrack_models.refine import finishing
 
 import pgmtrack as pg
+from pgmtrack_models.refine import finishing
 
 CLIP = pg.synthetic_clip(frames=40)
 TRUTH = CLIP.truth

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pgmtrack_models.refine.features.robust import best_products, quantile
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.refine.features.robust import best_products, quantile
 
 CLIP = pg.synthetic_clip(frames=40)
 

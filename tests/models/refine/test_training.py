@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pgmtrack_models.refine import blending
-from pgmtrack_models.refine.training import SETTINGS, damaged
 
 import pgmtrack as pg
 from pgmtrack.cli import main
+from pgmtrack_models.refine import blending
+from pgmtrack_models.refine.training import SETTINGS, damaged
 
 pytest.importorskip("torch")
 

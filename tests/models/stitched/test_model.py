@@ -2,11 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
-from pgmtrack_models.stitched import model as stitched
-from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_states
 
 import pgmtrack as pg
 from pgmtrack.cli import main
+from pgmtrack_models.stitched import model as stitched
+from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_states
 
 
 def test_the_chain_is_equation_4_7_with_a_state_for_nobody():

@@ -5,13 +5,13 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from pgmtrack_models.synthesis.features import nearest, search
-from pgmtrack_models.synthesis.features.descriptors import DESCRIPTORS
 from scipy.spatial.distance import cdist
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from pgmtrack.jit import threads
+from pgmtrack_models.synthesis.features import nearest, search
+from pgmtrack_models.synthesis.features.descriptors import DESCRIPTORS
 
 CLIP = pg.synthetic_clip(frames=9)
 

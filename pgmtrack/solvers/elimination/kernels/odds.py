@@ -31,9 +31,10 @@ def table_odds(packed: Packed, cells: np.ndarray, tables: np.ndarray) -> tuple[n
     for table in tables:
         if first[table] == table:
             at, stop = packed.offsets[table], packed.offsets[table] + cells[table]
-            shifts[table], whole = max(LOWEST, largest(packed.values[at:stop])), stop - cells[table] % lanes(odds)
-            exponentiate(packed.values, at, whole - at, shifts[table], odds, at)
-            exponentiate(packed.values, whole, stop - whole, shifts[table], spill, 0)
+            shift, whole = max(LOWEST, largest(packed.values[at:stop])), stop - cells[table] % lanes(odds)
+            exponentiate(packed.values, at, whole - at, shift, odds, at)
+            exponentiate(packed.values, whole, stop - whole, shift, spill, 0)
+            shifts[table] = shift
             for cell in range(whole, stop):
                 odds[cell] = spill[cell - whole]
         shifts[table] = shifts[first[table]]

@@ -37,7 +37,7 @@ def _joint(packed: Packed, first: int, stop: int, beliefs: np.ndarray, kept: Kep
                 messages, at = kept[0], np.uint64(kept[1][slot])
                 for state in range(states):
                     out[row + state] = base + _less(beliefs[place + state], messages[at + state])
-        size *= np.int64(states)
+        size *= int(np.int64(states))
     return size
 
 
