@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 import pgmtrack as pg
@@ -24,9 +25,10 @@ def track(line):
 def test_the_command_writes_what_the_function_returns_and_an_overlay(capsys):
     assert track("wave.mp4 --labels labels/wave.csv --frames 1:5 -o out.csv --overlay") == 0
     written, returned = pg.read_keypoints("out.csv"), pg.track("wave.mp4", "labels/wave.csv", frames=slice(1, 5))
-    assert written.frames.tolist() == [1, 2, 3, 4]
-    assert written.xy == pytest.approx(returned.xy, abs=0.01)
-    assert written.likelihood == pytest.approx(returned.likelihood, abs=0.01)
+    assert written.frames.tolist() == [0, 1, 2, 3, 4]  # DeepLabCut reads rows by position
+    assert np.isnan(written.xy[0]).all()
+    assert written.xy[1:] == pytest.approx(returned.xy, abs=0.01)
+    assert written.likelihood[1:] == pytest.approx(returned.likelihood, abs=0.01)
     assert len(pg.open_video("out.overlay.mp4")) == 4
     assert "solved exactly: 4 of 4" in capsys.readouterr().out
 
@@ -38,7 +40,7 @@ def test_a_model_takes_options_and_a_solver():
 
 def test_a_bad_video_among_several_is_named_and_the_others_are_still_tracked(tmp_path):
     (tmp_path / "empty.mp4").touch()
-    shutil.copy("labels/wave.csv", "labels/emptyDLC.csv")
+    shutil.copy("labels/wave.csv", "labels/emptyDLC_resnet50.csv")
     message = track("empty.mp4 wave.mp4 --labels labels -o out")
     assert "1 of 2" in message
     assert "empty.mp4 is empty" in message

@@ -288,7 +288,7 @@ def test_ctrl_c_gets_through_before_a_long_message_ends(monkeypatch):
 
     def interrupted(out, start, stop, *rest):
         rows.append(stop - start)
-        signal.raise_signal(signal.SIGINT)
+        signal.default_int_handler(signal.SIGINT, None)
 
     monkeypatch.setattr(generated, "compiled", lambda *key: SimpleNamespace(message0=interrupted))
     with pytest.raises(KeyboardInterrupt):

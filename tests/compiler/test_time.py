@@ -154,7 +154,7 @@ def test_a_whole_path_term_counts_once_however_it_is_bracketed():
 
 def test_a_large_table_of_transitions_is_stored_once():
     state = pg.Variable("state", 300)
-    for term in (pg.weight("moves", (300, 300))[state, state.next], -abs(state - state.next)):
+    for term in (pg.weight("moves", (300, 300))[state, state.next], pg.sqrt(state + 2 * state.next)):
         graph = pg.bind(pg.over_time(pg.Model(pg.per_frame(np.zeros(10_000))), term))
         assert (graph.tables.values.size, graph.factors) == (10_000 + 300**2, ())
     assert (graph.variables.names[-1], graph.variables.find(("state", 7))) == (("state", 9999), 7)
