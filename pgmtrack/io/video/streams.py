@@ -84,8 +84,8 @@ class Video:
         if start and self.stamps is not None:
             stamp = int(self.stamps[start])
             with _open(self.path) as container:
-                if container.streams.video[0].codec_context.pix_fmt == "pal8":
-                    next(_decode(container))  # the palette comes with the first packet alone
+                # Only the first packet holds a palette, or the version of an encoder whose faults must be undone.
+                next(_decode(container))
                 container.seek(stamp, stream=container.streams.video[0])
                 pictures = _decode(container)
                 found = next((p for p in pictures if p.pts is None or p.pts >= stamp), None)

@@ -171,3 +171,8 @@ def test_colour_matrices_that_ffmpeg_does_not_convert_are_read(tmp_path, matrix,
             each.colorspace, each.color_range = matrix, 1 + full_range
         container.mux([*stream.encode(picture), *stream.encode()])
     assert pg.open_video(tmp_path / "clip.mp4")[0].rgb()[16, 16].tolist() == pytest.approx(rgb, abs=2)
+
+
+def test_a_seek_in_a_file_of_an_old_x264_gives_the_picture_that_playing_gives(data):
+    video = pg.open_video(data / "animals/openfield/m3v1mp4.mp4")  # 4:4:4, with its second key frame at 182
+    assert (video[185].rgb() == video[:186][-1].rgb()).all()
