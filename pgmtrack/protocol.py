@@ -46,6 +46,9 @@ class ModelHooks(Protocol):
     def link_boxes(self, search: Callable[[float], Iterable[pg.Detections]], fps: float) -> Iterator[pg.Detections]:
         """The stage of `detect` that judges boxes by their tracks. `search(threshold)` gives each frame's boxes."""
 
+    def link_instances(self, instances: pg.Instances, weights: pg.Weights, individuals: int | None) -> pg.Links:
+        """All of `link`: the track of each box or pose. `individuals` is their number, if that is known."""
+
     def prepare_predictions(
         self, members: Sequence[pg.Keypoints], skeleton: pg.Skeleton | None, pins: pg.Keypoints | None
     ) -> Prepared:

@@ -64,12 +64,15 @@ class Boxes:
         A detection's score, or a label's flag.
     wanted : (boxes,) of bool
         False for a label that only marks a region to ignore.
+    ids : (boxes,), optional
+        The number of each one's track.
     """
 
     frames: np.ndarray
     boxes: np.ndarray
     scores: np.ndarray
     wanted: np.ndarray
+    ids: np.ndarray | None = None
 
     @classmethod
     def of(cls, found: Mapping[int, Detections]) -> "Boxes":
@@ -84,7 +87,8 @@ class Boxes:
         return len(self.frames)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Boxes":
-        return Boxes(self.frames[rows], self.boxes[rows], self.scores[rows], self.wanted[rows])
+        ids = None if self.ids is None else self.ids[rows]
+        return Boxes(self.frames[rows], self.boxes[rows], self.scores[rows], self.wanted[rows], ids)
 
     @property
     def heights(self) -> np.ndarray:

@@ -2,6 +2,12 @@ from .detection.detector import Detector as Detector
 from .detection.detector import detect as detect
 from .detection.detector import load_detector as load_detector
 from .detection.template_plot import plot_detector as plot_detector
+from .linking.identities import Identities as Identities
+from .linking.identities import identify as identify
+from .linking.instances import Instances as Instances
+from .linking.instances import Links as Links
+from .linking.linker import Linked as Linked
+from .linking.linker import link as link
 from .refinement.refiner import refine as refine
 from .refinement.review import Change as Change
 from .refinement.review import Refinement as Refinement

@@ -11,7 +11,8 @@ import numpy as np
 from pgmtrack.atomic import PathLike, atomic
 from pgmtrack.data.boxes import Boxes, SearchedPicture
 from pgmtrack.errors import InputError
-from pgmtrack.io.delimited import HEADER_LINES, Sheet, top_of
+from pgmtrack.io.delimited import HEADER_LINES, Sheet, top_of, write_table
+from pgmtrack.io.gzipped import unzipped
 
 LEAST_VISIBLE = 0.65  # as in the Caltech protocol
 PEDESTRIAN, UNSTATED = 1, -1  # classes
@@ -37,7 +38,7 @@ _SPELLINGS = {  # of a header's names, in lower case and without punctuation
 
 def is_mot(path: Path) -> bool:
     """By its name."""
-    return path.suffix.lower() == ".txt"
+    return path.name.lower().endswith((".txt", ".txt.gz"))
 
 
 def read_mot(path: PathLike) -> Boxes:
@@ -46,12 +47,13 @@ def read_mot(path: PathLike) -> Boxes:
     Parameters
     ----------
     path
-        MOT text. A header may give the columns another order, and a box by its corners or its centre.
+        MOT text, perhaps gzipped. A header may reorder the columns, and give a box by its corners or its centre.
     """
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        return _read(Path(path))
+        with unzipped(Path(path)) as plain:
+            return _read(plain)
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not text in UTF-8. {_LAYOUT}") from None
     except InputError as error:
@@ -65,6 +67,13 @@ def write_mot(path: PathLike, pictures: Iterable[SearchedPicture]) -> None:
             frame = 1 + (number if picture.frame is None else picture.frame)
             for (x, y, width, height), score in zip(picture.found.xywh.round(2), picture.found.scores, strict=True):
                 file.write(f"{frame},-1,{x + 1:.2f},{y + 1:.2f},{width:.2f},{height:.2f},{score:.5f},-1,-1,-1\n")
+
+
+def write_tracks(path: PathLike, boxes: Boxes) -> None:
+    """Boxes that have `ids`."""
+    corners, sizes = boxes.boxes[:, :2], boxes.boxes[:, 2:] - boxes.boxes[:, :2]
+    numbers = [np.hstack([corners + 1, sizes]).round(2), boxes.scores.round(5)[:, None], np.full((len(boxes), 3), -1)]
+    write_table(path, [], [np.column_stack([boxes.frames + 1, boxes.ids]), *numbers])  # type: ignore[list-item]
 
 
 def _read(path: Path) -> Boxes:
@@ -93,7 +102,9 @@ def _read(path: Path) -> Boxes:
     wrong = (frames < 1) | (frames >= 2**31) | (frames % 1 != 0) | (right <= left) | (bottom <= top)
     refuse(wrong, "needs a whole frame number from 1, and a width and height over 0")
     wanted = (scores != 0) & np.isin(classes, (PEDESTRIAN, UNSTATED)) & ((visible >= LEAST_VISIBLE) | (visible < 0))
-    boxes = Boxes(frames.astype(int) - 1, np.stack([left, top, right, bottom], axis=1) - 1, scores, wanted)
+    named = body.texts.get(1, [""])  # the second column, unless a header gave it to something else
+    ids = np.array(named, np.int64) if all(cell.isdecimal() and len(cell) < 19 for cell in named) else None
+    boxes = Boxes(frames.astype(int) - 1, np.stack([left, top, right, bottom], axis=1) - 1, scores, wanted, ids)
     return boxes[np.argsort(frames, kind="stable")]
 
 

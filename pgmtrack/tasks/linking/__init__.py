@@ -1,0 +1,1 @@
+"""`link`: who is who, among the boxes or poses of a video."""

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pgmtrack as pg
+
+BODY = np.array([[0, 0], [20, 3], [40, 0], [20, -14], [20, 16]], float)
+JOINTS = ("tail", "back", "head", "left", "right")
+
+
+def animals(paths, names=("ann", "bob", "cat"), seed=0):
+    """From each one's places (frames, 2), NaN where it is hidden."""
+    xy = np.stack(paths, axis=1)[:, :, None] + BODY
+    xy += np.random.default_rng(seed).normal(0, 0.4, xy.shape)
+    return pg.Keypoints(JOINTS, names[: len(paths)], np.arange(len(xy)), xy, np.full(xy.shape[:-1], 0.9))
+
+
+def walk(y, frames=160, speed=0.5, hidden=slice(0)):
+    path = np.column_stack([100 + speed * np.arange(frames), np.full(frames, y)]).astype(float)
+    path[hidden] = np.nan
+    return path
+
+
+def exchanged(keypoints, frames):
+    order = np.indices(keypoints.xy.shape[:2])[1]
+    order[frames, :2] = 1, 0
+    return keypoints.reordered(order)
+
+
+def pins_of(keypoints, *frames):
+    return replace(own := keypoints.select(frames), likelihood=np.ones_like(own.likelihood))
+
+
+def walkers(count=60, hidden=()):
+    """Two people who pass each other, as boxes and their true ids."""
+    rows = [
+        (t, x, y, x + 40 * size, y + 100 * size, who)
+        for t in range(count)
+        for who, (x, y, size) in enumerate([(100 + 4 * t, 100, 1), (340 - 4 * t, 90, 1.3)], 1)
+        if who == 2 or t not in hidden
+    ]
+    table = np.array(rows)
+    scores = np.linspace(0.85, 0.95, len(table))
+    return pg.Boxes(table[:, 0].astype(int), table[:, 1:5], scores, np.ones(len(table), bool), table[:, 5].astype(int))
+
+
+def test_boxes_keep_their_ids_through_a_crossing_and_its_gap_is_filled():
+    linked, truth = pg.link(replace(walkers(hidden=range(25, 36)), ids=None)), walkers()
+    np.testing.assert_array_equal(linked.tracks.ids, truth.ids)
+    np.testing.assert_allclose(linked.tracks.boxes, truth.boxes, atol=1)
+    assert len(pg.link(walkers(hidden=range(25, 36)), fill=0).tracks) == 109
+
+
+def test_untracked_poses_are_linked():
+    truth = animals([walk(100), walk(160, speed=1)], ("individual_0", "individual_1"))
+    shuffled = exchanged(truth, np.r_[False, np.random.default_rng(0).random(159) < 0.5])
+    np.testing.assert_array_equal(pg.link(shuffled).tracks.xy, truth.xy)
+    np.testing.assert_array_equal(shuffled.reordered(pg.identify(shuffled).order).xy, truth.xy)
+
+
+@pytest.mark.parametrize("gap", [0, 5, 20, 40, 60])
+def test_names_that_change_places_over_a_gap_are_mended_and_listed(gap):
+    truth = animals([walk(y, hidden=slice(60, 60 + gap)) for y in (100, 220)])
+    linked = pg.link(exchanged(truth, slice(60 + gap, None)), individuals=2)
+    np.testing.assert_array_equal(linked.tracks.xy, truth.xy)
+    assert {link[:3] for link in linked.doubtful} == {("ann", 59, 60 + gap), ("bob", 59, 60 + gap)}
+
+
+def test_a_number_of_individuals_joins_fragments_and_drops_debris():
+    truth = animals([walk(100, 700, 0.1, slice(100, 500)), walk(200, 700, 0.1)])
+    xy = np.full((700, 4, 5, 2), np.nan)
+    xy[:100, 0], xy[500:, 2], xy[:, 1] = truth.xy[:100, 0], truth.xy[500:, 0], truth.xy[:, 1]
+    xy[40:48, 3, :2] = 400
+    linked = pg.link(pg.Keypoints(JOINTS, tuple("abcd"), truth.frames, xy, np.full((700, 4, 5), 0.9)), individuals=2)
+    assert (linked.tracks.individuals, linked.dropped) == (("a", "b"), 8)
+    np.testing.assert_array_equal(linked.tracks.xy, truth.xy)
+
+
+def test_a_pin_renames_from_the_gap_and_not_before():
+    """The two really did change places while hidden, which nothing but the pin can tell."""
+    seen = animals([walk(y, hidden=slice(60, 100)) for y in (100, 220)])
+    truth = exchanged(seen, slice(100, None))
+    np.testing.assert_array_equal(pg.link(seen, individuals=2, pins=pins_of(truth, 120)).tracks.xy, truth.xy)
+    np.testing.assert_array_equal(seen.reordered(pg.identify(seen, pins_of(truth, 120)).order).xy, truth.xy)
+
+
+def test_pins_give_their_names_to_whole_untracked_tracks():
+    truth = animals([walk(100), walk(200)])
+    linked = pg.link(replace(truth, individuals=("individual_0", "individual_1")), pins=pins_of(truth, 80))
+    assert linked.tracks.individuals == truth.individuals
+    np.testing.assert_array_equal(linked.tracks.xy, truth.xy)
+
+
+def test_a_pinned_box_gives_its_id_and_a_stray_one_is_reported():
+    truth = walkers()
+    pins = replace(truth[[20, 22]], ids=np.array([7, 8]), boxes=truth.boxes[[20, 22]] + [[0], [900]])
+    with pytest.warns(UserWarning, match="on no detection"):
+        linked = pg.link(truth, pins=pins)
+    assert set(linked.tracks.ids[linked.tracks.heights < 110]) == {7}
+
+
+def test_identify_keeps_every_pose():
+    rng = np.random.default_rng(0)
+    xy = np.where(rng.random((50, 3, 1, 1)) < 0.3, np.nan, rng.uniform(0, 300, (50, 3, 1, 2)) + BODY)
+    order = pg.identify(pg.Keypoints(JOINTS, tuple("abc"), np.arange(50), xy, np.ones((50, 3, 5)))).order
+    assert (np.sort(order) == [0, 1, 2]).all()
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_next_to_nothing_is_linked(count):
+    assert pg.link(walkers()[:count], individuals=1).count == count
+    assert pg.link(animals([walk(100, 1, hidden=slice(count, None))])).count == count
