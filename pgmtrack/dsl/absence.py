@@ -18,12 +18,29 @@ def guarded(term: Node) -> Node:
     if not term.optional:
         return term
     if _has_parts(term):
-        return make(term.op, map(guarded, term.args), term.data)
-    if (condition := known(term)) is _TRUE:
+        added = term.op in ("add", "subtract") and not all(arg.scope for arg in term.args)
+        shared = _shared_condition(term) if added else _TRUE  # a number is absent with all that it is added to
+        return make(term.op, (guarded(arg) if arg.scope else _only_if(shared, arg) for arg in term.args), term.data)
+    return _only_if(known(term), term)
+
+
+def _only_if(condition: Node, term: Node) -> Node:
+    if condition is _TRUE:
         return term
     node = make("where", [condition, term, _ZERO])
     shown_as[node] = shown_as.get(term, term)
     return node
+
+
+def _shared_condition(term: Node) -> Node:
+    """The condition under which its parts have a value, if that is the same for all of them; otherwise true."""
+    conditions, stack = set[Node](), [term]
+    while stack and len(conditions) < 2:
+        if _has_parts(node := stack.pop()):
+            stack += [arg for arg in node.args if arg.scope]
+        else:
+            conditions.add(known(node))
+    return conditions.pop() if len(conditions) == 1 else _TRUE
 
 
 def _has_parts(node: Node) -> bool:
