@@ -22,7 +22,7 @@ DOCS = Path(__file__).parent.resolve()
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]+)")
 TASKS = {
     "Declaring": ("pg", ("dsl", "compiler")),
-    "Solving": ("pg", ("graph", "solvers")),
+    "Solving": ("pg", ("graph", "solvers", "device")),
     "Learning": ("pg", ("learning",)),
     "Working on video": ("pg", ("tasks", "batch", "evaluation")),
     "Values and their files": ("pg", ("data", "io")),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pgmtrack.batch import *  # noqa: F403
     from pgmtrack.compiler import *  # noqa: F403
     from pgmtrack.data import *  # noqa: F403
+    from pgmtrack.device import *  # noqa: F403
     from pgmtrack.dsl import *  # noqa: F403
     from pgmtrack.errors import *  # noqa: F403
     from pgmtrack.evaluation import *  # noqa: F403
@@ -22,6 +23,7 @@ else:
     _LAYERS = (
         "errors",
         "graph",
+        "device",
         "solvers",
         "dsl",
         "compiler",

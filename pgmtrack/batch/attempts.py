@@ -2,12 +2,14 @@
 
 import threading
 import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
 from pgmtrack.batch.digests import Stamp, stamp
 from pgmtrack.batch.recipe import Recipe
 from pgmtrack.batch.tasks import Progress, Step
+from pgmtrack.device.choice import use_device
 from pgmtrack.errors import explained
 from pgmtrack.jit.interrupts import interruptible
 
@@ -23,9 +25,12 @@ class Attempt:
     code: dict[str, str] = field(default_factory=dict)
 
 
-def attempt(recipe: Recipe, step: Step, progress: Progress = lambda done, total: None) -> Attempt:
-    with _one_at_a_time, warnings.catch_warnings(record=True) as caught:
+def attempt(
+    recipe: Recipe, step: Step, device: str | None = None, progress: Progress = lambda done, total: None
+) -> Attempt:
+    with _one_at_a_time, warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
         try:
+            stack.enter_context(use_device(device))
             loaded, code = recipe.loaded()
             caught.clear()  # planning has given the same warnings
             code.update()

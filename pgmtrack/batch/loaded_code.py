@@ -15,7 +15,7 @@ from pgmtrack import plugins
 from pgmtrack.batch.digests import stamp
 
 _INSTALLED = {"site-packages", "dist-packages"}
-_LEFT_OUT = {*sys.stdlib_module_names, "__main__", "__mp_main__"}
+_LEFT_OUT = {*sys.stdlib_module_names, "__main__", "__mp_main__", "torch"}  # whose compiler writes modules
 _GENERATED = ("pgmtrack_form_", "_sysconfigdata")
 
 _imported: dict[str, str] = {}  # Python imports a module once, so a process keeps the version that it first had

@@ -18,9 +18,10 @@ from pgmtrack.batch.loaded_code import code_digest
 from pgmtrack.batch.receipts import Receipt, back_up, read_receipt, task_digest
 from pgmtrack.batch.recipe import Recipe
 from pgmtrack.batch.tasks import Outcome, Progress, Step, Task
+from pgmtrack.device.choice import DeviceName, find_device
 from pgmtrack.errors import InputError, PgmtrackError, explained
 
-Call = tuple[Recipe, Step]
+Call = tuple[Recipe, Step, str | None]  # and the name of a device
 
 
 def run_tasks(
@@ -29,6 +30,7 @@ def run_tasks(
     *,
     jobs: int | None = None,
     force: bool = False,
+    device: DeviceName = None,
     report: Callable[[Outcome], object] = lambda outcome: None,
     progress: Progress = lambda done, total: None,
 ) -> list[Outcome]:
@@ -43,9 +45,11 @@ def run_tasks(
     executor
         One in the style of `concurrent.futures`, or a Dask client. By default, processes on this machine.
     jobs
-        The number of those processes. By default one for each core.
+        The number of those processes. By default one for each core, or just this one with a device.
     force
         Also make again the outputs that are up to date.
+    device
+        A torch device for the heavy work, which each worker must have. By default that of `use_device`, or none.
     report
         Is given each outcome as it becomes known.
     progress
@@ -57,6 +61,9 @@ def run_tasks(
         raise InputError(f"{executor!r} is no executor. Give jobs=N, or for Dask, Client(address).")
     if isinstance(tasks, Task):
         raise InputError("run_tasks takes a list of tasks. For one, write [task].")
+    device = find_device(device) if executor is None or device is None else device  # only workers need have it
+    if device is not None and executor is None:
+        jobs = jobs or 1  # each process would take its own share of the device's memory
     renewed = cache(Recipe.renewed)  # the model or its files may have been edited since the tasks were planned
     tasks = [replace(task, recipe=renewed(task.recipe)) for task in tasks]
     check_tasks(tasks)
@@ -72,7 +79,8 @@ def run_tasks(
             pending[index] = list(back_up(task, receipt))
 
     places = [(index, number) for index in pending for number in range(len(tasks[index].steps))]
-    calls = [(tasks[index].recipe, tasks[index].steps[number]) for index, number in places]
+    name = None if device is None else str(device)
+    calls = [(tasks[index].recipe, tasks[index].steps[number], name) for index, number in places]
     done: dict[int, dict[int, Attempt]] = {index: {} for index in pending}
     try:
         with closing(_attempts(calls, executor, jobs, progress)) as attempts:

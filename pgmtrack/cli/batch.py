@@ -17,7 +17,14 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the wor
 Force = Annotated[bool, Option("--force", help="Also make again the outputs that are up to date.")]
 
 
-def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, scheduler: str | None, force: bool) -> None:
+def run_batch(
+    title: str,
+    tasks: "Sequence[pg.Task]",
+    jobs: int | None,
+    scheduler: str | None,
+    force: bool,
+    device: str | None = None,
+) -> None:
     """Say what becomes of each task, and at the end fail with the cause for every input that gave no result."""
     from pgmtrack.batch.executors import dask_workers
 
@@ -35,7 +42,9 @@ def run_batch(title: str, tasks: "Sequence[pg.Task]", jobs: int | None, schedule
 
     workers = dask_workers(scheduler) if scheduler else nullcontext()
     with _exit_on_termination(), workers as executor, progress_bar(title) as progress:
-        outcomes = pg.run_tasks(tasks, executor, jobs=jobs, force=force, report=report, progress=progress)
+        outcomes = pg.run_tasks(
+            tasks, executor, jobs=jobs, force=force, device=device, report=report, progress=progress
+        )
     if skipped := [outcome.output for outcome in outcomes if outcome.status == "skipped"]:
         which = f"{skipped[0]}, which is" if len(skipped) == 1 else f"{len(skipped)} of {len(tasks)} outputs, which are"
         print(shortened(f"Skipped {which} up to date. To redo the work, add --force."))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
+from pgmtrack.cli.options import Device, ModelOptions, SolverName, parse_options
 
 
 def command(
@@ -36,6 +36,7 @@ def command(
     solver: SolverName = "auto",
     overlay: Annotated[bool, Option("--overlay", help="Also draw the instances, beside the output.")] = False,
     templates: Annotated[Path | None, Option(help="Also draw the model's templates and springs, as .png.")] = None,
+    device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -52,4 +53,4 @@ def command(
     if templates:
         check_tasks(tasks, also_written=[templates])
         pg.plot_detector(templates, tasks[0].recipe.loaded()[0].detector)
-    run_batch("Detecting", tasks, jobs, scheduler, force)
+    run_batch("Detecting", tasks, jobs, scheduler, force, device)

@@ -13,6 +13,7 @@ ModelOptions = Annotated[
     list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option of the model. May be repeated.")
 ]
 SolverName = Annotated[str, Option(help="One of `pgmtrack list solvers`.")]
+Device = Annotated[str | None, Option(metavar="NAME", help='A torch device for the heavy work, such as "cuda".')]
 _OF_COMMANDS = {"model", "weights", "solver", "skeleton", "video", "labels", "predictions", "pins", "progress"}
 
 

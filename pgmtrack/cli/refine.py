@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
+from pgmtrack.cli.options import Device, ModelOptions, SolverName, parse_options
 
 
 def command(
@@ -22,6 +22,7 @@ def command(
     solver: SolverName = "auto",
     option: ModelOptions = None,
     plot: Annotated[bool, Option(help="Draw before and after: OUT.review.png.")] = True,
+    device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -30,4 +31,4 @@ def command(
     settings: dict[str, Any] = {"model": model, "weights": weights, "solver": solver, "plot": plot}
     settings |= parse_options(option, pg.refine_tasks)
     tasks = pg.refine_tasks(predictions, output, video, skeleton, pins, ensemble=ensemble, **settings)
-    run_batch("Refining", tasks, jobs, scheduler, force)
+    run_batch("Refining", tasks, jobs, scheduler, force, device)

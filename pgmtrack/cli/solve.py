@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import pgmtrack as pg
+from pgmtrack.cli.options import Device
 
 
 class Task(StrEnum):
@@ -39,6 +40,7 @@ def command(
     solver: Annotated[str, Option(help="For map: one of `pgmtrack list solvers`.")] = "auto",
     time_limit: Annotated[float | None, Option(min=0, help="Seconds, after which the best so far is printed.")] = None,
     memory_limit: Annotated[float, Option(min=0, help="In GB.")] = 4.0,
+    device: Device = None,
     explain: Annotated[bool, Option("--explain", help="Only say which solver auto would use, and why.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -51,16 +53,17 @@ def command(
         return
     result: dict[str, Any]
     if task is Task.map:
-        solution = pg.solve(graph, solver, time_limit, memory_limit=memory)
+        solution = pg.solve(graph, solver, time_limit, memory_limit=memory, device=device)
         result = {"score": solution.score, "bound": _finite(solution.bound), "optimal": solution.optimal}
         result["assignment"] = dict(solution.assignment)
     elif query:
-        best = pg.marginal_map(graph, pg.read_query(query, graph), memory_limit=memory)
+        with pg.use_device(device):
+            best = pg.marginal_map(graph, pg.read_query(query, graph), memory_limit=memory)
         result = {"score": best.score, "assignment": best.assignment}
     elif task is Task.pr and method is Method.exact:
-        result = {"log_z": pg.log_z(graph, memory_limit=memory)}
+        result = {"log_z": pg.log_z(graph, memory_limit=memory, device=device)}
     else:
-        marginals = pg.marginals(graph, method.value, memory_limit=memory, time_limit=time_limit)
+        marginals = pg.marginals(graph, method.value, memory_limit=memory, time_limit=time_limit, device=device)
         result = {"log_z": _finite(marginals.log_z)}
         if method is not Method.exact:
             result["log_z_bounds"] = [_finite(bound) for bound in marginals.log_z_bounds]

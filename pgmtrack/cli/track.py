@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import pgmtrack as pg
 from pgmtrack.cli.batch import Force, Jobs, Scheduler, run_batch
-from pgmtrack.cli.options import ModelOptions, SolverName, parse_options
+from pgmtrack.cli.options import Device, ModelOptions, SolverName, parse_options
 from pgmtrack.errors import InputError
 
 
@@ -25,6 +25,7 @@ def command(
     solver: SolverName = "auto",
     option: ModelOptions = None,
     overlay: Annotated[bool, Option("--overlay", help="Also draw the poses on the video: OUT.overlay.mp4.")] = False,
+    device: Device = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     force: Force = False,
@@ -33,7 +34,7 @@ def command(
     settings: dict[str, Any] = {"model": model, "weights": weights, "solver": solver, "overlay": overlay}
     settings |= parse_options(option, pg.track_tasks)
     tasks = pg.track_tasks(videos, output, labels, skeleton, frames=_frames(frames), **settings)
-    run_batch("Tracking", tasks, jobs, scheduler, force)
+    run_batch("Tracking", tasks, jobs, scheduler, force, device)
 
 
 def _frames(text: str) -> slice:

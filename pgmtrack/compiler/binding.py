@@ -21,6 +21,7 @@ from pgmtrack.compiler.groups import factor_groups
 from pgmtrack.compiler.precision import storage_serves
 from pgmtrack.compiler.structure import Group, groups_with_differences, structure
 from pgmtrack.compiler.weight_values import weight_values
+from pgmtrack.device.choice import find_device, placed_factors
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.model import AnyModel, Model, OneOf
 from pgmtrack.errors import ModelError, unknown
@@ -116,7 +117,7 @@ def _graph(model: Model, shared: Evaluator) -> FactorGraph:
 
     def build(chosen: Sequence[Group], dtype: type) -> tuple[FactorGraph, list[int], float]:
         builder = FactorBuilder(bound.evaluator, model, chosen if sizes.all() else (), np.dtype(dtype))
-        graph = FactorGraph(variables, builder.tables(), tuple(builder.factors), bound)
+        graph = FactorGraph(variables, builder.tables(), placed_factors(builder.factors, find_device()), bound)
         return graph, builder.probed(), builder.largest()
 
     with suppress(ScoreError):  # float64 may hold it, or else says the same

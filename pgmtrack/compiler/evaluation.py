@@ -1,10 +1,12 @@
 """The values of nodes, each computed once: for all states of one variable, or for chosen states of many."""
 
+import math
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, cast
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from pgmtrack.compiler import domains
 from pgmtrack.compiler.arithmetic import LEAD, as_state_array, by_state, compute, item_shape, numeric
 from pgmtrack.compiler.forms import call_form
 from pgmtrack.compiler.generated import Filled, slot_array
-from pgmtrack.compiler.precision import correlation_serves
+from pgmtrack.compiler.precision import correlation_serves, sample, sampled_cells
 from pgmtrack.compiler.structure import Template
+from pgmtrack.device.choice import find_device
+from pgmtrack.device.factor import is_worth_moving
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Member, Node, outside_domains, walk
 from pgmtrack.dsl.time import ChosenStates
@@ -22,6 +26,9 @@ from pgmtrack.errors import ModelError, guarded
 from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.grid import Grid
 from pgmtrack.graph.states import States
+
+if TYPE_CHECKING:
+    from pgmtrack.device.templates import Responses
 
 READ_OFF = ("column", "cells", "patch", "feature", "along", "next")  # at chosen states, from their values at all
 
@@ -116,23 +123,44 @@ class Evaluator:
 
     def _responses(self, node: Node) -> np.ndarray:
         """Apply all the templates of this one's grid together, which costs far less than one by one."""
+        if held := self.responses_on_device(node):
+            return held.fetched().swapaxes(0, 1)
+        grid, templates, spans = self._banks(node, lambda other: other)
+        responses = _correlated(grid, templates)
+        for other, (start, stop) in spans.items():
+            self.memo(other)[other] = responses[start:stop].swapaxes(0, 1)
+        return self.memo(node)[node]
+
+    def responses_on_device(self, node: Node) -> "Responses | None":
+        """Those of a template, if a device is in use and they are worth computing there."""
+        if (device := find_device()) is None or node not in self.templates:
+            return None
+        grid = self.grid(self.templates[node].variable)
+        if not grid.count or not is_worth_moving(grid.count * math.prod(grid.size) * grid.pyramid.maps[0].shape[-1]):
+            return None
+        if (node, device) not in self.memo(node):
+            grid, templates, spans = self._banks(node, lambda other: (other, device))
+            responses = _correlated_on(device, grid, templates)
+            for other, span in spans.items():
+                self.memo(other)[other, device] = responses.part(*span)
+        return self.memo(node)[node, device]
+
+    def _banks(self, node: Node, key: Callable[[Node], Any]) -> tuple[Grid, np.ndarray, dict[Node, tuple[int, int]]]:
+        """A template's grid, all of that grid's templates whose key is not in the memo, and where each node's lie."""
         variable = self.templates[node].variable
         grid = self.grid(variable)
         window = (*grid.size, grid.pyramid.maps[0].shape[-1])
         banks = {}
         for other, template in self.templates.items():
-            if template.variable.args[0] is variable.args[0] and other not in self.memo(other):
+            if template.variable.args[0] is variable.args[0] and key(other) not in self.memo(other):
                 banks[other] = self.array(template.weights)[0, :, 0]
                 if banks[other].shape[1:] != window:
                     raise ModelError(
                         f"In {printing.text(other)}, the template has shape {banks[other].shape[1:]} and the patch "
                         f"{window}. Give it that shape: (rows, columns, channels)."
                     )
-        responses = _correlated(grid, np.concatenate(list(banks.values())))
-        ends = np.cumsum([len(bank) for bank in banks.values()])
-        for other, own in zip(banks, np.split(responses, ends[:-1]), strict=True):
-            self.memo(other)[other] = own.swapaxes(0, 1)
-        return self.memo(node)[node]
+        spans = pairwise(accumulate(map(len, banks.values()), initial=0))
+        return grid, np.concatenate(list(banks.values())), dict(zip(banks, spans, strict=True))
 
     def _as_given(self, node: Node) -> Any:
         """A value as Python code gives or gets it."""
@@ -174,10 +202,24 @@ class Evaluator:
 def _correlated(grid: Grid, templates: np.ndarray) -> np.ndarray:
     """In the precision of the maps, unless that would lose the differences between the responses."""
     responses, maps = grid.responses(templates), grid.pyramid.maps
-    if responses.dtype == np.float32 and responses.size and not correlation_serves(maps, templates, responses):
-        wide = replace(grid.pyramid, maps=tuple(level.astype(float) for level in maps))
-        return Grid(wide, grid.size).responses(templates)
-    return responses
+    if responses.dtype != np.float32 or not responses.size:
+        return responses
+    largest = max(max(level.max(initial=0), -level.min(initial=0)) for level in maps)
+    if correlation_serves(maps, templates, sample(responses[0]), largest):
+        return responses
+    wide = replace(grid.pyramid, maps=tuple(level.astype(float) for level in maps))
+    return Grid(wide, grid.size).responses(templates)
+
+
+def _correlated_on(device: Any, grid: Grid, templates: np.ndarray) -> "Responses":
+    from pgmtrack.device.templates import correlate
+
+    maps, cells = grid.pyramid.maps, sampled_cells(grid.frames * grid.count)
+    dtype = np.result_type(maps[0].dtype, np.float32)
+    responses, some, largest = correlate(grid, templates, device, dtype, cells)
+    if dtype != np.float32 or correlation_serves(maps, templates, some, largest):
+        return responses
+    return correlate(grid, templates, device, np.dtype(np.float64), cells)[0]
 
 
 def apply_kernel(call: Node, arrays: list[np.ndarray]) -> np.ndarray:

@@ -18,6 +18,7 @@ from pgmtrack.compiler.intervals import Interval, interval
 from pgmtrack.compiler.precision import Samples, arithmetic_serves, sample
 from pgmtrack.compiler.quadratics import Quadratic
 from pgmtrack.compiler.structure import Group, frame_scopes
+from pgmtrack.device.choice import find_device
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import Member
 from pgmtrack.errors import InfeasibleError
@@ -84,7 +85,8 @@ class FactorBuilder:
             return
         sizes = tuple(math.prod(self._leads[name]) for name, _ in group.scope)
         if len(sizes) <= 1:
-            self._store(group.scope, count, self._narrowed(self._unary(group), group))
+            if (group := self._less_held_responses(group, count)).addends:
+                self._store(group.scope, count, self._narrowed(self._unary(group), group))
         elif (table := self._given_table(group, sizes)) is not None:
             self._store(group.scope, count, table[None])
         elif (group.spring and self._add_springs(group.spring, count)) or self._add_truncated(group, sizes, count):
@@ -93,6 +95,21 @@ class FactorBuilder:
             self._store(group.scope, count, self._narrowed(self._interpreted(group, sizes), group))
         else:
             self._add_generated(group, sizes, count)
+
+    def _less_held_responses(self, group: Group, count: int) -> Group:
+        """Templates' responses that are on a device become factors there. The group's other addends are left."""
+        if find_device() is None or self.model.time == "paths":
+            return group
+        held = [(part, self.evaluator.responses_on_device(part)) for part in group.addends]
+        for part, responses in held:
+            if responses:
+                if not responses.extremes.max() < np.inf:
+                    raise invalid_score(part)
+                self._measure(self._narrowed(responses.extremes, group))
+                types, frames = self._leads[group.scope[0].name][0], responses.values.shape[1]
+                for t, (variable,) in enumerate(self._scope_list(group.scope, count)):
+                    self.factors.append(responses.factor(variable, t % frames, types, self.dtype))
+        return replace(group, addends=tuple(part for part, responses in held if not responses))
 
     def tables(self) -> Tables:
         """The small tables. Generated ones are computed only now, straight into their place."""
@@ -270,7 +287,8 @@ class FactorBuilder:
         distinct = min(count, self._distinct_frames(group))
         # A series is solved by many sweeps, and a path's entry costs a loop over frames: both want their tables stored.
         room = STORED if count > 1 or group.parts[0].on_paths or len(group.cheap) > 1 else PACKED
-        if forms and cells * distinct <= room:
+        is_for_device = find_device() is not None and len(forms) == 1 and distinct == count and forms[0].for_device
+        if forms and cells * distinct <= room and not is_for_device:
             self._store(group.scope, count, forms, (distinct, *sizes))
         else:
             self._measure(forms)

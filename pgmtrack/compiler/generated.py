@@ -11,8 +11,10 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state
+from pgmtrack.compiler.emit_torch import TorchSource, torch_source
 from pgmtrack.compiler.forms import LONGEST_TUPLE, Form, Shape, Slot, is_tuple
 from pgmtrack.compiler.kernel_cache import compiled
+from pgmtrack.device.factor import is_worth_moving
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError
@@ -88,6 +90,13 @@ class Filled:
     def cost(self) -> float:
         """The time of one entry."""
         return self.form.cost * (self.frames if self.form.term.on_paths else 1)
+
+    @property
+    def for_device(self) -> TorchSource | None:
+        """Its source for torch, if it can have one and is large enough to gain by it."""
+        if not is_worth_moving(math.prod(self.sizes) * (self.frames if self.form.term.on_paths else 1)):
+            return None
+        return torch_source(self.form, tuple(map(_item, self.form.slots, self.slots)))
 
     def runner(self, name: str, first: int) -> Callable[[np.ndarray, int, int, Any], bool]:
         """A function of (out, start, stop, given) that runs one of the module's on some rows."""
@@ -179,6 +188,20 @@ class Generated(Factor):
 
     def table(self) -> np.ndarray:
         return self.filled.tables(np.empty(self.shape, self.dtype), self.frame)
+
+    def on_device(self, device: Any) -> Factor:
+        filled = self.filled
+        if (source := filled.for_device) is None:
+            return self
+        from pgmtrack.device.formulas import formula
+        from pgmtrack.device.tables import ComputedTable
+
+        frames = slice(None) if filled.form.term.on_paths else slice(self.frame, self.frame + 1)
+        pairs = zip(filled.form.slots, filled.slots, strict=True)
+        slots = [(slot.axis, array[frames] if len(array) > 1 else array) for slot, array in pairs]
+        width, invalid = source.width(filled.frames), partial(invalid_score, filled.form.term)
+        entries = formula(source.text, slots, filled.frames, width, device)
+        return ComputedTable(device, self.scope, self.shape, self.dtype, self.kind, entries, width, invalid, self)
 
     def bound(self) -> float:
         return self.ceiling if self.ceiling < np.inf else self._largest

@@ -32,15 +32,21 @@ def arithmetic_serves(term: Interval, difference: float) -> bool:
     return term.relative <= _LARGEST_ERROR / 2 and term.absolute <= _LARGEST_ERROR * scale < math.inf
 
 
+def sampled_cells(size: int) -> np.ndarray:
+    return (_FRACTIONS * size).astype(int)
+
+
 def sample(table: np.ndarray) -> np.ndarray:
-    return table.flat[(_FRACTIONS * table.size).astype(int)]
+    return table.flat[sampled_cells(table.size)]
 
 
-def correlation_serves(maps: Sequence[np.ndarray], templates: np.ndarray, responses: np.ndarray) -> bool:
-    """Whether float32 will do, or the maps have an offset or an outlier whose products swamp the differences."""
-    gain, some = np.linalg.norm(templates[0]), sample(responses[0])
+def correlation_serves(maps: Sequence[np.ndarray], templates: np.ndarray, some: np.ndarray, largest: float) -> bool:
+    """Whether float32 will do, or the maps have an offset or an outlier whose products swamp the differences.
+
+    `some` is a sample of the first template's responses, and `largest` the greatest size in the maps.
+    """
+    gain = np.linalg.norm(templates[0])
     offset = np.abs(sample(maps[0])).max() * gain > LARGEST_OFFSET["f"] * np.ptp(some) > 0
-    largest = max(max(level.max(initial=0), -level.min(initial=0)) for level in maps)
     return not offset and largest * gain <= _LARGEST_PENALTY * Samples(some[None]).difference()
 
 
@@ -101,6 +107,6 @@ def _sampled(graph: FactorGraph, numbers: np.ndarray) -> np.ndarray:
         if isinstance(factor, Spring):  # whose entries far from rest say nothing
             rows.append(np.full((1, _SAMPLED), factor.coefficients[..., 0].max()))
         else:
-            cells = (_FRACTIONS * math.prod(factor.shape)).astype(int)
+            cells = sampled_cells(math.prod(factor.shape))
             rows.append(factor.entries(np.unravel_index(cells, factor.shape))[None])
     return np.concatenate(rows, dtype=float)

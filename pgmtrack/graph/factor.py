@@ -22,6 +22,8 @@ class Factor(Protocol):
     - `draw(axis, given, incoming, rng)` gives, for each of the states `given` at `axis`, a sample of the whole scope,
       shaped (variables, samples).
     - `times(power)` is the same kind with every score multiplied, which tightens upper bounds on log Z.
+    - `restricted(states)` is the same kind at some states of each variable, or None to leave that to the solver.
+    - `on_device(device)` is the same factor with its messages computed on a torch device.
     """
 
     @property

@@ -72,6 +72,8 @@ def _factor(factor: Factor, states: list[np.ndarray]) -> Factor:
     view = Restricted(factor, states)
     if view.shape == factor.shape:
         return factor
+    if view.scope == factor.scope and hasattr(factor, "restricted") and (own := factor.restricted(states)):
+        return own
     small = prod(view.shape) <= max(PACKED_CELLS, factor.cost / _GATHER_COST)
     return Dense(view.scope, view.table()) if len(view.scope) < 2 or (small and not is_costly(factor)) else view
 

@@ -1,6 +1,6 @@
 """`solve`: the one way in to every solver."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pgmtrack.device.choice import DeviceName, find_device, placed
 from pgmtrack.errors import InfeasibleError, InputError, SolverError, unknown
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.gaussian import GaussianGraph
@@ -40,6 +41,7 @@ def solve(
     memory_limit: float = MEMORY_LIMIT,
     progress: Progress | None = None,
     start: Start = None,
+    device: DeviceName = None,
     **options: Any,
 ) -> Solution:
     """The best assignment of a graph, with its score and a bound.
@@ -61,6 +63,8 @@ def solve(
         long search prints its gap to stderr.
     start
         A first answer: a solution, or one state index per variable, in order or by name. The result is no worse.
+    device
+        A torch device, such as "cuda", for the messages of large factors. By default that of `use_device`, or none.
     **options
         The solver's own, such as `cutset` for "conditioning".
 
@@ -77,7 +81,7 @@ def solve(
         If the solver can't take this graph, or stopped before it found a feasible assignment.
     """
     seconds, steps = checked_limit("time_limit", time_limit), checked_limit("step_limit", step_limit)
-    memory = checked_limit("memory_limit", memory_limit)
+    memory, target = checked_limit("memory_limit", memory_limit), find_device(device)
     if isinstance(graph, GaussianGraph):
         return solve_gaussian(graph, solver, Budget(seconds, steps, memory), start, options)
     chosen = find_solver(solver)
@@ -90,10 +94,15 @@ def solve(
     if not (progress is None or callable(progress)):
         raise InputError(f"progress must be a function of (seconds, gap, variables), and not {progress!r}.")
     budget = Budget(seconds, steps, memory, progress)
-    if isinstance(graph, Alternatives):
-        solution = _best_alternative(graph, chosen, budget, start, options)
-    else:
-        solution = solve_within(graph, chosen, budget, start, options)
+
+    def solve_one(own: FactorGraph, first: Start) -> Solution:
+        moved = placed(own, target)
+        found = solve_within(moved, chosen, budget, first, options)
+        return found if moved is own else replace(found, graph=own)
+
+    solution = (
+        _best_alternative(graph, solve_one, start) if isinstance(graph, Alternatives) else solve_one(graph, start)
+    )
     if solution.score == -inf:
         raise SolverError(
             f'solver "{chosen.name}" stopped before it found a feasible assignment, or proved that there is none. '
@@ -163,7 +172,7 @@ def _first_states(graph: FactorGraph, start: Solution | ArrayLike | Mapping[Any,
 
 
 def _best_alternative(
-    graphs: Alternatives, solver: Solver, budget: Budget, start: Start, options: dict[str, Any]
+    graphs: Alternatives, solve_one: Callable[[FactorGraph, Start], Solution], start: Start
 ) -> Solution:
     if not (start is None or (isinstance(start, Solution) and start.alternative < len(graphs.graphs))):
         raise InputError("A one_of binds to several graphs, so start must be a solution, which says whose it is.")
@@ -171,7 +180,7 @@ def _best_alternative(
     for index, graph in enumerate(graphs.graphs):
         own = start if start is not None and start.alternative == index else None
         with suppress(InfeasibleError):
-            solutions.append(replace(solve_within(graph, solver, budget, own, options), alternative=index))
+            solutions.append(replace(solve_one(graph, own), alternative=index))
     if not solutions:
         raise infeasible()
     best, bound = max(solutions, key=lambda s: s.score), max(s.bound for s in solutions)

@@ -1,7 +1,7 @@
 """A pretrained image network as a feature map: some of its hidden layers, side by side. It needs the extra `deep`.
 
-Vision transformers and convolutional networks that `transformers` can load both serve. They run on a GPU if torch has
-one, and in bfloat16 where the hardware has that, which is twice as fast.
+Vision transformers and convolutional networks that `transformers` can load both serve. They run on the device in use,
+or else on a GPU if torch has one; and in bfloat16 where the hardware has that, which is twice as fast.
 """
 
 import inspect
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmtrack.atomic import PathLike
+from pgmtrack.device.choice import find_device
 from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -108,16 +109,18 @@ class Backbone:
 
 def load_backbone(name: PathLike = DEFAULT_BACKBONE) -> Backbone:
     """A network by its name on the Hugging Face hub, or from a folder that `save_pretrained` wrote."""
-    return _load(str(name))
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise InputError('Network features need torch and transformers. Install them: pip install "pgmtrack[deep]"')
+    import torch
+
+    return _load(str(name), find_device() or find_device("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 @lru_cache(2)
-def _load(name: str) -> Backbone:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise InputError('Network features need torch and transformers. Install them: pip install "pgmtrack[deep]"')
+def _load(name: str, device: "torch.device") -> Backbone:
     if not Path(name).is_dir() and (name.startswith((".", "/", "~")) or name.count("/") > 1 or Path(name).exists()):
         raise InputError(f'There is no folder {name}. A backbone is a folder, or a name such as "{DEFAULT_BACKBONE}".')
-    network, settings = _read(name)
+    network, settings = _read(name, device)
     mean, deviation = (255 * np.array(settings.get(key, 0.5), np.float32) for key in ("image_mean", "image_std"))
     try:
         layers = Backbone(name, network, mean, deviation).layers(np.zeros((1, PROBE, PROBE, 3), np.uint8))
@@ -129,13 +132,15 @@ def _load(name: str) -> Backbone:
     return Backbone(name, network, mean, deviation, PROBE // layers[0].shape[1], sum(own.shape[3] for own in layers))
 
 
-def _read(name: str) -> tuple[Any, dict[str, Any]]:
+def _read(name: str, device: "torch.device") -> tuple[Any, dict[str, Any]]:
     """The network, ready to run, and the settings of its preprocessing."""
     import torch
     from transformers import AutoModel, ImageProcessingMixin
 
-    gpu = torch.cuda.is_available()
-    halves = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
+    halves = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            halves = torch.cuda.is_bf16_supported(False)
     # A pickle, or a repository's own code, could do anything.
     safely: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False}
     try:
@@ -155,7 +160,7 @@ def _read(name: str) -> tuple[Any, dict[str, Any]]:
             f'The weights of "{name}" lack {len(missing)} of the arrays that its config.json calls for, such as '
             f"{missing[0]}. Take {', '.join(FILES)} from one model."
         )
-    return network.to("cuda" if gpu else "cpu").eval(), settings
+    return network.to(device).eval(), settings
 
 
 def _download(name: str) -> str:

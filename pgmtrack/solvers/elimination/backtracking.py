@@ -30,7 +30,7 @@ def trace_from(messages: TreeMessages, firsts: np.ndarray, choose: Choose = best
         states[root] = messages.belief(root).argmax()
     for clique, axis in forest.steps.tolist() if len(firsts) else ():
         factor = messages.unpacked.get(clique) or add_up([graph.factor(member) for member in forest.members(clique)])
-        incoming = messages.incoming(clique, factor.scope)
+        incoming = (messages.for_argmax if choose is best_states else messages.incoming)(clique, factor.scope)
         states[list(factor.scope)] = choose(factor, axis, states[factor.scope[axis]], incoming)
     return states.T
 

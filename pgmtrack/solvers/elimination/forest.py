@@ -6,10 +6,12 @@ compiled code; any other factor is asked for its messages, and for its best or d
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pgmtrack.device.factor import OnDevice
 from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.sum_product import PADDING
@@ -20,6 +22,9 @@ from pgmtrack.graph.summed import add_up
 from pgmtrack.solvers.elimination.kernels import tree_passes
 from pgmtrack.solvers.elimination.kernels.forest import plan_forest, sends_down
 from pgmtrack.solvers.elimination.kernels.odds import draw_states, log_totals, softmax, table_odds
+
+if TYPE_CHECKING:
+    from pgmtrack.device.beliefs import DeviceBeliefs
 
 
 class Forest(NamedTuple):
@@ -79,9 +84,15 @@ class Messages:
     A clique whose messages are `kept` can send again, and the other way: it then leaves out what it has itself told.
     """
 
+    held: "DeviceBeliefs | None" = None  # if so, `beliefs` and `kept` are copies, which are fetched when first read
+
     def __init__(self, graph: FactorGraph, forest: Forest, cliques: np.ndarray, semiring: Semiring, kept: bool) -> None:
         graph = in_float64(graph) if semiring is SUM else graph
         self.graph, self.forest, self.cliques, self.semiring = graph, forest, cliques, semiring
+        self.unpacked = self._unpacked(cliques) if graph.factors else {}
+        if self.unpacked and (held := self._held(kept)):
+            self.held, self.shift, self._is_kept = held, held.constant, kept
+            return
         # Beliefs are right up to a constant per variable. The shift is what the roots' beliefs lack of the total.
         self.beliefs, self.shift = unary_scores(graph)
         packed = cliques[cliques < len(graph.tables)] if graph.factors else cliques
@@ -91,13 +102,34 @@ class Messages:
         if semiring is SUM and len(packed):
             self._odds = (*table_odds(graph.packed, graph.cells, packed.copy()), np.zeros(3 * (room + PADDING)))
         if kept:
-            starts, variables = graph.scopes
-            arities = starts[1:] - starts[:-1]
-            lengths = graph.variables.sizes[variables] * (arities > 1).repeat(arities)
-            self.kept = (np.zeros(lengths.sum(), graph.dtype), lengths.cumsum() - lengths)
-        self.unpacked = self._unpacked(cliques) if graph.factors else {}
+            size, places = self._slots()
+            self.kept = (np.zeros(size, graph.dtype), places)
+
+    def _slots(self) -> tuple[int, np.ndarray]:
+        """The length of all messages, and where each slot's begins."""
+        starts, variables = self.graph.scopes
+        arities = starts[1:] - starts[:-1]
+        lengths = self.graph.variables.sizes[variables] * (arities > 1).repeat(arities)
+        return lengths.sum(), lengths.cumsum() - lengths
+
+    def _held(self, kept: bool) -> "DeviceBeliefs | None":
+        """Beliefs on a device, for a schedule that never writes to the arrays."""
+        return None
+
+    @cached_property
+    def beliefs(self) -> np.ndarray:
+        assert self.held
+        return self.held.fetch()
+
+    @cached_property
+    def kept(self) -> tree_passes.Kept | None:
+        assert self.held
+        size, places = self._slots()
+        return (self.held.fetch_messages(size, places), places) if self._is_kept else None
 
     def belief(self, variable: int) -> np.ndarray:
+        if self.held and "beliefs" not in vars(self):
+            return self.held.fetch(variable)
         return self.beliefs[self.graph.variables.span(variable)]
 
     def factor(self, clique: int) -> Factor:
@@ -123,6 +155,10 @@ class Messages:
             found.append(belief if states is None else belief.reshape(states[axis].shape))
         return found
 
+    def for_argmax(self, clique: int, scope: tuple[int, ...]) -> list[np.ndarray]:
+        """`incoming`, left on the device if that is where it is."""
+        return (self.held or self).incoming(clique, scope)
+
     def probabilities(self) -> np.ndarray:
         """The exponentials of the beliefs, each variable's scaled to a sum of one."""
         out = np.empty(len(self.beliefs) + PADDING)  # NumPy asks for huge pages, and numba does not
@@ -131,6 +167,12 @@ class Messages:
 
     def send(self, sends: np.ndarray, first: bool = False, blend: tree_passes.Blend | None = None) -> float:
         """Send each (clique, axis) in turn, and return the sum of the shifts. A `first` pass has none to leave out."""
+        if self.held:
+            for clique, axis in sends.tolist():
+                self.held.send(self.unpacked[clique], clique, axis)
+            for stale in ("beliefs", "kept"):
+                vars(self).pop(stale, None)
+            return self.held.shift()
         shift, packed, starts = 0.0, self.graph.packed, self.graph.scopes[0]
         for run, factor in self._runs(sends):
             if factor is None:
@@ -154,11 +196,11 @@ class Messages:
                 tree_passes.trace(self.graph.packed, self.forest.nested, run, self.beliefs, self._work, states, rng)
                 continue
             clique, axis = run[0].tolist()
-            given, incoming = states[:, factor.scope[axis]], self.incoming(clique, factor.scope)
+            given = states[:, factor.scope[axis]]
             if rng is None:
-                states[:, factor.scope] = factor.argmax(axis, int(given[0]), incoming)
+                states[:, factor.scope] = factor.argmax(axis, int(given[0]), self.for_argmax(clique, factor.scope))
             else:
-                states[:, factor.scope] = draw(factor, axis, given, incoming, rng).T
+                states[:, factor.scope] = draw(factor, axis, given, self.incoming(clique, factor.scope), rng).T
 
     def _unpacked(self, cliques: np.ndarray) -> dict[int, Factor]:
         """The cliques that compiled code can't take, each with its nested factors added."""
@@ -190,9 +232,19 @@ class TreeMessages(Messages):
         super().__init__(graph, forest, forest.steps[:, 0], semiring, two_way)
         self.shift += self.send(forest.steps[::-1].copy(), first=True)
 
+    def _held(self, kept: bool) -> "DeviceBeliefs | None":
+        devices = [own.device for own in self.unpacked.values() if isinstance(own, OnDevice)]
+        if len(devices) < len(self.cliques) or len(set(devices)) > 1:
+            return None
+        from pgmtrack.device.beliefs import DeviceBeliefs
+
+        return DeviceBeliefs(self.graph, devices[0], self.semiring, kept)
+
     def total(self) -> float:
         """The best score, or log Z."""
         variables, roots = self.graph.variables, self.forest.roots
+        if self.held:
+            return self.shift + sum(float(self.semiring.total(self.belief(root))) for root in roots.tolist())
         if self.semiring is SUM:
             return self.shift + float(log_totals(self.beliefs, variables.starts, roots).sum())
         return self.shift + float(variables.totals(self.beliefs)[roots].sum())

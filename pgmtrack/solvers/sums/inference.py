@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmtrack.device.choice import DeviceName, find_device, placed
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.counters import with_counters
 from pgmtrack.graph.factor_graph import FactorGraph
@@ -37,6 +38,7 @@ def marginals(
     sweeps: int | None = None,
     tolerance: float | None = None,
     seed: int | None = 0,
+    device: DeviceName = None,
 ) -> Marginals:
     """The probability of every state, where an assignment's is in proportion to `exp(score)`.
 
@@ -57,6 +59,8 @@ def marginals(
         "gibbs", the largest standard error of one (0.01).
     seed
         For "gibbs". None takes a fresh one.
+    device
+        As for `solve`.
 
     Returns
     -------
@@ -78,18 +82,19 @@ def marginals(
         raise InputError(
             'Exact marginals run to the end. With time_limit, sweeps or tolerance, use method="approximate".'
         )
-    least = None if tolerance is None else checked_limit("tolerance", tolerance)
+    least, device = None if tolerance is None else checked_limit("tolerance", tolerance), find_device(device)
     if isinstance(graph, GaussianGraph):
         return gaussian_marginals(graph, method, _budget(memory_limit, time_limit), sweeps, least)
-    inner, budget = prepared(graph, memory_limit, time_limit)
+    inner, budget = prepared(graph, memory_limit, time_limit, device)
     effort = Effort(budget, sweeps, least, _checked(seed))
     options = {"memory_limit": memory_limit, "time_limit": time_limit, "sweeps": sweeps, "tolerance": tolerance}
     again: Any = marginals
-    return Marginals(graph, METHODS[method](inner, effort), partial(again, method=method, seed=seed, **options))
+    again = partial(again, method=method, seed=seed, device=device, **options)
+    return Marginals(graph, METHODS[method](inner, effort), again)
 
 
 @interruptible
-def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
+def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT, device: DeviceName = None) -> float:
     """The exact log of the sum of `exp(score)` over all assignments, in half the time and memory of `marginals`.
 
     Parameters
@@ -98,22 +103,25 @@ def log_z(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> float:
         From `bind`, `from_tables` or `read_graph`.
     memory_limit
         Bytes that a junction tree may take. A wider graph is refused; `marginals` can bound its log Z.
+    device
+        As for `solve`.
     """
+    device = find_device(device)
     if isinstance(graph, GaussianGraph):
         return gaussian_marginals(graph, "exact", _budget(memory_limit)).log_z
-    return _way_up(graph, memory_limit, SUM).total
+    return _way_up(graph, memory_limit, SUM, device).total
 
 
 @interruptible
-def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT) -> ByVariable:
+def max_marginals(graph: FactorGraph, *, memory_limit: float = MEMORY_LIMIT, device: DeviceName = None) -> ByVariable:
     """For every state, the score of the best assignment that has it, by variable.
 
     Parameters
     ----------
-    graph, memory_limit
+    graph, memory_limit, device
         As for `log_z`.
     """
-    up = _way_up(graph, memory_limit, MAX, two_way=True)
+    up = _way_up(graph, memory_limit, MAX, device, two_way=True)
     scores = up.among_all(np.float64(up.total) + up.passes.marginals(), -inf)
     return ByVariable(graph.variables, partial(graph.variables.part, scores))
 
@@ -146,20 +154,24 @@ def sample(graph: FactorGraph, n: int, seed: int | None = 0, *, memory_limit: fl
     return [answer(graph, states, up.total) for states in draws[:, : len(graph.variables)]]
 
 
-def prepared(graph: FactorGraph, memory_limit: float, time_limit: float | None = None) -> tuple[FactorGraph, Budget]:
+def prepared(
+    graph: FactorGraph, memory_limit: float, time_limit: float | None = None, device: DeviceName = None
+) -> tuple[FactorGraph, Budget]:
     """The graph, checked, with any constraints as chains of new variables that come last; and its budget."""
     require_states(graph)
     budget = _budget(memory_limit, time_limit)
     require_room(graph, budget)
-    return with_counters(graph), budget
+    return placed(with_counters(graph), find_device(device)), budget
 
 
 def _budget(memory_limit: float, time_limit: float | None = None) -> Budget:
     return Budget(checked_limit("time_limit", time_limit), memory=checked_limit("memory_limit", memory_limit))
 
 
-def _way_up(graph: FactorGraph, memory_limit: float, semiring: Semiring, **uses: bool) -> WayUp:
-    inner, budget = prepared(graph, memory_limit)
+def _way_up(
+    graph: FactorGraph, memory_limit: float, semiring: Semiring, device: DeviceName = None, **uses: bool
+) -> WayUp:
+    inner, budget = prepared(graph, memory_limit, device=device)
     return way_up(find_route(inner), budget, semiring, **uses)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack.device.choice import find_device
 from pgmtrack.features.networks import backbones
 
 torch = pytest.importorskip("torch", reason="needs the extra [deep]")
@@ -93,7 +94,7 @@ def test_the_hub_is_asked_for_three_files_of_one_commit_and_for_nothing_else(sma
         return small_resnet / file
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    network, _ = backbones._read(name)
+    network, _ = backbones._read(name, find_device("cpu"))
     assert isinstance(network, transformers.ResNetModel)
     assert asked == [(name, *pair) for pair in zip(backbones.FILES, [first, *[small_resnet.name] * 2], strict=True)]
 

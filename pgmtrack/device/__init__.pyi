@@ -1,0 +1,1 @@
+from .choice import use_device as use_device
