@@ -20,6 +20,7 @@ from pgmtrack.errors import ModelError, unknown
 if TYPE_CHECKING:
     import pgmtrack as pg
     from pgmtrack.tasks.refinement.stages import Body, Prepared, Repaired
+    from pgmtrack.tasks.triangulation.stages import Placed, Sightings, Views
 
 
 class ModelHooks(Protocol):
@@ -57,6 +58,12 @@ class ModelHooks(Protocol):
     def finish_window(self, solution: pg.Solution, predictions: Body, video: Sequence[pg.Frame] | None) -> Repaired:
         """The stage of `refine` after the model: one window's points from its solution."""
 
+    def match_views(self, views: Views, skeleton: pg.Skeleton | None, weights: Any) -> tuple[pg.Skeleton, Sightings]:
+        """The stage of `triangulate` before the model: its skeleton, and what each view saw of each individual."""
+
+    def place_window(self, window: pg.Window) -> Placed:
+        """The stage of `triangulate` that solves the model: one window's points, with their error bars."""
+
 
 class TrainingHooks(Protocol):
     """What the `training.py` of a folder may define. `initialise` and `fit` may stand there too."""
@@ -90,10 +97,17 @@ class RefineInputs(TypedDict):
     video: Sequence[pg.Frame] | None
 
 
+class TriangulateInputs(TypedDict):
+    """What `triangulate` supplies, in windows."""
+
+    sightings: Sightings
+
+
 INPUTS = {
     "track": tuple(TrackInputs.__annotations__),
     "detect": tuple(DetectInputs.__annotations__),
     "refine": tuple(RefineInputs.__annotations__),
+    "triangulate": tuple(TriangulateInputs.__annotations__),
 }
 FUNCTIONS = tuple(name for name in vars(ModelHooks) if not name.startswith("_"))
 TRAINING_FUNCTIONS = ("initialise", "fit", "recipe")

@@ -5,3 +5,4 @@ from .running import run_tasks as run_tasks
 from .tasks import Outcome as Outcome
 from .tasks import Task as Task
 from .tracking import track_tasks as track_tasks
+from .triangulation import triangulate_tasks as triangulate_tasks

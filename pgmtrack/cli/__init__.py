@@ -18,7 +18,8 @@ from pgmtrack.cli.progress import shortened
 from pgmtrack.errors import PgmtrackError, explained
 from pgmtrack.jit.interrupts import interruptible
 
-COMPILING = ("demo", "track", "refine", "detect", "link", "solve", "train", "explain")  # the others need not load numba
+# The others need not load numba.
+COMPILING = ("demo", "track", "refine", "detect", "link", "triangulate", "solve", "train", "explain")
 COMMANDS = (*COMPILING, "eval", "label", "convert", "list")
 
 # Help in plain text, since importing Rich for it would double the time to start.

@@ -1,6 +1,7 @@
 from .anatomy import guess_skeleton as guess_skeleton
 from .boxes import Boxes as Boxes
 from .boxes import Detections as Detections
+from .cameras import Camera as Camera
 from .frame import Frame as Frame
 from .keypoints import Keypoints as Keypoints
 from .pose import Pose as Pose

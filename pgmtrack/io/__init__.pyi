@@ -1,7 +1,10 @@
 from .boxes.mot import read_mot as read_mot
+from .calibration import read_calibration as read_calibration
+from .calibration import write_calibration as write_calibration
 from .keypoints.registry import read_keypoints as read_keypoints
 from .keypoints.registry import write_keypoints as write_keypoints
 from .skeleton_file import read_skeleton as read_skeleton
+from .trc import write_trc as write_trc
 from .video.images import read_image as read_image
 from .video.shots import labelled_shots as labelled_shots
 from .video.streams import Video as Video

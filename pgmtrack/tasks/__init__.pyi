@@ -32,3 +32,5 @@ from .training.initialising import type_affinity as type_affinity
 from .training.rescoring import fit_close_ups as fit_close_ups
 from .training.rescoring import fit_motion_trees as fit_motion_trees
 from .training.trackers import train_tracker as train_tracker
+from .triangulation.results import Triangulation as Triangulation
+from .triangulation.triangulator import triangulate as triangulate

@@ -118,7 +118,12 @@ class GaussianMarginals(Mapping[Any, Normal]):
 
 
 def gaussian_marginals(
-    graph: GaussianGraph, method: str, budget: Budget, rounds: int | None = None, tolerance: float | None = None
+    graph: GaussianGraph,
+    method: str,
+    budget: Budget,
+    rounds: int | None = None,
+    tolerance: float | None = None,
+    start: Any = None,
 ) -> Any:
     if method not in ("exact", "approximate"):
         raise SolverError(
@@ -126,7 +131,7 @@ def gaussian_marginals(
         )
     if method == "exact":
         _require_quadratic(graph)
-    return GaussianMarginals(graph, find_peak(graph, budget, None, rounds, tolerance))
+    return GaussianMarginals(graph, find_peak(graph, budget, start, rounds, tolerance))
 
 
 def gaussian_samples(graph: GaussianGraph, count: int, rng: np.random.Generator, budget: Budget) -> list[Solution]:

@@ -39,6 +39,7 @@ def marginals(
     tolerance: float | None = None,
     seed: int | None = 0,
     device: DeviceName = None,
+    start: Any = None,
 ) -> Marginals:
     """The probability of every state, where an assignment's is in proportion to `exp(score)`.
 
@@ -61,6 +62,8 @@ def marginals(
         For "gibbs". None takes a fresh one.
     device
         As for `solve`.
+    start
+        For continuous variables with robust terms, where reweighting begins: a solution, or a dictionary of values.
 
     Returns
     -------
@@ -84,7 +87,9 @@ def marginals(
         )
     least, device = None if tolerance is None else checked_limit("tolerance", tolerance), find_device(device)
     if isinstance(graph, GaussianGraph):
-        return gaussian_marginals(graph, method, _budget(memory_limit, time_limit), sweeps, least)
+        return gaussian_marginals(graph, method, _budget(memory_limit, time_limit), sweeps, least, start)
+    if start is not None:
+        raise InputError("Only the marginals of continuous variables take a start. Leave it out.")
     inner, budget = prepared(graph, memory_limit, time_limit, device)
     effort = Effort(budget, sweeps, least, _checked(seed))
     options = {"memory_limit": memory_limit, "time_limit": time_limit, "sweeps": sweeps, "tolerance": tolerance}

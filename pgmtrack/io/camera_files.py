@@ -1,0 +1,58 @@
+"""Which camera a file is of, and which files were recorded together, by their names.
+
+Anipose puts the camera's name in the file's (`walk-camA.h5`), and SLEAP in its folder's (`walk/top/poses.slp`).
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pgmtrack.errors import InputError
+
+_NETWORK = re.compile(r"(DLC|DeepCut)_.*")  # what DeepLabCut appends to the video's name
+
+
+def camera_of(path: Path, cameras: Sequence[str]) -> tuple[str, Path]:
+    """The camera, and the recording: the path without the camera's name."""
+    path = path.absolute()
+    stem = _NETWORK.sub("", path.name if path.is_dir() else path.stem)
+    for text, folder in ((stem, path.parent), (path.parent.name, path.parent.parent)):
+        for before in (r"(?<![a-z])cam(?:era)?[-_ ]?", r"(?<![a-z0-9])"):
+            found = {
+                name: re.search(rf"{before}{re.escape(name)}(?![a-z0-9])", text, re.IGNORECASE) for name in cameras
+            }
+            spans = {name: match.span() for name, match in found.items() if match}
+            names = [  # "top" is no match inside "top_left"
+                name
+                for name, (start, stop) in spans.items()
+                if not any(a <= start and stop <= b and b - a > stop - start for a, b in spans.values())
+            ]
+            if len(names) > 1:
+                raise InputError(f'{path.name} could be of camera "{names[0]}" or "{names[1]}". Rename it for one.')
+            if names:
+                start, stop = spans[names[0]]
+                return names[0], folder / (text[:start].rstrip("-_. ") + text[stop:]).strip("-_. ")
+    raise InputError(
+        f"{path.name} is named for none of the calibration's cameras ({', '.join(cameras)}). "
+        f"Put the camera's name in the name of the file or its folder, as in walk-{cameras[0]}{path.suffix}."
+    )
+
+
+def files_by_camera(paths: Sequence[Path], cameras: Sequence[str]) -> dict[str, Path]:
+    """The files of one recording."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if found.setdefault(camera := camera_of(path, cameras)[0], path) != path:
+            raise InputError(f'{found[camera]} and {path} are both of camera "{camera}". Give one file for each.')
+    return found
+
+
+def recordings(paths: Sequence[Path], cameras: Sequence[str]) -> dict[Path, list[Path]]:
+    """The files of each recording. If no camera has two, they are of one, whatever else their names say."""
+    named = [camera_of(path, cameras) for path in paths]
+    if len({camera for camera, _ in named}) == len(paths):
+        return {named[0][1]: list(paths)}
+    found: dict[Path, list[Path]] = {}
+    for path, (_, recording) in zip(paths, named, strict=True):
+        found.setdefault(recording, []).append(path)
+    return found

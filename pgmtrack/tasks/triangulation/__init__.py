@@ -1,0 +1,1 @@
+"""`triangulate`: several cameras' keypoints in, 3-D keypoints out."""
