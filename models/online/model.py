@@ -1,6 +1,7 @@
 """Frame by frame: a tree of joints over candidates around where the optical flow carries the previous pose.
 
-Each joint should look as it did when labelled and as it did lately, and lie on the subject. Each limb should keep its
+Each joint should look as it did when labelled and as it did lately, and lie on the subject, off the other
+individuals. Each limb should keep its
 length and direction, against the label and against the previous frame. The tree is solved exactly in every frame.
 """
 
@@ -30,9 +31,12 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
 
 def tracking(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) -> pg.Model:
     """All the terms, for any candidates."""
-    terms = [
-        weight("recent", RECENT, RECENT) @ ft.recent_appearance(scene, joint, name) for name, joint in joints.items()
-    ]
+    terms = []
+    for name, joint in joints.items():
+        terms += [
+            weight("recent", RECENT, RECENT) @ ft.recent_appearance(scene, joint, name),
+            -weight("taken", 14) * ft.taken(scene, joint),
+        ]
     for parent, child in skeleton.edges:
         a, b = joints[parent], joints[child]
         limb, before = b.xy - a.xy, ft.previous_limb(scene, parent, child)
@@ -61,7 +65,8 @@ def pose(scene: pg.Expr, joints: dict[str, pg.Variable], skeleton: pg.Skeleton) 
             -stiffness("direction", 20) * deviation(scene, pg.distance(limb, labelled)),
             -stiffness("length", 27) * deviation(scene, pg.norm(limb) - pg.norm(labelled)),
         ]
-    return pg.Model(*terms, outputs={**joints, "likelihood": pg.per_frame(ft.presence(scene, list(joints)))})
+    likelihood = pg.per_frame(ft.presence(scene, list(joints))) * pg.per_frame(ft.alone(scene))
+    return pg.Model(*terms, outputs={**joints, "likelihood": likelihood})
 
 
 def weight(key: str, initial: ArrayLike, lower: ArrayLike = 0) -> pg.Expr:

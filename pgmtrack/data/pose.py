@@ -28,6 +28,8 @@ class Pose:
     columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     earlier: tuple["Pose", ...] = field(default=(), repr=False)  # the few tracked before it, the latest last
     upcoming: tuple[Frame, ...] = field(default=(), repr=False)  # a few after the next, which features may begin on
+    # The other individuals' joints where they were last put, as (points, 3): x, y and how sure each is, from 0 to 1.
+    others: np.ndarray = field(default_factory=lambda: np.empty((0, 3)), repr=False)
 
     @property
     def size(self) -> float:

@@ -97,20 +97,15 @@ class Runner:
             yield Window(self, model, range(index, index + 1), own)
             self.advance(1)
 
-    def online(
-        self, frames: Iterable[Frame], supply: Callable[[Frame, tuple[Frame, ...]], tuple[AnyModel, Inputs, Pins]]
-    ) -> Iterator[Window]:
-        """A window for each frame, whose model, inputs and pins may depend on the answers so far.
-
-        `supply(frame, upcoming)` is called only when the window before has been dealt with.
-        """
+    def online(self, frames: Iterable[Frame], step: Callable[[Frame, tuple[Frame, ...]], Stages[None]]) -> Stages[None]:
+        """The windows of `step(frame, upcoming)` for each frame in turn, which may depend on the answers so far."""
         stream = iter(frames)
         queue = list(islice(stream, UPCOMING))
         while queue:
             frame, *queue = *queue, *islice(stream, 1)
-            model, inputs, pins = supply(frame, tuple(queue))
-            yield Window(self, model, range(frame.index, frame.index + 1), {"video": [frame], **inputs}, pins)
-            self.advance(1)
+            for window in step(frame, tuple(queue)):
+                yield window
+                self.advance(1)
 
     def in_windows(
         self,

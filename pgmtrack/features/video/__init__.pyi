@@ -9,9 +9,11 @@ from .photometry import limb_colour as limb_colour
 from .photometry import limb_foreground as limb_foreground
 from .photometry import presence as presence
 from .photometry import recent_appearance as recent_appearance
+from .positions import alone as alone
 from .positions import candidates as candidates
 from .positions import crowding as crowding
 from .positions import expected as expected
 from .positions import labelled_limb as labelled_limb
 from .positions import previous_limb as previous_limb
+from .positions import taken as taken
 from .scenes import scene as scene

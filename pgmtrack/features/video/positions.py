@@ -17,6 +17,7 @@ from pgmtrack.graph.states import States
 RINGS = ((0.02, 6), (0.047, 8), (0.086, 10), (0.14, 10), (0.23, 12))
 OPENING = 6  # frames from a label until the rings have their full size
 PERSONAL_SPACE = 0.1  # body sizes
+OTHERS_SPACE = 0.15  # the same, around another individual's joint
 
 
 @feature
@@ -49,6 +50,22 @@ def crowding(scene: Scene, points: Points, joint: str) -> np.ndarray:
         return np.exp(np.square(np.abs(as_complex(xy)[:, :, None] - others)) * sharpness).sum(axis=2)
 
     return scene.by_place(points, count)
+
+
+@feature
+def taken(scene: Scene, points: Points) -> np.ndarray:
+    """From 0 to 1: how near each point is to a joint of another individual, and how sure that joint is."""
+    xy = scene.points(points)
+    if scene.previous is None or not len(others := scene.previous.others):
+        return np.zeros(xy.shape[:2], np.float32)
+    distances = np.abs(as_complex(xy)[:, :, None] - as_complex(others[:, :2])) / (OTHERS_SPACE * scene.size)
+    return (others[:, 2] * np.exp(-np.square(distances.clip(max=8)))).max(axis=2).astype(np.float32)
+
+
+@feature
+def alone(scene: Scene) -> np.ndarray:
+    """(frames, 1): 1, unless most of the expected pose lies on other individuals, and 0 if all of it does."""
+    return 1 - taken(scene, scene.guide).mean(axis=1, keepdims=True) ** 2
 
 
 @term

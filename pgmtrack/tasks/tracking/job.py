@@ -17,6 +17,11 @@ EVEN_VARIANCE = 0.0105  # on the J-HMDB training clips, half of the points with 
 SUREST = 0.999  # only a label has a likelihood of 1
 
 
+def sureness(variance: np.ndarray) -> np.ndarray:
+    """The chance that points are within 0.2 body sizes of the truth, going by a `Track`'s variance alone."""
+    return SUREST / (1 + (variance / EVEN_VARIANCE) ** 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     video: Clip
@@ -66,7 +71,7 @@ class Track:
     def keypoints(self, job: Job) -> Keypoints:
         """With the variance as a likelihood, and the labels exactly as they were given."""
         xy = self.xy.astype(float)
-        likelihood = SUREST * self.presence.clip(0, 1) / (1 + (self.variance / EVEN_VARIANCE) ** 2)
+        likelihood = self.presence.clip(0, 1) * sureness(self.variance)
         likelihood[outside(xy, job.video)] = 0
         for index, points in job.pins.items():
             for at, joint in enumerate(self.joints):

@@ -1,22 +1,22 @@
 """Tracking by a model that reads `previous`: a pass forward from the first label, and one backward from the last.
 
 Between two labels of a joint there are then two tracks. Each counts by the inverse of its variance, which builds up
-from frame to frame, and counts less if it went on to miss the label at which it arrived.
+from frame to frame, and counts less if it went on to miss the label at which it arrived. All individuals
+advance together, so that a model can keep each off the others.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pgmtrack.data.frame import Frame
 from pgmtrack.data.pose import Pose
-from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import ModelError
 from pgmtrack.tasks.estimates import PointEstimates
 from pgmtrack.tasks.footage import stream
-from pgmtrack.tasks.runner import Inputs, Pins, Stages, Window
-from pgmtrack.tasks.tracking.job import Job, Track
+from pgmtrack.tasks.runner import Stages, Window
+from pgmtrack.tasks.tracking.job import Job, Track, sureness
 
 EARLIER = 8  # poses in `previous.earlier`
 
@@ -26,6 +26,7 @@ SHARPNESS = 1.3  # a track counts by its variance to the power of minus this
 SMALL_MISS = 0.05  # body sizes
 
 _LEAST_VARIANCE = 1e-12
+_NO_POINTS = np.empty((0, 3))
 
 
 def online_length(job: Job) -> int:
@@ -33,24 +34,49 @@ def online_length(job: Job) -> int:
     return job.frames[-1] - min(job.pins) + max(job.pins) - job.frames[0]
 
 
-def track_online(job: Job) -> Stages[Track]:
-    first, last = min(job.pins), max(job.pins)
-    start = _pose(job, job.video[first], job.pins[first])
-    forward = _Pass(job, start, start, range(first + 1, job.frames.stop))
-    yield from forward.windows()
-    backward = _Pass(job, *forward.at_last_label, range(last - 1, job.frames.start - 1, -1))
-    yield from backward.windows()
+def track_online(jobs: Sequence[Job]) -> Stages[list[Track]]:
+    """The tracks of some individuals in one video."""
+    forward = []
+    for job in jobs:
+        first = min(job.pins)
+        start = _pose(job, job.video[first], job.pins[first])
+        forward.append(_Pass(job, start, start, range(first + 1, job.frames.stop)))
+    yield from _in_step(forward)
+    backward = [
+        _Pass(own.job, *own.at_last_label, range(max(own.job.pins) - 1, own.job.frames.start - 1, -1), own)
+        for own in forward
+    ]
+    yield from _in_step(backward)
+    return list(map(_blended, forward, backward))
+
+
+def _in_step(passes: Sequence["_Pass"]) -> Stages[None]:
+    """Run passes of one direction over the same decoded frames, each knowing where the others were last put."""
+    job, direction = passes[0].job, passes[0].frames.step
+
+    def step(frame: Frame, upcoming: tuple[Frame, ...]) -> Stages[None]:
+        points = [own.points(frame.index - direction) for own in passes]
+        for at, own in enumerate(passes):
+            if frame.index in own.frames:
+                yield from own.step(frame, upcoming, np.concatenate([_NO_POINTS, *points[:at], *points[at + 1 :]]))
+                points[at] = own.points(frame.index)  # or two on one body would both leave it at once
+
+    if ends := [index for own in passes for index in (*own.frames[:1], *own.frames[-1:])]:
+        yield from job.runner.online(stream(job.video, range(min(ends), max(ends) + 1)[::direction]), step)
+
+
+def _blended(forward: "_Pass", backward: "_Pass") -> Track:
     share = forward.weight / (forward.weight + backward.weight)
     xy = backward.xy + share[..., None] * (forward.xy - backward.xy)
     presence = backward.presence + share * (forward.presence - backward.presence)
-    return Track(job.joints, xy, 1 / (1 / forward.variance + 1 / backward.variance), presence)
+    return Track(forward.job.joints, xy, 1 / (1 / forward.variance + 1 / backward.variance), presence)
 
 
 class _Pass:
     """One direction, from a pose in a labelled frame through `frames`. Its arrays have a row for each of the job's."""
 
-    def __init__(self, job: Job, labels: Pose, previous: Pose, frames: range) -> None:
-        self.job, self.frames = job, frames
+    def __init__(self, job: Job, labels: Pose, previous: Pose, frames: range, before: "_Pass | None" = None) -> None:
+        self.job, self.frames, self.before = job, frames, before
         self.labels = labels  # the last pose that was labelled in full, or in which a joint was first labelled
         self.previous, self.earlier = previous, tuple[Pose, ...]()
         self.at_last_label = labels, previous
@@ -66,18 +92,27 @@ class _Pass:
         """What each point counts for, against the other direction's."""
         return self.variance**-SHARPNESS / (SMALL_MISS + self.misses)
 
-    def windows(self) -> Iterator[Window]:
-        for window in self.job.runner.online(stream(self.job.video, self.frames), self._supply):
-            yield window
-            self._accept(window.inputs["video"][0], window.estimate(self.job.mean))
+    def points(self, index: int) -> np.ndarray:
+        """(points, 3): x, y and sureness in a frame that this pass, or else the one before it, has reached."""
+        if index not in self.job.frames:
+            return _NO_POINTS
+        row = index - self.job.frames.start
+        if not (known := np.isfinite(self.variance[row])).any() and self.before:
+            return self.before.points(index)
+        return np.column_stack([self.xy[row], sureness(self.variance[row])])[known]
 
-    def _supply(self, frame: Frame, upcoming: tuple[Frame, ...]) -> tuple[AnyModel, Inputs, Pins]:
-        """A joint joins the model in the frame after its first label."""
+    def step(self, frame: Frame, upcoming: tuple[Frame, ...], others: np.ndarray) -> Stages[None]:
+        """Solve the next frame. A joint joins the model in the frame after its first label."""
         job, joints = self.job, self.previous.joints
-        inputs = {"labels": self.labels, "previous": replace(self.previous, earlier=self.earlier, upcoming=upcoming)}
+        previous = replace(self.previous, earlier=self.earlier, upcoming=upcoming, others=others)
+        inputs = {"video": [frame], "labels": self.labels, "previous": previous}
         # When every joint is labelled, none has to follow, and the free estimate shows how far off the track was.
-        all_labelled = job.pins.get(frame.index, {}).keys() >= set(joints)
-        return job.declare(job.skeleton(joints)), inputs, {} if all_labelled else job.pins
+        pins = {} if job.pins.get(frame.index, {}).keys() >= set(joints) else job.pins
+        window = Window(
+            job.runner, job.declare(job.skeleton(joints)), range(frame.index, frame.index + 1), inputs, pins
+        )
+        yield window
+        self._accept(frame, window.estimate(job.mean))
 
     def _accept(self, frame: Frame, found: PointEstimates) -> None:
         joints, pins = self.previous.joints, self.job.pins.get(frame.index, {})

@@ -7,6 +7,7 @@ Each individual is a `Job`. What the model reads picks its schedule: `online.py`
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import repeat
 from typing import Any
 from warnings import warn
 
@@ -93,9 +94,9 @@ class Tracker:
 
         runner = Runner(self.weights, self.solver, advance)
         jobs = self._jobs(runner, clip, given, as_skeleton(skeleton), wanted)
-        total, found = sum(map(_length, jobs.values())), {}
-        for name, job in jobs.items():
-            found[name] = (yield from _track(job)).keypoints(job)
+        total = sum(map(_length, jobs.values()))
+        tracks = yield from _track(list(jobs.values()))
+        found = {name: track.keypoints(job) for (name, job), track in zip(jobs.items(), tracks, strict=True)}
         first = next(iter(jobs.values()))
         keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
         return Tracked(keypoints, len(runner.proofs), sum(runner.proofs), find_losses(keypoints, given is not None))
@@ -223,10 +224,13 @@ def _checked(model: AnyModel) -> AnyModel:
     return model
 
 
-def _track(job: Job) -> Stages[Track]:
-    if "previous" in job.model.inputs:
-        return track_online(job)
-    return track_in_windows(job, _first_pass(job) if "labels" in job.model.inputs else None)
+def _track(jobs: Sequence[Job]) -> Stages[list[Track]]:
+    inputs, tracks = jobs[0].model.inputs, []
+    if "previous" in inputs:
+        return (yield from track_online(jobs))
+    for job, first_pass in zip(jobs, _first_passes(jobs) if "labels" in inputs else repeat(None), strict=False):
+        tracks.append((yield from track_in_windows(job, first_pass)))
+    return tracks
 
 
 def _length(job: Job) -> int:
@@ -236,11 +240,11 @@ def _length(job: Job) -> int:
     return len(job.frames) + (online_length(job) if "labels" in job.model.inputs else 0)
 
 
-def _first_pass(job: Job) -> Track:
-    """The default model's track, for a model that starts from labels and has no `previous` to go by."""
+def _first_passes(jobs: Sequence[Job]) -> list[Track]:
+    """The default model's tracks, for a model that starts from labels and has no `previous` to go by."""
     default = _default_tracker()
-    runner = Runner(default.weights, advance=job.runner.advance)
-    return finish(track_online(replace(job, declare=default.model, runner=runner, mean=default.mean)))
+    runner = Runner(default.weights, advance=jobs[0].runner.advance)
+    return finish(track_online([replace(job, declare=default.model, runner=runner, mean=default.mean) for job in jobs]))
 
 
 _default_tracker = cache(load_tracker)

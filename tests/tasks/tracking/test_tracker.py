@@ -104,6 +104,38 @@ def test_each_individual_is_tracked_and_a_joint_without_labels_stays_missing(cli
     assert np.nanmean(np.linalg.norm(found.xy - truth, axis=-1), axis=(0, 2)).max() < 3
 
 
+def meeting(gaps):
+    """A still bar, and its double at so many pixels below it in each frame. Their pictures and first labels."""
+    pictures, ends = np.full((len(gaps), 100, 160, 3), 40, np.uint8), np.array([[40.0, 40], [120, 40]])
+    for gap, picture in zip(gaps, pictures, strict=True):
+        picture[37:44, 37:124] = picture[37 + gap : 44 + gap, 37:124] = 220
+    xy = [[ends, np.add(ends, (0, gaps[0]))]]
+    return pictures, pg.Keypoints(("a", "b"), ("one", "two"), [0], xy, np.ones((1, 2, 2)))
+
+
+def test_two_doubles_that_meet_and_part_keep_a_body_each():
+    scene = meeting([*range(30, 0, -3), 0, 0, 0, *range(3, 33, 3)])
+    aware, blind = (
+        pg.load_tracker(weights=weights)(*scene).keypoints.xy[-1, :, :, 1] for weights in (None, {"taken": 0})
+    )
+    assert np.sort(aware.mean(axis=1)) == pytest.approx([40, 70], abs=2)
+    assert np.ptp(blind) < 3
+
+
+def test_two_that_stay_on_one_body_are_reported_lost():
+    lost = pg.load_tracker()(*meeting([*range(30, 0, -3), *[0] * 10])).lost
+    assert [(loss.frames.start > 4, loss.frames.stop) for loss in lost] == [(True, 20)] * 2
+
+
+def test_a_model_is_told_where_the_others_were_in_both_directions(clip, model_file):
+    xy = np.full((2, 2, 1, 2), np.nan)
+    xy[0, 0], xy[1, 1] = (50, 50), (90, 70)
+    labels = pg.Keypoints(("a",), ("early", "late"), [1, 3], xy, np.ones((2, 2, 1)))
+    windows = pg.load_tracker(model_file(DRIFT)).stages(clip.pictures[:5], labels)
+    told = [(window.frames[0], window.inputs["previous"].others[:, 0].tolist()) for window in windows]
+    assert told == [(2, []), (3, []), (4, [90]), (4, [53]), (2, [52]), (1, [51]), (0, [92]), (0, [51])]
+
+
 def test_a_range_of_frames_keeps_their_numbers_and_may_lie_beyond_the_labels(clip):
     whole, part = (pg.track(clip.pictures[:10], clip.labels, frames=frames) for frames in (None, slice(6, 99)))
     assert part.frames.tolist() == [6, 7, 8, 9]
