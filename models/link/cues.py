@@ -1,164 +1,251 @@
-"""Which tracklets may continue each one, and what speaks for each. No cue depends on scale, or on left and right.
+"""What speaks for and against a link between two tracklets. No cue depends on scale, or on left and right.
 
-Time is the number of pairs within the gap, and memory is linear in tracklets.
+Changes are in widths and heights of the boxes, and squashed, so that small ones are told apart and none is huge.
 """
 
 import numpy as np
 
 from pgmtrack.jit.compiling import jit
-from pgmtrack_models.link.tracklets import Ends, Tracklets
+from pgmtrack_models.link.ends import (
+    BOTTOM,
+    CONFIDENCE,
+    DOUBLED,
+    HIDDEN,
+    JITTER,
+    STEADY_BOTTOM,
+    STEADY_TOP,
+    STEADY_X,
+    TIME,
+    TOP,
+    WIDTH,
+    Ends,
+    X,
+    shared_area,
+)
+from pgmtrack_models.link.tracklets import Tracklets
 
-BOX_CUES, CUES = 30, 40
-OVERLAP = 18  # the place among them of the boxes' intersection over union
-HORIZON = 0.5  # seconds for which a velocity is believed
-RIVALS = 256  # the most tracklets that are looked at as a successor
-
-
-def successors(
-    tracklets: Tracklets, gap: float, most: int, reach: float, shortest: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each tracklet the `most` nearest that start within `gap` frames and `reach` sizes, or -1; and their cues."""
-    stops, starts, fps = tracklets.stops, tracklets.starts, tracklets.instances.fps
-    later, apart = _nearest(stops, starts, tracklets.lengths >= shortest, gap, most, reach, HORIZON * fps)
-    a, rank = np.nonzero(later >= 0)
-    b, distance = later[a, rank], apart[a, rank]
-    frames, motion = tracklets.scene_motion
-    shift = motion[np.searchsorted(frames, starts.frames[b])] - motion[np.searchsorted(frames, stops.frames[a])]
-    lengths, points = np.log(np.minimum(tracklets.lengths, 100)), tracklets.instances.points
-    columns = [
-        *(_lead(own, distance, len(tracklets)) for own in (a, b)),
-        *(lengths[own] for own in (a, b)),
-        *(_from_edge(tracklets.instances.boxes, rows) for rows in (stops.rows[a], starts.rows[b])),
-        *_shape_cues(points[stops.rows[a]], points[starts.rows[b]], stops.usual_box[a, 2:].max(axis=1)),
-    ]
-    own = np.column_stack([_box_cues(stops, starts, a, b, shift, fps), *columns])
-    cues = np.zeros((*later.shape, CUES), np.float32)
-    cues[a, rank] = own
-    return later, cues
+END_CUES, MOTION_CUES, PATH_CUES, POSE_CUES = 13, 46, 3, 5
+CUES = 2 * END_CUES + MOTION_CUES + PATH_CUES + POSE_CUES + 1
+STOPS = 3  # places on the way across a gap at which other boxes are looked for
 
 
-def worth_cues(tracklets: Tracklets) -> np.ndarray:
-    """What says whether each tracklet follows anybody."""
-    numbers, lengths, confidence = tracklets.numbers, tracklets.lengths, tracklets.instances.confidence
-    span = tracklets.stops.frames - tracklets.starts.frames + 1
-    means = [np.bincount(numbers, own) / lengths for own in (confidence, confidence > 0.8)]
-    return np.column_stack([*means, lengths / span, np.log(np.minimum(lengths, 100))])
-
-
-def _from_edge(boxes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """How far some boxes are from the sides of all that is ever seen, where individuals come and go."""
-    left, right = boxes[rows, 0], boxes[rows, 2]
-    return np.tanh(np.minimum(left - boxes[:, 0].min(), boxes[:, 2].max() - right) / (right - left) / 2)
-
-
-def _lead(owners: np.ndarray, distance: np.ndarray, count: int) -> np.ndarray:
-    """How much nearer each pair is than the nearest other pair of the same owner."""
-    best, second = np.full((2, count), np.inf)
-    np.minimum.at(best, owners, distance)
-    is_best = distance == best[owners]
-    np.minimum.at(second, owners[~is_best], distance[~is_best])
-    return np.tanh(3 * (np.where(is_best, second[owners], best[owners]) - distance))
-
-
-def _shape_cues(a: np.ndarray, b: np.ndarray, size: np.ndarray) -> list[np.ndarray]:
-    """Whether the poses share joints; how far those moved, alone and about their centre; how their spread changed."""
-    shared = ~np.isnan(a[..., :1] + b[..., :1])
-    count = np.maximum(shared.sum(axis=1, keepdims=True), 1)
-    a, b = np.where(shared, a, 0), np.where(shared, b, 0)
-    own_a, own_b = ((own - own.sum(axis=1, keepdims=True) / count) * shared for own in (a, b))
-    spread_a, spread_b = (np.linalg.norm(own, axis=-1, keepdims=True) for own in (own_a, own_b))
-    changes = [np.linalg.norm(own, axis=-1).sum(axis=1) for own in (a - b, own_a - own_b, spread_a - spread_b)]
-    return [shared.any(axis=(1, 2)), *(np.log1p(10 * own / count[:, 0, 0] / size) for own in changes)]
-
-
-@jit
-def _nearest(
-    stops: Ends, starts: Ends, taking_part: np.ndarray, gap: float, most: int, reach: float, horizon: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """A pair is as far apart as its nearer guess, still or moving, plus its change of height and its wait."""
-    later, apart = np.full((len(stops.rows), most), -1), np.full((len(stops.rows), most), reach)
-    firsts = np.searchsorted(starts.frames, stops.frames + 1)
-    for a in np.flatnonzero(taking_part):
-        x, y, width, height = stops.box[a, 0], stops.box[a, 1], stops.box[a, 2], stops.box[a, 3]
-        for b in range(firsts[a], len(later)):
-            frames = starts.frames[b] - stops.frames[a]
-            if frames > gap or (b >= firsts[a] + RIVALS and starts.frames[b] > starts.frames[b - 1] and gap > 1e9):
-                break
-            if not taking_part[b]:
-                continue
-            dx, dy, time = starts.box[b, 0] - x, starts.box[b, 1] - y, min(frames, horizon) / 2
-            ahead_x, ahead_y = (stops.lasting[a, 0] + starts.lasting[b, 0]), stops.lasting[a, 1] + starts.lasting[b, 1]
-            square = min(dx**2 + dy**2, (dx - time * ahead_x) ** 2 + (dy - time * ahead_y) ** 2)
-            heights = height + starts.box[b, 3]
-            distance = np.sqrt(4 * square / (heights * (width + starts.box[b, 2])))
-            distance += 2 * abs(height - starts.box[b, 3]) / heights + 0.1 * (frames - 1) / horizon
-            rank = most
-            while rank and distance < apart[a, rank - 1]:
-                rank -= 1
-                if rank + 1 < most:
-                    later[a, rank + 1], apart[a, rank + 1] = later[a, rank], apart[a, rank]
-                later[a, rank], apart[a, rank] = b, distance
-    return later, apart
-
-
-@jit
-def _overlap(dx: float, dy: float, a: np.ndarray, b: np.ndarray) -> float:
-    """The intersection over union of two boxes whose centres are so far apart."""
-    width = max(min((a[2] + b[2]) / 2 - abs(dx), a[2], b[2]), 0)
-    height = max(min((a[3] + b[3]) / 2 - abs(dy), a[3], b[3]), 0)
-    return width * height / (a[2] * a[3] + b[2] * b[3] - width * height)
-
-
-@jit
-def _box_cues(
-    stops: Ends, starts: Ends, earlier: np.ndarray, later: np.ndarray, shift: np.ndarray, fps: float
+def link_cues(
+    tracklets: Tracklets, last: Ends, first: Ends, neighbours: np.ndarray, a: np.ndarray, b: np.ndarray
 ) -> np.ndarray:
-    cues = np.empty((len(earlier), BOX_CUES), np.float32)
+    """(pairs, CUES), for the links from `last[a]` to `first[b]`."""
+    instances, cues = tracklets.instances, np.zeros((len(a), CUES), np.float32)
+    earlier, later, motion, path, pose, rest = np.split(
+        cues, np.cumsum([END_CUES, END_CUES, MOTION_CUES, PATH_CUES, POSE_CUES]), axis=1
+    )
+    sides = instances.boxes[:, 0].min(), instances.boxes[:, 2].max()
+    for own, end, which in ((earlier, last, a), (later, first, b)):
+        _end_cues(own, end.means, tracklets.lengths[tracklets.numbers[end.rows]], which, *sides)
+    _motion_cues(motion, last.means, first.means, a, b, float(instances.fps))
+    rows = last.rows[a], first.rows[b]
+    _path_cues(path, instances.frames, instances.boxes, *rows)
+    if instances.points.shape[1]:
+        _pose_cues(pose, instances.points, instances.boxes, *rows)
+    beside = neighbours[rows[0]], neighbours[rows[1]]  # it may come out from behind the one that hid it
+    rest[:, 0] = (np.minimum(*beside) >= 0) & (tracklets.numbers[beside[0]] == tracklets.numbers[beside[1]])
+    return cues
+
+
+def worth_cues(tracklets: Tracklets, values: np.ndarray) -> np.ndarray:
+    """What says whether each tracklet follows anybody."""
+    frames, lengths = tracklets.instances.frames, tracklets.lengths
+    columns = *values[:, [CONFIDENCE, HIDDEN, DOUBLED, JITTER]].T, values[:, CONFIDENCE] > 0.8
+    span = frames[tracklets.lasts] - frames[tracklets.firsts] + 1
+    means = (tracklets.totals(own) / lengths for own in columns)
+    return np.column_stack([*means, lengths / span, np.log(np.minimum(lengths, 100))]).astype(np.float32)
+
+
+@jit
+def _squashed(change: float) -> float:
+    return change / (abs(change) + 0.25)
+
+
+@jit
+def _speed(means: np.ndarray, end: int, span: int, column: int) -> float:
+    """Pixels a frame, between the means over a span and over the next. A short tracklet's is drawn toward 0."""
+    frames = means[end, span, TIME] - means[end, span + 1, TIME]
+    return (means[end, span, column] - means[end, span + 1, column]) * frames / (frames**2 + 0.25)
+
+
+@jit
+def _pace(means: np.ndarray, end: int) -> float:
+    """The pixels a frame that it has lately covered, in any direction."""
+    pace = 0.0
+    for span in range(3):
+        down = (_speed(means, end, span, TOP) + _speed(means, end, span, BOTTOM)) / 2
+        pace += np.sqrt(_speed(means, end, span, X) ** 2 + down**2) / 3
+    return pace
+
+
+@jit
+def _end_cues(
+    cues: np.ndarray, means: np.ndarray, lengths: np.ndarray, which: np.ndarray, left: float, right: float
+) -> None:
+    for pair, end in enumerate(which):
+        x, width, height = means[end, 0, X], means[end, 0, WIDTH], means[end, 0, BOTTOM] - means[end, 0, TOP]
+        outward = 1 if right - x < x - left else -1
+        own = (
+            lengths[end] / (lengths[end] + 3.0),
+            lengths[end] / (lengths[end] + 40.0),
+            1.0 * means[end, 0, CONFIDENCE],
+            1.0 * means[end, 1, CONFIDENCE],
+            1.0 * means[end, 3, CONFIDENCE],
+            1.0 * means[end, 0, HIDDEN],
+            1.0 * means[end, 2, HIDDEN],
+            1.0 * means[end, 1, DOUBLED],
+            1.0 * means[end, 3, JITTER],
+            _squashed((min(x - left, right - x) / width - 0.5) / 3),
+            _squashed(outward * (x - means[end, 2, X]) / width / 2),
+            _squashed(10 * _pace(means, end) / max(width, height)),
+            _squashed(height / (means[end, 2, BOTTOM] - means[end, 2, TOP]) - 1.0),
+        )
+        for index, cue in enumerate(own):
+            cues[pair, index] = cue
+
+
+@jit
+def _overlap(dx: float, dy: float, sizes: tuple[float, float, float, float]) -> float:
+    """The intersection over union of two boxes whose centres are so far apart."""
+    width_a, height_a, width_b, height_b = sizes
+    width = max(min((width_a + width_b) / 2 - abs(dx), width_a, width_b), 0)
+    height = max(min((height_a + height_b) / 2 - abs(dy), height_a, height_b), 0)
+    return width * height / max(width_a * height_a + width_b * height_b - width * height, 1e-12)
+
+
+@jit
+def _motion_cues(
+    cues: np.ndarray, last: np.ndarray, first: np.ndarray, earlier: np.ndarray, later: np.ndarray, fps: float
+) -> None:
+    change = np.empty(last.shape[1:])
     for pair in range(len(cues)):
         a, b = earlier[pair], later[pair]
-        one, two, usual_one, usual_two = stops.box[a], starts.box[b], stops.usual_box[a], starts.usual_box[b]
-        frames, dx, dy = starts.frames[b] - stops.frames[a], two[0] - one[0], two[1] - one[1]
-        width, height = (usual_one[2] + usual_two[2]) / 2, (usual_one[3] + usual_two[3]) / 2
-        short, long = min(frames, HORIZON * fps / 2), min(frames, 3 * HORIZON * fps) / 2
-        left_x = dx - long * (stops.lasting[a, 0] + starts.lasting[b, 0])
-        left_y = dy - long * (stops.lasting[a, 1] + starts.lasting[b, 1])
-        usual_dy, usual_dh = usual_two[1] - usual_one[1], usual_two[3] - usual_one[3]
-        changes = (  # in widths and heights
-            dx / width,
-            left_x / width,
-            left_y / height,
-            (dx - shift[pair, 0]) / width,
-            (dy - shift[pair, 1]) / height,
-            (usual_two[0] - usual_one[0]) / width,
-            (dy - (two[3] - one[3]) / 2) / height,
-            (dy + (two[3] - one[3]) / 2) / height,
-            (abs(dx) - abs(two[2] - one[2]) / 2) / width,
-            (two[2] - one[2]) / width,
-            (two[3] - one[3]) / height,
-            (usual_dy - usual_dh / 2) / height,
-            (usual_dy + usual_dh / 2) / height,
-            (usual_two[2] - usual_one[2]) / width,
-            usual_dh / height,
-            (starts.recent[b, 0] - stops.recent[a, 0]) * fps / width / 10,
-            (starts.lasting[b, 0] - stops.lasting[a, 0]) * fps / width / 10,
-            (starts.lasting[b, 0] + stops.lasting[a, 0]) * fps / width / 10,
+        for span in range(len(change)):
+            for column in range(TIME + 1):
+                change[span, column] = first[b, span, column] - last[a, span, column]
+        heights = 1.0 * (last[a, 0, BOTTOM] - last[a, 0, TOP]), 1.0 * (first[b, 0, BOTTOM] - first[b, 0, TOP])
+        sizes = 1.0 * last[a, 0, WIDTH], heights[0], 1.0 * first[b, 0, WIDTH], heights[1]
+        width = (last[a, 2, WIDTH] + first[b, 2, WIDTH]) / 2
+        height = (last[a, 2, BOTTOM] - last[a, 2, TOP] + first[b, 2, BOTTOM] - first[b, 2, TOP]) / 2
+        frames, dx, dy = change[0, TIME], change[0, X], (change[0, TOP] + change[0, BOTTOM]) / 2
+        across, down = (1 if dx >= 0 else -1) / width, 3 / height
+        short, long = min(frames, fps / 4), min(change[1, TIME], 2 * fps)
+        quick, slow = (_speed(last, a, 0, X), _speed(first, b, 0, X)), (_speed(last, a, 1, X), _speed(first, b, 1, X))
+        steady = _speed(last, a, 2, STEADY_X) + _speed(first, b, 2, STEADY_X)
+        sinking = _speed(last, a, 1, BOTTOM) + _speed(first, b, 1, BOTTOM)
+        rising = _speed(last, a, 1, TOP) + _speed(first, b, 1, TOP)
+        size, apart = max(width, height), np.sqrt(dx**2 + dy**2)
+        ahead = dx - long * (slow[0] + slow[1]) / 2, dy - long * (sinking + rising) / 4
+        changes = (
+            apart / size / 3,
+            np.sqrt(ahead[0] ** 2 + ahead[1] ** 2) / size / 3,
+            apart / (size / 10 + max(frames, 1) * (_pace(last, a) + _pace(first, b))) / 4,
+            dx * across,
+            dx * across / max(frames, 1) * 3,
+            abs(dx * across) - abs(change[0, WIDTH]) / width / 2,
+            change[0, STEADY_X] * across,
+            change[2, STEADY_X] * across / 3,
+            abs(dx - short * quick[0]) / width,
+            abs(dx - short * quick[1]) / width,
+            (change[1, X] - long * slow[0]) * across / 2,
+            (change[1, X] - long * slow[1]) * across / 2,
+            abs(change[1, X] - long * (slow[0] + slow[1]) / 2) / width,
+            abs(change[2, STEADY_X] - min(change[2, TIME], 4 * fps) * steady / 2) / width / 2,
+            quick[0] * across * 5,
+            quick[1] * across * 5,
+            slow[0] * across * 5,
+            slow[1] * across * 5,
+            abs(quick[0] - quick[1]) / width * 5,
+            abs(slow[0] - slow[1]) / width * 5,
+            abs(change[1, BOTTOM] - long * sinking / 2) * down,
+            abs(change[1, TOP] - long * rising / 2) * down,
+            abs(change[0, TOP]) * down,
+            abs(change[0, BOTTOM]) * down,
+            abs(change[0, BOTTOM] - change[0, TOP]) * down,
+            abs(change[0, WIDTH]) / width,
+            abs(change[1, WIDTH]) / width,
+            abs(change[3, WIDTH]) / width,
+            (change[1, BOTTOM] - change[1, TOP]) * down,
+            change[1, STEADY_BOTTOM] * down,
         )
+        at = 0
+        for value in changes:
+            cues[pair, at], at = _squashed(value), at + 1
+        for span in range(1, 4):
+            top, bottom = change[span, STEADY_TOP], change[span, STEADY_BOTTOM]
+            for value in (top, bottom, bottom - top):
+                cues[pair, at], at = _squashed(abs(value) * down), at + 1
         others = (
-            _overlap(dx, dy, one, two),
-            _overlap(dx - short * stops.recent[a, 0], dy - short * stops.recent[a, 1], one, two),
-            _overlap(dx - short * starts.recent[b, 0], dy - short * starts.recent[b, 1], one, two),
-            _overlap(left_x, left_y, usual_one, usual_two),
-            _overlap(dx - shift[pair, 0], dy - shift[pair, 1], one, two),
-            stops.confidence[a],
-            starts.confidence[b],
-            stops.usual_confidence[a],
-            starts.usual_confidence[b],
-            np.log(min(frames, 150.0)),
-            np.log(min(max(frames / fps, 0.02), 5.0)),
+            _overlap(dx, dy, sizes),
+            _overlap(dx - short * (quick[0] + quick[1]) / 2, dy, sizes),
+            abs(change[0, CONFIDENCE]),
+            _squashed(max(frames - 1, 0) / 16),
+            _squashed(max(frames, 0) / fps / 8),
+            _squashed(max(1 - frames, 0) / 16),
             min(width / height, 1.0),
         )
-        for index, change in enumerate(changes):
-            cues[pair, index] = np.log(1 + 20 * min(abs(change), 10.0))
-        for index, other in enumerate(others):
-            cues[pair, len(changes) + index] = other
-    return cues
+        for value in others:
+            cues[pair, at], at = value, at + 1
+
+
+@jit
+def _path_cues(cues: np.ndarray, frames: np.ndarray, boxes: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> None:
+    """Whether other boxes hide the straight way across the gap, on average and at least, and whether one lies on it."""
+    for pair in range(len(cues)):
+        a, b = earlier[pair], later[pair]
+        gap = frames[b] - frames[a]
+        if gap > 1:
+            cues[pair, 1] = 1
+            for stop in range(1, STOPS + 1):
+                frame = frames[a] + min(max(round(gap * stop / (STOPS + 1)), 1), gap - 1)
+                share, hidden, same = (frame - frames[a]) / gap, 0.0, 0.0
+                left, top = (
+                    boxes[a, 0] + share * (boxes[b, 0] - boxes[a, 0]),
+                    boxes[a, 1] + share * (boxes[b, 1] - boxes[a, 1]),
+                )
+                right, bottom = (
+                    boxes[a, 2] + share * (boxes[b, 2] - boxes[a, 2]),
+                    boxes[a, 3] + share * (boxes[b, 3] - boxes[a, 3]),
+                )
+                row, area = a + np.searchsorted(frames[a:b], frame), (right - left) * (bottom - top)
+                while frames[row] == frame:
+                    shared, theirs = shared_area(left, top, right, bottom, boxes, row)
+                    hidden, same, row = (
+                        max(hidden, shared / area),
+                        max(same, shared / (area + theirs - shared)),
+                        row + 1,
+                    )
+                cues[pair, 0] += hidden / STOPS
+                cues[pair, 1] = min(cues[pair, 1], hidden)
+                cues[pair, 2] += same / STOPS
+
+
+@jit
+def _pose_cues(cues: np.ndarray, points: np.ndarray, boxes: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> None:
+    """That these are poses; the share of joints in both; how far those moved, the least, and about their centre."""
+    joints, axes = points.shape[1:]
+    shift = np.empty(axes)
+    for pair in range(len(cues)):
+        a, b, count, shift[:] = earlier[pair], later[pair], 0, 0
+        for joint in range(joints):
+            if not np.isnan(points[a, joint, 0] + points[b, joint, 0]):
+                count += 1
+                for axis in range(axes):
+                    shift[axis] += points[b, joint, axis] - points[a, joint, axis]
+        size = max(
+            max(boxes[a, 2] - boxes[a, 0], boxes[a, 3] - boxes[a, 1]),
+            max(boxes[b, 2] - boxes[b, 0], boxes[b, 3] - boxes[b, 1]),
+        )
+        cues[pair, 0], cues[pair, 1], cues[pair, 3] = 1, count / (count + 1), 1
+        for joint in range(joints):
+            moved = turned = 0.0
+            for axis in range(axes):
+                step = points[b, joint, axis] - points[a, joint, axis]
+                moved, turned = moved + step**2, turned + (step - shift[axis] / count) ** 2
+            if not np.isnan(moved):
+                cues[pair, 2] += _squashed(np.sqrt(moved) / size) / count
+                cues[pair, 3] = min(cues[pair, 3], _squashed(np.sqrt(moved) / size))
+                cues[pair, 4] += _squashed(2 * np.sqrt(turned) / size) / count

@@ -3,17 +3,34 @@
 import numpy as np
 
 import pgmtrack as pg
+from pgmtrack_models.link.tracklets import Tracklets
 
-FIRST = 4.0  # what a pose counts for under the name with which its track begins
+NAME = 6.0, 1.5  # log-odds for keeping the file's name: from one frame to the next, and over a long gap
+EARLY, FIRST = 100, 4.0  # the poses that vote on a track's name, and what one counts for under the very first name
 SURE = 6.0  # the log-odds of a link past which none is more likely than another to be the wrong one
 
 
+def name_prior(tracklets: Tracklets, chosen: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """What the file's own names add to each link. Trackers go wrong in gaps, so this fades with a gap's length."""
+    names, frames = tracklets.instances.names, tracklets.instances.frames
+    if names[0] < 0:
+        return np.zeros(later.shape)
+    tails, heads = tracklets.lasts[chosen, None], tracklets.firsts[chosen][later]
+    return (names[tails] == names[heads]) * (NAME[1] + (NAME[0] - NAME[1]) / (frames[heads] - frames[tails]).clip(1))
+
+
 def claims(tracks: np.ndarray, names: np.ndarray) -> pg.States:
-    """For each of the tracks 0, 1, ..., each `name` that the file gives some of its poses, and their `share`."""
-    count = names.max() + 1
-    pairs, firsts, shares = np.unique(tracks * count + names, return_index=True, return_counts=True)
+    """For each of the tracks 0, 1, ..., each `name` that the file gives some of its poses, and its `share` of them.
+
+    A tracker's mistakes last, so a track's early poses decide among its names.
+    """
+    order, lengths, count = np.argsort(tracks, kind="stable"), np.bincount(tracks), names.max() + 1
+    tracks, names, firsts = tracks[order], names[order], lengths.cumsum() - lengths
+    votes = np.where(np.arange(len(tracks)) - firsts[tracks] < EARLY, 1, 1 / lengths[tracks])
+    votes *= np.where(names == names[firsts][tracks], FIRST, 1)
+    pairs, places = np.unique(tracks * count + names, return_inverse=True)
+    shares = np.bincount(places, votes * (lengths / np.bincount(tracks, votes))[tracks])
     bounds = np.flatnonzero(np.diff(pairs // count)) + 1
-    shares = shares * np.where(np.isin(firsts, np.unique(tracks, return_index=True)[1]), FIRST, 1.0)
     return pg.States(name=np.split(pairs % count, bounds), share=np.split(shares, bounds))
 
 

@@ -7,54 +7,115 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pgmtrack as pg
-from pgmtrack.tasks.linking.instances import Instances, Links
-from pgmtrack_models.link.classifier import LAYERS, forward
-from pgmtrack_models.link.cues import successors, worth_cues
-from pgmtrack_models.link.names import claims, pinned
+from pgmtrack_models.link.candidates import Candidates, Search, candidates, pairs
+from pgmtrack_models.link.cues import CUES, worth_cues
+from pgmtrack_models.link.ends import surroundings
+from pgmtrack_models.link.names import claims, name_prior, pinned
+from pgmtrack_models.link.network import activations, among_rivals
 from pgmtrack_models.link.tracklets import Tracklets
 
 Weights = Mapping[Any, np.ndarray]
 
 
 class Round(NamedTuple):
-    frames: int  # the longest gap is so many frames or so many seconds, whichever is more
-    seconds: float
-    candidates: int  # for each tracklet
-    reach: float  # in sizes of the box
+    search: Search
+    network: str
     margin: float  # the log-odds that a link must exceed
-    shortest: int = 1  # instances of a tracklet that takes part
 
 
+NETWORKS = {"step": (CUES, 24, 16), "leap": (CUES, 48, 32), "worth": (7, 8, 8)}
+# These were chosen by cross-validation on DanceTrack and MOT17.
 ROUNDS = (
-    Round(1, 0, 2, 1.5, 5),
-    Round(1, 0, 3, 2, 3),
-    Round(2, 0.1, 4, 2, 2),
-    Round(4, 0.2, 4, 3, 1),
-    Round(8, 0.4, 5, 3, 0),
-    Round(16, 1, 6, 4, -1),
-    Round(32, 2.5, 8, 5, -1.5),
-    Round(64, 6, 10, 8, -2),
+    Round(Search(0, 3, 1.5), "step", 2.5),
+    Round(Search(0.1, 3, 2), "leap", 2),
+    Round(Search(0.4, 4, 3), "leap", 1),
+    Round(Search(2, 8, 5, 3, 8), "leap", 1),
+    Round(Search(0.5, 4, 3, 1, 2), "leap", 0),
+    Round(Search(4, 8, 6, 2, 12), "leap", 0),
+    Round(Search(8, 10, 8, 4, 16), "leap", -0.5),
+    Round(Search(15, 10, 10, 6, 20), "leap", -1.5),
 )
-NAME = 6.0, 1.5  # log-odds for keeping the file's name: from one frame to the next, and over a long gap
-FAINT = 0.4  # the confidence under which a box is not considered
-LEAST_ODDS = -6.0  # of any link when the individuals are counted: less is beyond what the classifier has seen
+FAINT = 0.3  # the confidence under which a box is not considered
+LEAST = -6.0  # the score of any link when the individuals are counted: less is beyond what the network has seen
+WINDOW, CONTEXT = 2**15, 20.0  # instances that are decided at once, and seconds on each side that are in view
 
 
-def link_instances(instances: Instances, weights: Weights, individuals: int | None = None) -> Links:
+def link_instances(instances: pg.Instances, weights: Weights, individuals: int | None = None) -> pg.Links:
     """The hook of `link`. Without a number of `individuals`, every pose is kept, since its estimator chose it."""
-    rows = considered(instances)
-    links = Links(np.full(len(instances), -1), np.ones(len(instances)))
-    if len(rows):
-        tracklets = Tracklets.single(instances[rows])
-        for stage in range(len(ROUNDS)):
-            tracklets = joined(tracklets, stage, *candidates(tracklets, stage), weights)
-        kept = np.ones(len(rows), bool)
-        if individuals is not None or not instances.points.shape[1]:
+    tracks, probability = np.full(len(instances), -1), np.ones(len(instances))
+    if len(rows := considered(instances)):
+        tracklets, real = _in_windows(instances if len(rows) == len(instances) else instances[rows], weights)
+        kept = (tracklets.totals(real - 0.5) > 0) | (tracklets.totals(instances.certain[rows]) > 0)
+        if individuals is not None:
             tracklets, kept = _selected(tracklets, weights, individuals)
-        numbers = np.unique(tracklets.numbers[kept], return_inverse=True)[1]
-        links.tracks[rows[kept]] = _named(numbers, instances.names[rows[kept]], individuals)
-        links.probability[rows] = tracklets.probability
-    return pinned(instances, links)
+        probability[rows], held = tracklets.probability, kept[tracklets.numbers]
+        numbers = (kept.cumsum() - 1)[tracklets.numbers[held]]
+        tracks[rows[held]] = _named(numbers, tracklets.instances.names[held], individuals)
+    return pinned(instances, pg.Links(tracks, probability))
+
+
+def considered(instances: pg.Instances) -> np.ndarray:
+    return np.flatnonzero(instances.certain | (instances.confidence >= (0 if instances.points.shape[1] else FAINT)))
+
+
+def joined(tracklets: Tracklets, stage: int, found: Candidates, weights: Weights) -> Tracklets:
+    if not len(found.cues):
+        return tracklets
+    prior = name_prior(tracklets, found.tracklets, found.later)
+    chosen = pg.solve(pg.bind(_declared("model", None, stage), weights, candidates=found, prior=prior))["successor"]
+    linked = chosen.tracklet >= 0
+    return tracklets.joined(found.tracklets[linked], found.tracklets[chosen.tracklet[linked]], chosen.odds[linked])
+
+
+def _in_windows(instances: pg.Instances, weights: Weights) -> tuple[Tracklets, np.ndarray]:
+    """All the rounds, and the probability that each instance is of somebody. A window inherits the links before it."""
+    whole, real, frames = Tracklets.single(instances), np.ones(len(instances)), instances.frames
+    context, start = CONTEXT * instances.fps, 0
+    while start < len(instances):
+        stop = min(start + WINDOW, len(instances))
+        low, high = np.searchsorted(
+            frames, np.ceil([frames[start] - context, frames[stop - 1] + context + 1]).astype(int)
+        )
+        own = Tracklets(instances[low:high], np.maximum(whole.before[low:high] - low, -1), whole.probability[low:high])
+        for stage, each in enumerate(ROUNDS):
+            own = joined(own, stage, candidates(own, each.search), weights)
+        start = stop = high if high == len(instances) else stop
+        rows = np.flatnonzero(own.before[: stop - low] >= 0)
+        whole.before[low + rows], whole.probability[low + rows] = low + own.before[rows], own.probability[rows]
+        if not instances.points.shape[1]:
+            odds = _scores(worth_cues(own, surroundings(own)[0]), "worth", weights)
+            real[low:high] = ((1 + np.tanh(odds / 2)) / 2)[own.numbers]
+    return whole, real
+
+
+def _selected(tracklets: Tracklets, weights: Weights, individuals: int) -> tuple[Tracklets, np.ndarray]:
+    """The tracks, and a mask of those that are kept."""
+    tracklets, instances = _cut_where_crowded(tracklets, individuals), tracklets.instances
+    found = candidates(tracklets, Search(np.inf, 8 + 2 * min(individuals, 32), np.inf))
+    scores = _scores(found.cues, "leap", weights) + weights["leap", "likeness"] * found.likeness
+    scores, (a, b) = np.maximum(scores, LEAST + scores / 100).astype(float), pairs(found.later)
+    later = np.column_stack([found.tracklets, found.later])  # the first state of each tracklet is itself
+    score, worth = np.where(later < 0, -np.inf, 0), np.zeros(later.shape)
+    score[:, 1:][found.later >= 0] = scores
+    worth[:, 0] = tracklets.totals(-LEAST * instances.confidence**2 + 1e4 * instances.certain)
+    prior = np.pad(name_prior(tracklets, found.tracklets, found.later), ((0, 0), (1, 0)))
+    states = pg.States(tracklet=later, score=score, prior=prior, worth=worth)
+    chosen = pg.solve(pg.bind(_declared("selection", individuals), candidates=states))["successor"].tracklet
+    kept = chosen != found.tracklets
+    a, b, scores = (own[kept[a] & kept[b]] for own in (a, b, scores))
+    odds, taken = among_rivals(scores - LEAST, a, b), chosen[a] == b  # to end a track is now the least likely thing
+    tracks = tracklets.joined(a[taken], b[taken], odds[taken])
+    return tracks, kept[tracklets.numbers[tracks.firsts]]
+
+
+def _cut_where_crowded(tracklets: Tracklets, individuals: int) -> Tracklets:
+    """Where there are too many at once, cut them all whenever one begins or ends, so that any part can be dropped."""
+    frames = tracklets.instances.frames
+    starts, stops = frames[tracklets.firsts], np.sort(frames[tracklets.lasts])
+    changes = np.union1d(starts, stops + 1)
+    crowded = np.searchsorted(starts, changes, "right") - np.searchsorted(stops, changes) > individuals
+    pieces = np.searchsorted(changes[crowded | np.r_[False, crowded[:-1]]], frames, "right")
+    return tracklets.cut(pieces != pieces[tracklets.before])
 
 
 def _named(tracks: np.ndarray, names: np.ndarray, individuals: int | None) -> np.ndarray:
@@ -67,66 +128,8 @@ def _named(tracks: np.ndarray, names: np.ndarray, individuals: int | None) -> np
     return called[tracks]
 
 
-def _prior(tracklets: Tracklets, later: np.ndarray) -> np.ndarray:
-    """The log-odds that the file's own names add to a link. Trackers go wrong in gaps, so they fade with its length."""
-    names, stops, starts = tracklets.instances.names, tracklets.stops, tracklets.starts
-    same = (names[stops.rows, None] == names[starts.rows][later]) & (names[stops.rows, None] >= 0)
-    hidden = (starts.frames[later] - stops.frames[:, None] - 1).clip(0)
-    return same * (NAME[1] + (NAME[0] - NAME[1]) / (1 + hidden))
-
-
-def considered(instances: Instances) -> np.ndarray:
-    return np.flatnonzero(instances.certain | (instances.confidence >= (0 if instances.points.shape[1] else FAINT)))
-
-
-def candidates(tracklets: Tracklets, stage: int) -> tuple[np.ndarray, np.ndarray]:
-    frames, seconds, most, reach, _, shortest = ROUNDS[stage]
-    return successors(tracklets, float(max(frames, seconds * tracklets.instances.fps)), most, float(reach), shortest)
-
-
-def joined(tracklets: Tracklets, stage: int, later: np.ndarray, cues: np.ndarray, weights: Weights) -> Tracklets:
-    chosen = pg.solve(
-        pg.bind(_declared("model", None, stage), weights, candidates=later, cues=cues, prior=_prior(tracklets, later))
-    )["successor"]
-    earlier = np.flatnonzero(chosen.tracklet >= 0)
-    return tracklets.joined(earlier, chosen.tracklet[earlier], chosen.odds[earlier])
-
-
-def _selected(tracklets: Tracklets, weights: Weights, individuals: int | None) -> tuple[Tracklets, np.ndarray]:
-    """The tracks, and a mask of the instances in them."""
-    stage = len(ROUNDS) - 1
-    if individuals is None:
-        later, cues = candidates(tracklets, stage)
-        worth = tracklets.lengths * np.tanh(_odds(worth_cues(tracklets), "worth", weights) / 2)
-    else:
-        tracklets = _cut_where_crowded(tracklets, individuals)
-        later, cues = successors(tracklets, np.inf, ROUNDS[stage].candidates + 2 * individuals, np.inf)
-        worth = -LEAST_ODDS * np.bincount(tracklets.numbers, tracklets.instances.confidence**2)
-    worth = worth + 1e6 * np.bincount(tracklets.numbers, tracklets.instances.certain)
-    odds, prior = _odds(cues, f"round {stage}", weights), np.pad(_prior(tracklets, later), ((0, 0), (1, 0)))
-    # The first state of each tracklet is itself.
-    later, odds = np.column_stack([np.arange(len(later)), later]), np.column_stack([np.zeros(len(later)), odds])
-    costs = worth[:, None] * (np.arange(later.shape[1]) == 0)
-    floored = np.where(later < 0, -np.inf, np.maximum(odds, LEAST_ODDS + odds / 100))
-    states = pg.States(tracklet=later, odds=floored, prior=prior, worth=costs)
-    chosen = pg.solve(pg.bind(_declared("selection", individuals), candidates=states))["successor"]
-    dropped = chosen.tracklet == np.arange(len(later))
-    earlier = np.flatnonzero((chosen.tracklet >= 0) & ~dropped)
-    return tracklets.joined(earlier, chosen.tracklet[earlier], chosen.odds[earlier]), ~dropped[tracklets.numbers]
-
-
-def _cut_where_crowded(tracklets: Tracklets, individuals: int) -> Tracklets:
-    """Where there are too many at once, cut them all whenever one begins or ends, so that any part can be dropped."""
-    starts, stops = tracklets.starts.frames, np.sort(tracklets.stops.frames)
-    changes = np.union1d(starts, stops + 1)
-    crowded = np.searchsorted(starts, changes, "right") - np.searchsorted(stops, changes) > individuals
-    cuts = changes[crowded | np.r_[False, crowded[:-1]]]
-    pieces = np.searchsorted(cuts, tracklets.instances.frames, "right")
-    return tracklets.cut(pieces != pieces[tracklets.successors])
-
-
-def _odds(cues: np.ndarray, name: str, weights: Weights) -> np.ndarray:
-    return forward(cues, *(weights[name, layer] for layer in LAYERS))
+def _scores(cues: np.ndarray, network: str, weights: Weights) -> np.ndarray:
+    return activations(cues, [weights[network, str(layer)] for layer in range(len(NETWORKS[network]))])[-1]
 
 
 @cache

@@ -63,19 +63,23 @@ class Instances:
         return cls.of(fps, boxes.frames, boxes.boxes, scores)
 
     @classmethod
-    def of_poses(cls, keypoints: Keypoints, fps: float) -> "Instances":
-        """In the order of `keypoints.seen.any(axis=-1)`. Estimators' scores differ, so the joints found count."""
-        found = keypoints.seen.sum(axis=-1)
-        rows, columns = np.nonzero(found)
-        frames, points, counts = keypoints.frames[rows], keypoints.points[rows, columns], found[rows, columns]
+    def of_points(cls, fps: float, frames: np.ndarray, points: np.ndarray) -> "Instances":
+        """Poses, each with a joint or more. Estimators' scores differ, so the number of joints counts instead."""
         if not len(points):
             return cls.of(fps, frames, np.empty((0, 4)), np.empty(0))
         low, high = np.fmin.reduce(points[..., :2], axis=1), np.fmax.reduce(points[..., :2], axis=1)
         margin = MARGIN * np.median((high - low).max(axis=1)) or _spacing(frames, low) / 2
+        counts = np.count_nonzero(~np.isnan(points[..., 0]), axis=1)
         confidence = 0.9 * np.minimum(counts / np.median(counts), 1)
-        plain = cls.of(fps, frames, np.hstack([low - margin, high + margin]), confidence)
+        return replace(cls.of(fps, frames, np.hstack([low - margin, high + margin]), confidence), points=points)
+
+    @classmethod
+    def of_poses(cls, keypoints: Keypoints, fps: float) -> "Instances":
+        """In the order of `keypoints.seen.any(axis=-1)`."""
+        rows, columns = np.nonzero(keypoints.seen.any(axis=-1))
+        plain = cls.of_points(fps, keypoints.frames[rows], keypoints.points[rows, columns])
         certain = plain.certain if keypoints.corrected is None else keypoints.corrected[rows, columns]
-        return replace(plain, points=points, names=columns if keypoints.tracks else plain.names, certain=certain)
+        return replace(plain, names=columns if keypoints.tracks else plain.names, certain=certain)
 
     def __len__(self) -> int:
         return len(self.frames)
