@@ -20,7 +20,7 @@ import pgmtrack.features as ft
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.detection.detector import GROUND_FRAMES
 from pgmtrack.tasks.training.datasets import Street, streets
-from pgmtrack_models.pedestrian.linking import FAINT, linked
+from pgmtrack_models.pedestrian.judging import FAINT, linked
 
 MODELS = ("pedestrian", "boosted", "rigid", "multiresolution", "star")
 WARM, TIMED, TIMED_BY_OPENCV = 10, 25, 7  # frames

@@ -1,6 +1,6 @@
 """People in street scenes: boosted channels and motion (Park 2014, chapter 3), on the camera's ground plane (2.4).
 
-In a video, each box is then judged by its track, in `linking.py`.
+In a video, each box is then judged by its track, in `judging.py`.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import pgmtrack as pg
 import pgmtrack.features as ft
-from pgmtrack_models.pedestrian.linking import link_boxes as link_boxes
+from pgmtrack_models.pedestrian.judging import link_boxes as link_boxes
 
 boosted = pg.load_model("boosted").module
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack_models.pedestrian.linking import LONGEST_GAP, linked
+from pgmtrack_models.pedestrian.judging import WINDOW, linked
 
 FPS = 10
 
@@ -21,7 +21,7 @@ def walker(count, missing=(), others=()):
     return [frame(*others, *([] if t in missing else [(1, box(100 + 7 * t))])) for t in range(count)]
 
 
-@pytest.mark.parametrize("count", [0, 1, 5, 60])
+@pytest.mark.parametrize("count", [0, 1, 5, 80, 95, 250])
 def test_a_steady_walker_keeps_every_box_and_score(count):
     found = list(linked(walker(count), FPS))
     assert len(found) == count
@@ -54,4 +54,4 @@ def test_jitter_is_steadied():
 def test_results_come_while_the_video_is_still_being_read():
     frames = iter(walker(1000))
     next(linked(frames, FPS))
-    assert len(list(frames)) == 1000 - LONGEST_GAP * FPS - 1
+    assert len(list(frames)) == 1000 - 2 * WINDOW * FPS
