@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,8 +16,9 @@ from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import InfeasibleError, InputError, ModelError
 from pgmtrack.jit.threads import CELLS_PER_THREAD, in_chunks, thread_count
 from pgmtrack.solvers.elimination.forest import span
+from pgmtrack.torch.heat_maps import HeatTrees
 from pgmtrack.torch.inputs import Batched, as_numbers, mapped, picked, tensors
-from pgmtrack.torch.objectives import Result
+from pgmtrack.torch.objectives import Result, log_z
 from pgmtrack.torch.pieces import Piece, Stack, Totals
 from pgmtrack.torch.stacking import Stacking
 
@@ -42,18 +43,26 @@ class Batch:
         self._values = {key: as_numbers(own).copy() for key, own in weights.items()}
         self._arrays = mapped(tree, lambda tensor: Batched(as_numbers(tensor)))
         self.first = self._alone(0)  # its errors are in the user's names, and its shape is that of all
-        self._states = size * int(self.first.graph.variables.starts[-1])
-        are_forests = size > 1 and self.first.graph.variables.sizes.all() and not span(self.first.graph).loops
-        stacking = stacked(self._arrays) if stacked and self._states and are_forests else None
+        self._states, self._stacked = size * int(self.first.graph.variables.starts[-1]), stacked
+
+    @cached_property
+    def pieces(self) -> Sequence[Piece]:
+        size, graph = self.size, self.first.graph
+        are_forests = size > 1 and graph.variables.sizes.all() and not span(graph).loops
+        stacking = self._stacked(self._arrays) if self._stacked and self._states and are_forests else None
         count = max(1, min(thread_count(), self._states // _STATES_PER_THREAD), self._states // _MOST_STACKED)
         ends = np.linspace(0, size, min(count, size) + 1).astype(int).tolist()
-        self.pieces: Sequence[Piece] = []
         if stacking:
             with suppress(ModelError):  # such as for frames that can't lie end to end
-                self.pieces = self._each(partial(self._stack, stacking), list(map(slice, ends, ends[1:])))
-        self.pieces = self.pieces or [self.first, *self._each(self._alone, range(1, size))]
-        if len({own.graph.variables.sizes.tobytes() for own in self.pieces if not isinstance(own, Stack)}) > 1:
+                return self._each(partial(self._stack, stacking), list(map(slice, ends, ends[1:])))
+        pieces = [self.first, *self._each(self._alone, range(1, size))]
+        if len({own.graph.variables.sizes.tobytes() for own in pieces}) > 1:
             raise InputError("The examples of a batch need equally many frames and states. Give them one at a time.")
+        return pieces
+
+    @cached_property
+    def _heat_trees(self) -> HeatTrees | None:
+        return HeatTrees.of(self.first.graph, self.tree, self._arrays) if self._stacked and self._states else None
 
     def _alone(self, example: int) -> Piece:
         inputs = picked(self._arrays, lambda array: array[example])
@@ -71,6 +80,13 @@ class Batch:
         chunks = in_chunks(lambda start, stop: list(map(work, items[start:stop])), len(items), cells)
         return [outcome for chunk in chunks for outcome in chunk]
 
+    def log_z(self, method: str, truth: Mapping[str, np.ndarray] | None) -> torch.Tensor:
+        """`run` for log Z, over the assignments that agree with the truth if there is one."""
+        learns = torch.is_grad_enabled() and any(own.requires_grad for own in self.weights.values())
+        if self._heat_trees and (result := self._heat_trees.log_z(truth, learns)):
+            return self._as_tensor([result], [slice(None)])
+        return self.run(partial(log_z, method=method, truth=truth))
+
     def run(self, objective: Callable[[Piece], Result], shape: tuple[int, ...] = ()) -> torch.Tensor:
         """The objective of each example, (examples, *shape), in float64. It is -inf where nothing is feasible."""
 
@@ -80,13 +96,17 @@ class Batch:
                     return objective(piece)
             return Result(np.full((piece.count, *shape), -np.inf), lambda *_: None, True)
 
-        results = self._each(attempt, self.pieces)
+        return self._as_tensor(self._each(attempt, self.pieces), [piece.examples for piece in self.pieces])
+
+    def _as_tensor(self, results: Sequence[Result], examples: Sequence[slice]) -> torch.Tensor:
         self.exact &= all(result.exact for result in results)
         leaves = [*self.weights.values(), *(tensor for _, tensor in tensors(self.tree))]
         values = np.concatenate([result.values for result in results])
-        return _Through.apply(values, partial(self._back, results), *leaves)
+        return _Through.apply(values, partial(self._back, results, examples), *leaves)
 
-    def _back(self, results: Sequence[Result], multipliers: np.ndarray) -> list[torch.Tensor | None]:
+    def _back(
+        self, results: Sequence[Result], examples: Sequence[slice], multipliers: np.ndarray
+    ) -> list[torch.Tensor | None]:
         """The gradient by each weight and then each tensor."""
         found: list[torch.Tensor | None] = []
 
@@ -99,7 +119,7 @@ class Batch:
         inputs = {name: own for name, own in mapped(self.tree, blank).items() if name in wanted}
 
         def back(index: int) -> dict[Key, Any]:
-            totals, own = Totals({}, inputs), multipliers[self.pieces[index].examples]
+            totals, own = Totals({}, inputs), multipliers[examples[index]]
             if own.any():
                 results[index].back(own, totals)
             return totals.weights

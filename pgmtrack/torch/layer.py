@@ -182,7 +182,7 @@ class Layer(torch.nn.Module):
         return list(map(batch, models))
 
     def _log_z(self, batches: Sequence[Batch], truth: Mapping[str, np.ndarray] | None = None) -> torch.Tensor:
-        found = _each(batches, partial(objectives.log_z, method=self.method, truth=truth))
+        found = torch.stack([batch.log_z(self.method, truth) for batch in batches])
         _require_feasible(found.amax(0), "" if truth is None else " that agrees with the truth")
         return found
 

@@ -20,7 +20,7 @@ Band = tuple[int, int]  # the lowest and highest j - i of a matrix's entries tha
 
 
 @inner_jit
-def _multiply(
+def multiply(
     left: np.ndarray,
     left_layout: Layout,
     left_band: Band,
@@ -39,7 +39,7 @@ def _multiply(
         c, d = left_layout[0] + i2 * left_layout[1], left_layout[0] + i3 * left_layout[1]
         # From the right, so that what a row's last vectors spill into the next row is overwritten.
         for j in range((columns - 1) // (2 * width) * 2 * width, -1, -2 * width):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(0.0)
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(out.dtype.type(0))
             first = max(0, i + left_band[0], j - right_band[1])
             for k in range(first, min(inner, i + 4 + left_band[1], j + 2 * width - right_band[0])):
                 at = right_layout[0] + k * right_layout[1] + j
@@ -78,7 +78,7 @@ def log_product(left: np.ndarray, right: np.ndarray, out: np.ndarray, start: int
                 target[j] = source[j]
         top = max(LOWEST, largest(block[: inner * count]))
         exponentiate(block, 0, inner * count, top, odds, 0)
-        _multiply(weights, (0, inner), every, odds, (0, count), every, (rows, inner, count), sums)
+        multiply(weights, (0, inner), every, odds, (0, count), every, (rows, inner, count), sums)
         for i in range(rows):
             if not take_logs(sums, i * count, count, top + shifts[i], UNDERFLOW, out, i * columns + first):
                 log_push(block, left[i], out[i][first : first + count])
@@ -164,8 +164,8 @@ def blur(
             left, left_shift, left_band = _weights(down, down_layout, depth + 1)
             right, right_shift, right_band = _weights(across, across_layout, depth + 1)
             exponentiate(source, 0, len(source), top, odds, 0)
-            _multiply(left, down_layout, left_band, odds, (0, width), every, (rows, height, width), half)
-            _multiply(half, (0, width), every, right, across_layout, right_band, (rows, width, columns), odds)
+            multiply(left, down_layout, left_band, odds, (0, width), every, (rows, height, width), half)
+            multiply(half, (0, width), every, right, across_layout, right_band, (rows, width, columns), odds)
             shift, floor = top + curve[0] + left_shift + right_shift, max(UNDERFLOW, np.exp(-lowest - 1))
             if not take_logs(odds, 0, len(target), shift, floor, target, 0):
                 across = _lay_costs(width, columns, x, curve[1:], False)[0]
