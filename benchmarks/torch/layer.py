@@ -81,6 +81,7 @@ def compare(job: str, ours: LogZ, peers: dict[str, tuple[LogZ, float]], *leaves:
 
     def run(log_z: LogZ, count: int) -> list[torch.Tensor]:
         some = inputs[:count].detach().requires_grad_()
+        weights.data *= 1 + 2e-7 * weights.requires_grad  # as in training, nothing made from them can be kept
         found = log_z(some, weights)
         return [found, *torch.autograd.grad(found.sum(), [some, weights][: 1 + weights.requires_grad])]
 

@@ -6,7 +6,7 @@ of `arithmetic` work on coefficients as they do on any other value.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -39,6 +39,7 @@ class Quadratic:
     scope: tuple[Member, ...]  # from where the displacement points, and to where
     one_level: bool  # it holds on a single level only: it reads pixels, or has no offset that would pair levels
     _last: tuple[object, np.ndarray | None] = (None, None)  # what it last read, and what came of it
+    _last_nearby: tuple[object, bool] = (None, False)
 
     @classmethod
     def of(cls, term: Node) -> "Quadratic | None":
@@ -73,18 +74,31 @@ class Quadratic:
 
     def holds_nearby(self, value: Callable[[Node], Any], free: Callable[[Node], bool], step: np.ndarray) -> bool:
         """Whether it is still a spring at other values of the `free` leaves. A cross term's weight may just be 0."""
+        fixed = [None if free(node) else np.asarray(numeric(node, value(node))) for node in self._leaves]
+        read = step.tobytes(), [own if own is None else (own.shape, own.tobytes()) for own in fixed]
+        if read == (last := self._last_nearby)[0]:
+            return last[1]
         rng = np.random.default_rng(0)
 
         def nudged(node: Node) -> Any:
             return numeric(node, value(node)) + rng.random(np.shape(value(node))) if free(node) else value(node)
 
-        return _Expansion(nudged, self.scope, step).coefficients(self.term) is not None
+        holds = _Expansion(nudged, self.scope, step).coefficients(self.term) is not None
+        self._last_nearby = read, holds
+        return holds
+
+    @cached_property
+    def _leaves(self) -> list[Node]:
+        """Those that have a value of their own."""
+        nodes = walk([self.term], lambda node: not is_leaf(node))
+        return [node for node in nodes if is_leaf(node) and node.op != "offset" and not is_position(node)]
 
 
 def is_position(node: Node) -> bool:
     return is_position(node.args[0]) if node.op == "next" else (node.op, node.data) == ("column", "xy")
 
 
+@lru_cache(4096)
 def is_leaf(node: Node) -> bool:
     """A displacement, a place, or something that depends on one variable's type at most."""
     return node.op == "offset" or is_position(node) or (len(node.scope) <= 1 and not depends_on_place(node))
@@ -108,7 +122,7 @@ class _Expansion:
     def coefficients(self, term: Node) -> np.ndarray | None:
         try:
             for node in walk([term], lambda node: not is_leaf(node)):
-                self.done[node] = {m: c for m, c in self._expanded(node).items() if not m or np.any(c)}
+                self.done[node] = {m: c for m, c in self._expanded(node).items() if not m or np.count_nonzero(c)}
         except _NotQuadraticError:
             return None
         found = self.done[term]
@@ -160,7 +174,7 @@ class _Expansion:
             squared = one == other and len(one) == 1 and one[0] in self.squares
             parts = self.squares[one[0]] if squared else {tuple(sorted(one + other)): np.ones((1,) * LEAD)}
             for monomial, scale in parts.items():
-                if len(monomial) > 2 and np.any(coefficient):
+                if len(monomial) > 2 and np.count_nonzero(coefficient):
                     raise _NotQuadraticError
                 item = (..., *(None,) * (coefficient.ndim - LEAD))
                 total[monomial] = total.get(monomial, 0) + coefficient * scale[item]

@@ -12,23 +12,22 @@ from pgmtrack.graph.kernels.blurring import multiply
 from pgmtrack.graph.kernels.max_plus import larger, largest
 from pgmtrack.graph.kernels.sum_product import exponentiate
 from pgmtrack.jit.compiling import fast_jit, inner_jit
-from pgmtrack.jit.simd import lane_sum, lanes, load, load_first, splat
 
 SPARE = 32  # elements after each array, for two vectors of any width
 _EVERY = (-(2**40), 2**40)
-_LAGS = 8  # whose sums stay in registers
 _LOG2_E, _LN2_HIGH, _LN2_LOW = np.float32(1.442695), np.float32(0.693359375), np.float32(-2.12194440e-4)
 _TERMS = tuple(np.float32(1 / n) for n in (5040, 720, 120, 24, 6, 2, 1, 1))
 
+Shape = tuple[int, int]
+
 
 class Tree(NamedTuple):
-    """A lag is the child's cell less the parent's. Axes of two are x and then y."""
+    """A lag is the child's cell less the parent's. The weights along an axis sum to 1, with lag 0 at `middle`."""
 
     edges: np.ndarray  # (edges, 2): the parent and the child, roots first
     roots: np.ndarray
-    weights: np.ndarray  # (edges, 2, 2, lags + SPARE): each sums to 1, by lag and then reversed, with lag 0 at `middle`
-    bands: np.ndarray  # (edges, 2, 2): the lowest and the highest lag that has weight
-    lattices: np.ndarray  # (edges, 2, 2): the displacement at lag 0, and its step
+    weights: np.ndarray  # (edges, x and y, times 1, d or d**2, as they are or turned, lags + SPARE)
+    bands: np.ndarray  # (edges, x and y, 2): the lowest and the highest lag that has weight
     middle: int
     floor: float  # of a message or a belief, beside a largest one of 1. It exceeds the weight outside the bands.
     least: float  # of a product of them
@@ -40,10 +39,10 @@ def sweep(
     maps: np.ndarray,  # (examples, variables, cells): scores, which become probabilities
     tops: np.ndarray,  # (examples, variables): the largest scores, all finite
     scales: np.ndarray,  # (variables,): positive, by which the scores count
-    shape: tuple[int, int],
+    shape: Shape,
     wide: np.ndarray | None,  # room for a map, if the weights are in float64
     results: np.ndarray,  # (examples, 2): log Z less the tops and the weights' shifts, and the doubt
-    moments: np.ndarray,  # (examples, edges or 0, 2, 2): the mean displacement, and its mean square
+    moments: np.ndarray,  # (examples, edges or 0, x and y, 2): the mean d and d**2
 ) -> None:
     (rows, columns), real, count = shape, tree.weights.dtype.type, maps.shape[1]
     cells, floor, least = rows * columns, real(tree.floor), real(tree.least)
@@ -51,7 +50,6 @@ def sweep(
     beliefs, halves, messages, ratios, back, outside = (
         work[:count], work[count:], work[2 * count :], work[-3], work[-2], work[-1],
     )  # fmt: skip
-    margins = np.zeros((3 * rows + _LAGS, 3 * columns + _LAGS + SPARE), tree.weights.dtype)
     for example in range(len(maps)):
         log_z = doubt = 0.0
         for v in range(count):
@@ -63,8 +61,8 @@ def sweep(
             log_z, doubt, inverse = log_z + np.log(np.float64(top)), doubt + (top * floor < count * least), 1 / top
             for cell in range(cells):
                 own[cell] = larger(own[cell] * real(inverse), floor)
-            _along(tree, edge, 1, 0, own, shape, halves[child])
-            _along(tree, edge, 0, 1, halves[child], shape, message)
+            _along(tree, edge, 1, 0, 0, own, shape, halves[child])
+            _along(tree, edge, 0, 1, 0, halves[child], shape, message)
             for cell in range(cells):
                 message[cell] += floor
                 parent[cell] = larger(parent[cell] * message[cell], least)
@@ -82,11 +80,13 @@ def sweep(
                 ratios[cell] = larger(parent[cell] / message[cell], floor * real(1e-3))
                 mass += ratios[cell]
             doubt += 3 * tree.floor * mass  # the message's own floor, and the belief's two
-            _along(tree, edge, 0, 0, ratios, shape, back)
-            _along(tree, edge, 1, 1, back, shape, outside)
-            if moments.shape[1]:
-                _moments(tree, edge, 0, ratios, halves[child], shape, margins, moments[example, edge, 0])
-                _moments(tree, edge, 1, back, own, shape, margins, moments[example, edge, 1])
+            _along(tree, edge, 0, 0, 0, ratios, shape, back)
+            for power in range(1, 3 if moments.shape[1] else 1):
+                _along(tree, edge, 0, 1, power, halves[child], shape, outside)
+                moments[example, edge, 0, power - 1] = _dot(ratios, outside, cells)
+                _along(tree, edge, 1, 0, power, own, shape, outside)
+                moments[example, edge, 1, power - 1] = _dot(back, outside, cells)
+            _along(tree, edge, 1, 1, 0, back, shape, outside)
             for cell in range(cells):
                 own[cell] *= outside[cell]
         for v in range(count):
@@ -115,10 +115,10 @@ def _odds(scores: np.ndarray, top: float, scale: float, least: float, wide: np.n
 
 @fast_jit
 def _along(
-    tree: Tree, edge: int, axis: int, turned: int, source: np.ndarray, shape: tuple[int, int], out: np.ndarray
+    tree: Tree, edge: int, axis: int, turned: int, power: int, source: np.ndarray, shape: Shape, out: np.ndarray
 ) -> None:
     """The map times a spring's matrix, or the `turned` one: from the left for y, and from the right for x."""
-    (rows, columns), weights, diagonals = shape, tree.weights[edge, axis, turned], (tree.middle, -1)
+    (rows, columns), weights, diagonals = shape, tree.weights[edge, axis, power, turned], (tree.middle, -1)
     low, high = tree.bands[edge, axis, 0], tree.bands[edge, axis, 1]
     band = (-high, -low) if turned else (low, high)
     if axis:
@@ -128,35 +128,8 @@ def _along(
 
 
 @fast_jit
-def _moments(
-    tree: Tree,
-    edge: int,
-    axis: int,
-    above: np.ndarray,
-    below: np.ndarray,
-    shape: tuple[int, int],
-    margins: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """A lag's probability is its weight, times the product of the map `above` with the one `below` at that lag."""
-    (rows, columns), stride, zero = shape, margins.shape[1], splat(margins.dtype.type(0))
-    for row in range(rows):
-        source, target = below[row * columns :], margins[rows + row][columns:]
-        for column in range(columns):
-            target[column] = source[column]
-    step, high = stride if axis else 1, tree.bands[edge, axis, 1]
-    out[:] = 0
-    for first in range(tree.bands[edge, axis, 0], high + 1, _LAGS):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero
-        for row in range(rows):
-            for column in range(0, columns, lanes(margins)):
-                own = load_first(above, row * columns + column, columns - column, zero)
-                at = (rows + row) * stride + columns + column + first * step
-                s0, s1 = s0 + own * load(margins, at), s1 + own * load(margins, at + step)
-                s2, s3 = s2 + own * load(margins, at + 2 * step), s3 + own * load(margins, at + 3 * step)
-                s4, s5 = s4 + own * load(margins, at + 4 * step), s5 + own * load(margins, at + 5 * step)
-                s6, s7 = s6 + own * load(margins, at + 6 * step), s7 + own * load(margins, at + 7 * step)
-        for rank, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            chance = np.float64(lane_sum(total)) * tree.weights[edge, axis, 0, tree.middle + first + rank]
-            d = tree.lattices[edge, axis, 0] + tree.lattices[edge, axis, 1] * (first + rank)
-            out[0], out[1] = out[0] + chance * d, out[1] + chance * d * d
+def _dot(one: np.ndarray, other: np.ndarray, cells: int) -> float:
+    total = one.dtype.type(0)
+    for cell in range(cells):
+        total += one[cell] * other[cell]
+    return total

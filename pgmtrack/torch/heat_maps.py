@@ -165,9 +165,10 @@ class HeatTrees:
         odds = np.exp(costs - shifts[..., None])
         inside = np.minimum(odds.cumsum(-1), odds[..., ::-1].cumsum(-1)[..., ::-1]) > precision.floor / 4
         bands = np.stack([lags[inside.argmax(-1)], lags[::-1][inside[..., ::-1].argmax(-1)]], -1)
-        weights: np.ndarray = np.zeros((len(edges), 2, 2, len(lags) + SPARE), precision.dtype)
-        weights[..., : len(lags)] = np.stack([odds * inside, (odds * inside)[..., ::-1]], 2)
-        tree = Tree(edges, self.roots, weights, bands, lattices, len(lags) // 2, precision.floor, precision.least)
+        powers = np.stack([odds * inside * d**power for power in range(3)], 2)
+        weights: np.ndarray = np.zeros((len(edges), 2, 3, 2, len(lags) + SPARE), precision.dtype)
+        weights[..., : len(lags)] = np.stack([powers, powers[..., ::-1]], 3)
+        tree = Tree(edges, self.roots, weights, bands, len(lags) // 2, precision.floor, precision.least)
         return tree, shifts.sum() + coefficients[:, 0].sum()
 
     def _add_gradient(
