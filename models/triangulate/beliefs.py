@@ -13,7 +13,7 @@ from pgmtrack_models.triangulate import kernels
 from pgmtrack_models.triangulate.series import spread
 
 STATES = 4  # the best sets of a joint in a frame
-GATE = 14.0  # variances, past which a ray does not meet the others
+GATE = 11.0  # variances, past which a ray does not meet the others
 
 belief = pg.Variable("belief", pg.Input("sets"), optional=True)
 joined = pg.per_frame(pg.Input("joined"))

@@ -15,10 +15,15 @@ from pgmtrack_models.triangulate import kernels
 from pgmtrack_models.triangulate.survey import Survey
 
 BLOCK = 4_000_000  # frames x pairs of poses x joints at once
+CONTENDING = 0.75  # of the best evidence
+ROUNDS = 2
+LAGS = (1, 2, 4, 6, 9, 12)  # frames before and after, in which a real body is found too
+PACE = 0.03  # of its size, by which it may move in each of them
 
 real, one, other = pg.Field("real", pg.Input("evidence").shape, 2), pg.Input("one"), pg.Input("other")
 GROUPING = pg.Model(
     (pg.Input("evidence") - pg.weight("body", initial=0.08)) * real,
+    -pg.weight("lonely", initial=0.6) * pg.Input("evidence") * pg.Input("lonely") * real,
     -pg.Input("shared") * (real[one] * real[other]),
 )
 
@@ -34,7 +39,7 @@ class Bodies:
 def find_bodies(views: Views, survey: Survey, weights: Any) -> Bodies:
     frames, cameras, slots, joints = views.confidence.shape
     pairs = cameras * (cameras - 1) // 2 * slots**2
-    length, found = BLOCK // (pairs * joints) + 1, []
+    length, found = BLOCK // (pairs * joints) + 1, [(np.zeros(0, int), np.zeros((0, joints, 3)))]
     for start in range(0, frames, length):
         rays, sure = views.rays[start : start + length], views.confidence[start : start + length]
         most = len(rays) * pairs
@@ -45,12 +50,16 @@ def find_bodies(views: Views, survey: Survey, weights: Any) -> Bodies:
             np.empty(most, np.int64),
         )
         count = kernels.propose(views.centres, rays, sure, survey.orders, survey.near, survey.facing, *groups)
-        members, evidence, poses, rows = (own[:count] for own in groups)
-        evidence = evidence / survey.whole
-        chosen = np.zeros(0, bool)
-        if count:
-            graph = pg.bind(GROUPING, weights, evidence=evidence, **_rivals(members, evidence, poses, rows, survey))
+        if not count:
+            continue
+        kept = np.flatnonzero(_contenders(*(own[:count] for own in groups), slots))
+        members, evidence, poses, rows = (own[kept] for own in groups)
+        evidence /= survey.whole
+        inputs, lonely = _rivals(members, evidence, poses, rows, survey), np.zeros(len(kept))
+        for done in range(ROUNDS):
+            graph = pg.bind(GROUPING, weights, evidence=evidence, lonely=lonely, **inputs)
             chosen = pg.solve(graph, step_limit=1e6 * len(rays)).assignment[real] == 1
+            lonely = _loneliness(poses, views.times[start + rows], chosen, survey) if done < ROUNDS - 1 else lonely
         found.append((start + rows[chosen], poses[chosen]))
     return Bodies(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -60,6 +69,31 @@ def later_pairs(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.n
     counts = stops - starts
     ones = np.repeat(np.arange(len(starts)), counts)
     return ones, np.arange(len(ones)) + (stops - counts.cumsum())[ones]
+
+
+def _contenders(members: np.ndarray, evidence: np.ndarray, _: np.ndarray, rows: np.ndarray, slots: int) -> np.ndarray:
+    """The groups that are nearly the best for at least one of their poses. The others would only slow the solver."""
+    best, at = (
+        np.zeros((rows[-1] + 1, members.shape[1], slots + 1)),
+        (rows[:, None], np.arange(members.shape[1]), members),
+    )
+    np.maximum.at(best, at, evidence[:, None])
+    return ((evidence[:, None] >= CONTENDING * best[at]) & (members >= 0)).any(axis=1)
+
+
+def _loneliness(poses: np.ndarray, times: np.ndarray, chosen: np.ndarray, survey: Survey) -> np.ndarray:
+    """From 0 for a group with a body in its place in the nearby frames, to 1 for one without."""
+    bodies, company = np.flatnonzero(chosen), []
+    for lag in (*LAGS, *np.negative(LAGS)):
+        ones, others = later_pairs(*(np.searchsorted(times[bodies], times + lag, side) for side in ("left", "right")))
+        distances = kernels.apart(poses, survey.orders, ones, bodies[others], survey.size)
+        np.maximum.at(
+            nearest := np.zeros(len(times)),
+            ones,
+            1 / (1 + (distances / (survey.near + PACE * survey.size * abs(lag))) ** 2),
+        )
+        company.append(nearest)
+    return 1 - np.mean(company, axis=0)
 
 
 def _rivals(

@@ -22,6 +22,7 @@ from pgmtrack_models.triangulate.survey import Survey
 ROUNDS = ((1, 1), (3, 1), (10, 3), (40, 3))  # the longest gap, and the fewest bodies of a tracklet that takes part
 SHORTEST = 8  # bodies in a track; what chance makes seldom lasts
 OUTSKIRTS = 5  # frames before and after a track in which one view may still have it
+REACH = 0.5  # of a body's size: how far it may seem to move in a frame, at least
 MOST_STARTS = 64  # that an end considers
 
 link = pg.Field("link", None, pg.Input("starts"), optional=True)
@@ -81,7 +82,7 @@ def _pace(bodies: Bodies, times: np.ndarray, survey: Survey) -> tuple[float, flo
         nearest = np.full(len(times), np.inf)
         np.minimum.at(nearest, ones, kernels.apart(bodies.poses, survey.orders, ones, others, survey.size))
         usual.append(np.quantile(nearest[np.isfinite(nearest)], 0.6) if np.isfinite(nearest).any() else 0)
-    return max(survey.size, 3 * usual[0]), max(usual[1] / 3, 0.01 * survey.size)
+    return max(REACH * survey.size, 3 * usual[0]), max(usual[1] / 3, 0.01 * survey.size)
 
 
 def _link(

@@ -16,7 +16,7 @@ from pgmtrack.tasks.windows import windows
 from pgmtrack_models.triangulate.beliefs import find_beliefs
 from pgmtrack_models.triangulate.grouping import find_bodies, later_pairs
 from pgmtrack_models.triangulate.linking import CLAIMING, Tracks, claim, find_tracks
-from pgmtrack_models.triangulate.noise import deviations, meet
+from pgmtrack_models.triangulate.noise import fit_noise, meet, novelty, turned
 from pgmtrack_models.triangulate.series import acceleration, filled, quantile
 from pgmtrack_models.triangulate.sides import find_swaps, limbs
 from pgmtrack_models.triangulate.survey import Survey, survey
@@ -53,6 +53,7 @@ class Norms:
 
     centres: np.ndarray  # (views, 3)
     size: float
+    novelty: float  # of a frame's errors
     bones: np.ndarray  # (2, bones): their joints
     stretch: np.ndarray  # (bones,): the deviation of each length
     sway: np.ndarray  # (joints,): that of each joint's acceleration
@@ -78,7 +79,8 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     rays = np.where(sure[..., None] > 0, views.rays[at], 0)
     middles = _whole(found.poses, tracks).mean(axis=1)
     ranges = np.linalg.norm(middles[:, None] - centres, axis=-1)
-    firmness = (sure > 0) / deviations(centres, rays, sure, ranges, scale.near / 4) ** 2
+    deviations, aims = fit_noise(centres, rays, sure, ranges, scale.near / 4)
+    rays, firmness = turned(rays, aims), (sure > 0) / deviations**2
     usual = float(np.median(firmness[firmness > 0])) ** -0.5
     skeleton = _skeleton(joints, found.poses, given, pairs)
     pins, pinned = _pins(views, found, scale, weights)
@@ -103,7 +105,11 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     lengths, stretch = _lengths(np.linalg.norm(arrows, axis=-1), tracks)
     measured = stretch, acceleration(guess, tracks), acceleration(arrows, tracks)
     norms = Norms(
-        centres, scale.size, bones, *(np.nan_to_num(own, nan=scale.size).clip(STILLEST * usual) for own in measured)
+        centres,
+        scale.size,
+        novelty(centres, rays, firmness),
+        bones,
+        *(np.nan_to_num(own, nan=scale.size).clip(STILLEST * usual) for own in measured),
     )
     seen = rays, firmness, firmness == (PINNED * usual) ** -2, swapped
     return skeleton, Sightings(
@@ -129,10 +135,15 @@ def _whole(points: np.ndarray, tracks: np.ndarray) -> np.ndarray:
 
 
 def _skeleton(joints: tuple[str, ...], poses: np.ndarray, given: pg.Skeleton | None, pairs: Any) -> pg.Skeleton:
-    """A tree, and the known limbs that close its cycles. An edge that is no bone proves slack, and is harmless."""
+    """A tree, the known limbs, and their mirror images. An edge that is no bone proves slack, and is harmless."""
     tree = pg.guess_skeleton(pg.Keypoints.single(joints, poses[:: len(poses) // 500 + 1]), given)
-    edges = pg.Skeleton.from_edges([*tree.edges, *(given.edges if given else human_limbs(joints))]).edges
-    return pg.Skeleton(joints, edges, pairs)
+    edges, mirror = (
+        [*tree.edges, *(given.edges if given else human_limbs(joints))],
+        pg.Skeleton(joints, (), pairs).mirror,
+    )
+    return pg.Skeleton(
+        joints, pg.Skeleton.from_edges([*edges, *((mirror(a), mirror(b)) for a, b in edges)]).edges, pairs
+    )
 
 
 def _lengths(measured: np.ndarray, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

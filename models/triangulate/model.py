@@ -13,30 +13,27 @@ from pgmtrack_models.triangulate.placing import place_window as place_window
 
 
 def model(skeleton: pg.Skeleton) -> pg.Model:
-    pose, seen = pg.Variable("pose", pg.Real(len(skeleton.joints), 3)), measures(pg.Input("sightings"))
-    row = pg.per_frame
+    pose, row = pg.Variable("pose", pg.Real(len(skeleton.joints), 3)), pg.per_frame
+    seen = measures(pg.Input("sightings"))
 
-    def bones(pose: pg.Expr) -> pg.Expr:
-        parents, children = np.array([[skeleton.joints.index(joint) for joint in edge] for edge in skeleton.edges]).T
-        return pose[children] - pose[parents]
-
-    def jolt(points: pg.Expr, pace: pg.Expr) -> pg.Expr:
-        return pg.cauchy(pg.sqrt(total((row(pace) * points) ** 2)), pg.fitted("jolt", initial=3.0)).sum()
-
-    off = total(row(seen.planes) * pose) - row(seen.offsets)
+    off = total(row(seen.planes) * pose) - row(seen.offsets)  # from two planes that meet in each ray
+    outlier = pg.fitted("outlier", initial=2.0) * row(seen.patience)
+    sight = -seen.novelty * pg.cauchy(pg.sqrt(off[0] ** 2 + off[1] ** 2), outlier).sum()
+    anchor = -0.005 * pg.norm((pose - row(seen.guess)) / seen.size) ** 2  # for a joint that nobody sees
     change = pose.next.next - 2 * pose.next + pose
-    terms = [
-        -pg.weight("sight") * pg.cauchy(pg.sqrt(off[0] ** 2 + off[1] ** 2), row(seen.outlier)).sum(),
-        -(pg.norm((pose - row(seen.guess)) / seen.size) ** 2) / 2 * pg.weight("guess", initial=0.01),
-    ]
-    moves = [-pg.weight("sway") * jolt(change, seen.sway)]
-    if skeleton.edges:
-        terms.append(
-            -pg.weight("bone", initial=2.0)
-            * pg.huber(total(row(seen.along) * bones(pose)) - row(seen.lengths), 2).sum()
-        )
-        moves.append(-pg.weight("swing") * jolt(bones(change), seen.swing))
-    return pg.over_time(pg.Model(*terms), *moves)
+    placing = pg.over_time(pg.Model(sight, anchor), -pg.weight("sway") * jolts(row(seen.sway) * change))
+    if not skeleton.edges:
+        return placing
+
+    parents, children = np.array([[skeleton.joints.index(joint) for joint in edge] for edge in skeleton.edges]).T
+    stretch = total(row(seen.along) * (pose[children] - pose[parents])) - row(seen.lengths)
+    placing -= pg.weight("bone", initial=2.0) * seen.novelty * pg.huber(stretch, 2).sum()
+    return placing - pg.weight("swing") * jolts(row(seen.swing) * (change[children] - change[parents]))
+
+
+def jolts(accelerations: pg.Expr) -> pg.Expr:
+    """A loss that gives way to a really quick move."""
+    return pg.cauchy(pg.sqrt(total(accelerations**2)), pg.fitted("jolt", initial=10.0)).sum()
 
 
 def total(vectors: pg.Expr) -> pg.Expr:

@@ -1,16 +1,20 @@
 """How far a view's ray usually passes from its joint, as the file itself shows.
 
 The deviation is a product of factors for the view, the joint, the score and the distance. Each is fitted to the misses
-of a sample under Student's t, counting only the freedom that the point's own fit leaves to a ray.
+of a sample under Student's t, counting only the freedom that the point's own fit leaves to a ray. What a view
+misses by on the whole is no noise, but an error in its camera's aim.
 """
 
 import numpy as np
 
-SAMPLED_POINTS = 4000
-ROUNDS = 5
-BINS = 6  # of scores, and half as many of distances
+from pgmtrack_models.triangulate.series import quantile
+
+SAMPLED_POINTS = 3000
+ROUNDS, UNAIMED = 7, 4  # the first rounds only find which views are the noisy ones, and so which to turn
+FEWEST_AIMS = 500  # points that three views share, to turn one by
 FREEDOM = 4.0  # of Student's t
 PRIOR_COUNT = 20.0  # of misses that would make a factor 1
+LEAST_NOVELTY = 0.05
 MOST_FACTOR = 3.0  # for one view, since two views can't tell which of them is off
 
 
@@ -31,15 +35,19 @@ def inverse(matrices: np.ndarray) -> np.ndarray:
     return np.moveaxis(cofactors / (a * p + b * q + c * r), (0, 1), (-2, -1))
 
 
-def deviations(centres: np.ndarray, rays: np.ndarray, sure: np.ndarray, ranges: np.ndarray, start: float) -> np.ndarray:
-    """(rows, views, joints), in the world's unit. `rays` are 0 where not `sure`, and `ranges` are (rows, views)."""
+def fit_noise(
+    centres: np.ndarray, rays: np.ndarray, sure: np.ndarray, ranges: np.ndarray, start: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each ray's deviation (rows, views, joints) in the world's unit, and what to add to a view's rays (views, 3).
+
+    `rays` are 0 where they are not `sure`, and `ranges` are (rows, views).
+    """
     _, views, joints = sure.shape
-    rows, columns = np.nonzero((sure > 0).sum(axis=1) > 1)
-    rows, columns = (own[np.random.default_rng(0).permutation(len(own))[:SAMPLED_POINTS]] for own in (rows, columns))
+    rows, columns = _sample(sure > 0)
     seen, there = rays[rows, :, columns], sure[rows, :, columns] > 0
     if not len(rows):
-        return np.full(sure.shape, start)
-    farness = ranges / np.median(ranges, axis=0)
+        return np.full(sure.shape, start), np.zeros((views, 3))
+    aims, farness = np.zeros((views, 3)), ranges / np.median(ranges, axis=0)
     kinds = [
         np.arange(views)[:, None],
         np.arange(joints),
@@ -48,10 +56,18 @@ def deviations(centres: np.ndarray, rays: np.ndarray, sure: np.ndarray, ranges: 
     ]
     sampled = [np.broadcast_to(kind, sure.shape)[rows, :, columns] for kind in kinds]
     factors, whole, trust = [np.ones(kind.max() + 1) for kind in kinds], start**2, there * 1.0
-    for _ in range(ROUNDS):
+    for done in range(ROUNDS):
         variance = whole * np.prod([own[kind] for own, kind in zip(factors, sampled, strict=True)], axis=0)
         points, covariance = meet(centres, seen, trust / variance)
         offsets = points[:, None] - centres
+        if done >= UNAIMED:
+            checked = there & (there.sum(axis=1, keepdims=True) > 2)
+            errors = offsets / np.einsum("nvx,nvx->nv", offsets, seen + ~there[..., None] * offsets)[..., None] - seen
+            turn = (
+                np.nan_to_num(quantile(np.where(checked[..., None], errors, np.nan)))
+                * (checked.sum(axis=0) > FEWEST_AIMS)[:, None]
+            )
+            aims, seen = aims + turn, turned(seen[:, :, None], turn)[:, :, 0]
         squares = (np.cross(offsets, seen) ** 2).sum(axis=-1) / variance
         across = np.trace(covariance, axis1=1, axis2=2)[:, None] - ((seen @ covariance) * seen).sum(axis=-1)
         free = np.maximum(2 - across * trust / variance, 1e-3) * there
@@ -64,4 +80,35 @@ def deviations(centres: np.ndarray, rays: np.ndarray, sure: np.ndarray, ranges: 
             own *= sums[0] / sums[1]
             misses /= (sums[0] / sums[1])[kind]
         factors[0] = factors[0].clip(MOST_FACTOR**-2, MOST_FACTOR**2)
-    return np.sqrt(whole * factors[0][kinds[0]] * factors[1][kinds[1]] * factors[2][kinds[2]] * factors[3][kinds[3]])
+    variance = whole * factors[0][kinds[0]] * factors[1][kinds[1]] * factors[2][kinds[2]] * factors[3][kinds[3]]
+    return np.sqrt(variance), aims
+
+
+def novelty(centres: np.ndarray, rays: np.ndarray, firmness: np.ndarray) -> float:
+    """What a frame is worth beside one with errors of its own: an estimator repeats itself while the picture does."""
+    rows, columns = _sample((firmness[1:] > 0) & (firmness[:-1] > 0))
+    weights, misses = np.minimum(firmness[rows, :, columns], firmness[rows + 1, :, columns]), []
+    for seen in (rays[rows, :, columns], rays[rows + 1, :, columns]):
+        misses.append(np.cross(meet(centres, seen, weights)[0][:, None] - centres, seen)[weights > 0])
+    if not len(rows):
+        return 1.0
+    change, both = (
+        np.median((own**2).sum(axis=1) * weights[weights > 0]) for own in (misses[1] - misses[0], misses[1] + misses[0])
+    )
+    return float(np.clip((change + 1e-3) / (both + 1e-3), LEAST_NOVELTY, 1))  # (1 - correlation) / (1 + correlation)
+
+
+def _sample(there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and joints of some points that two views or more have."""
+    rows, columns = np.nonzero(there.sum(axis=1) > 1)
+    chosen = np.random.default_rng(0).choice(len(rows), min(len(rows), SAMPLED_POINTS), replace=False)
+    return rows[chosen], columns[chosen]
+
+
+def turned(rays: np.ndarray, aims: np.ndarray) -> np.ndarray:
+    """Rays (rows, views, joints, 3) with their views' aims put right. Those that are 0 stay so."""
+    moved = rays + aims[:, None]
+    return (
+        moved
+        * np.sqrt(np.einsum("...x,...x", rays, rays) / np.maximum(np.einsum("...x,...x", moved, moved), 0.5))[..., None]
+    )

@@ -9,8 +9,7 @@ import pgmtrack as pg
 from pgmtrack.tasks.triangulation.stages import Placed
 from pgmtrack_models.triangulate.matching import Sightings
 
-PASSES = 2
-OUTLIER = 2.0  # deviations at which a ray pulls hardest
+PASSES = 3
 HALF_LIKELY = 0.2  # of a body's size: the error bar at which the likelihood is a half
 UNKNOWN = 1.0  # and the one past which a joint is left out
 
@@ -21,13 +20,14 @@ class Measures:
 
     planes: np.ndarray  # (2, views, joints, 3): the normals of two planes through each ray
     offsets: np.ndarray  # (2, views, joints)
-    outlier: np.ndarray  # (views, joints)
+    patience: np.ndarray  # (views, joints): 1, and huge for a pin, which is never an outlier
     along: np.ndarray  # (bones, 3)
     lengths: np.ndarray  # (bones,)
     sway: np.ndarray  # (joints, 1): 1 / deviation, and 0 where the track ends within two frames
     swing: np.ndarray  # (bones, 1)
     guess: np.ndarray  # (joints, 3)
     size: float
+    novelty: float
 
 
 @pg.feature
@@ -41,10 +41,18 @@ def measures(sightings: Sightings) -> Measures:
     lengths = np.linalg.norm(arrows, axis=-1, keepdims=True)
     along = arrows / np.maximum(lengths, 1e-9 * norms.size) / norms.stretch[:, None]
     goes_on = (np.append(tracks[2:], [-1, -1])[: len(tracks)] == tracks)[:, None, None]
-    offsets, outlier = np.einsum("rpvjx,vx->rpvj", planes, norms.centres), np.where(sightings.pinned, 1e9, OUTLIER)
+    offsets, patience = np.einsum("rpvjx,vx->rpvj", planes, norms.centres), np.where(sightings.pinned, 1e9, 1.0)
     paces = goes_on / norms.sway[:, None], goes_on / norms.swing[:, None]
     return Measures(
-        planes, offsets, outlier, along, sightings.lengths / norms.stretch, *paces, sightings.guess, norms.size
+        planes,
+        offsets,
+        patience,
+        along,
+        sightings.lengths / norms.stretch,
+        *paces,
+        sightings.guess,
+        norms.size,
+        norms.novelty,
     )
 
 

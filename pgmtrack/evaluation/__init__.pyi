@@ -8,3 +8,4 @@ from .overlay import draw_detections as draw_detections
 from .overlay import draw_pose as draw_pose
 from .overlay import write_overlay as write_overlay
 from .synthetic import synthetic_clip as synthetic_clip
+from .walkers import synthetic_rig as synthetic_rig

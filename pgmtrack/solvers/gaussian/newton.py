@@ -49,9 +49,14 @@ class Peak(NamedTuple):
 
 
 def find_peak(
-    graph: GaussianGraph, budget: Budget, start: Any = None, rounds: int | None = None, tolerance: float | None = None
+    graph: GaussianGraph,
+    budget: Budget,
+    start: Any = None,
+    rounds: int | None = None,
+    tolerance: float | None = None,
+    curved: bool = True,
 ) -> Peak:
-    """Without a `start`, reweighting begins from plain least squares."""
+    """Without a `start`, reweighting begins from plain least squares. If `curved`, the precision is the peak's own."""
     if (graph.robust.strengths > 0).any():
         term = graph.term(int(graph.robust.strengths.argmax()), True)
         raise SolverError(f"The term {term} rewards a large residual, so it has no maximum. Subtract the loss.")
@@ -74,9 +79,11 @@ def find_peak(
         step, gap = _step(graph, precision, sides)
         x += step
         sides, converged = graph.sides(x), gap <= least and (done > 1 or start is not None)
-        precision = Precision.of(envelope, _tangent(graph, np.multiply(*sides)), budget.memory)
         budget.spend(steps)
-        if converged or budget.over:
+        last = converged or budget.over or done == (rounds or ROUNDS)
+        if curved or not last:
+            precision = Precision.of(envelope, _tangent(graph, np.multiply(*sides)), budget.memory)
+        if last:
             break
     return Peak(x, graph.score(x), inf, precision, drift, converged)
 
@@ -89,7 +96,7 @@ def solve_gaussian(graph: GaussianGraph, solver: Any, budget: Budget, start: Any
     rounds, tolerance = options.get("rounds", ROUNDS), checked_limit("tolerance", options.get("tolerance", TOLERANCE))
     if not isinstance(rounds, int | np.integer) or rounds < 1:
         raise InputError(f"rounds must be a whole number, one or more, and not {rounds!r}.")
-    peak = find_peak(graph, budget, start, int(rounds), tolerance)
+    peak = find_peak(graph, budget, start, int(rounds), tolerance, curved=False)
     return RealSolution(graph, peak.x, peak.score, peak.score + peak.gap, peak.gap <= 1e-9 + 1e-12 * abs(peak.score))
 
 
