@@ -15,6 +15,7 @@ from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import InfeasibleError, InputError, ModelError
 from pgmtrack.jit.threads import CELLS_PER_THREAD, in_chunks, thread_count
+from pgmtrack.solvers.elimination.buckets import find_order
 from pgmtrack.solvers.elimination.forest import span
 from pgmtrack.torch.heat_maps import HeatTrees
 from pgmtrack.torch.inputs import Batched, as_numbers, mapped, picked, tensors
@@ -26,6 +27,7 @@ Outcome = TypeVar("Outcome")
 
 _STATES_PER_THREAD = 200_000  # with fewer, threads mostly wait for each other's Python
 _MOST_STACKED = 2**20  # states; the arrays of a larger stack would leave the cache
+_MOST_CLIQUE_CELLS = 2**19  # of an example with cycles; beside more, the Python around it is little
 
 
 class Batch:
@@ -48,11 +50,14 @@ class Batch:
     @cached_property
     def pieces(self) -> Sequence[Piece]:
         size, graph = self.size, self.first.graph
-        are_forests = size > 1 and graph.variables.sizes.all() and not span(graph).loops
-        stacking = self._stacked(self._arrays) if self._stacked and self._states and are_forests else None
+        stacking = self._stacked(self._arrays) if self._stacked and size > 1 and graph.variables.sizes.all() else None
+        if stacking and span(graph).loops:
+            cells = int(find_order(graph).cliques.sum())
+            stacking = stacking if cells <= _MOST_CLIQUE_CELLS else None
+            self._states = size * min(cells, _MOST_CLIQUE_CELLS)  # as a measure of the work
         count = max(1, min(thread_count(), self._states // _STATES_PER_THREAD), self._states // _MOST_STACKED)
         ends = np.linspace(0, size, min(count, size) + 1).astype(int).tolist()
-        if stacking:
+        if stacking and self._states:
             with suppress(ModelError):  # such as for frames that can't lie end to end
                 return self._each(partial(self._stack, stacking), list(map(slice, ends, ends[1:])))
         pieces = [self.first, *self._each(self._alone, range(1, size))]

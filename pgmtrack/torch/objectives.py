@@ -41,7 +41,7 @@ def best_score(piece: Piece, solver: str, truth: Mapping[str, np.ndarray], agree
     if agreeing and (states := _only(piece, wrong)) is not None:
         return _scored(piece, states)
     graph = piece.plus(np.where(wrong, -np.inf if agreeing else 1.0, 0), piece.graph.dtype)
-    solution = solve(graph, solver, step_limit=_STEP_LIMIT)
+    solution = solve(graph, piece.solver(solver), step_limit=_STEP_LIMIT)
     errors = wrong[graph.variables.starts[:-1] + solution.states].reshape(piece.count, -1).sum(axis=1)
     found = _scored(piece, solution.states)
     return Result(found.values + errors, found.back, solution.optimal)
@@ -49,7 +49,7 @@ def best_score(piece: Piece, solver: str, truth: Mapping[str, np.ndarray], agree
 
 def best_states(piece: Piece, solver: str) -> Result:
     """Each example's score, and then the state of each of its variables."""
-    solution = solve(piece.graph, solver, step_limit=_STEP_LIMIT)
+    solution = solve(piece.graph, piece.solver(solver), step_limit=_STEP_LIMIT)
     values = np.column_stack([piece.scores(solution.states), solution.states.reshape(piece.count, -1)])
     return Result(values, lambda *_: None, solution.optimal)
 

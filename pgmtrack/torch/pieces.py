@@ -1,4 +1,4 @@
-"""The pieces in which a batch is worked on: one example as its own graph, or a stack of them as one forest.
+"""The pieces in which a batch is worked on: one example as its own graph, or a stack of them as one graph.
 
 Either takes a score to add to each state, which is how truth, the hinge's loss and perturbations come in.
 """
@@ -24,11 +24,14 @@ from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.spring import Spring
 from pgmtrack.graph.summed import Summed
 from pgmtrack.graph.tables import Tables
+from pgmtrack.solvers.budget import Budget
+from pgmtrack.solvers.elimination.buckets import Elimination, find_order
 from pgmtrack.solvers.elimination.forest import Forest, Messages, span
 from pgmtrack.solvers.elimination.kernels.forest import sends_down
 from pgmtrack.solvers.elimination.kernels.odds import log_totals
+from pgmtrack.solvers.rewrites.packing import pack
 from pgmtrack.solvers.sums.inference import marginals
-from pgmtrack.solvers.sums.joints import Joints, MessageJoints, ScaledJoints
+from pgmtrack.solvers.sums.joints import BucketJoints, Joints, MessageJoints, ScaledJoints
 from pgmtrack.solvers.sums.marginals import Found, Marginals
 from pgmtrack.solvers.sums.scaled import ascend_in_odds
 from pgmtrack.torch.inputs import add_gradient
@@ -81,6 +84,9 @@ class Piece:
         joined = Tables.join([tables.ungrouped, Tables(each, each[:-1], starts[:-1], scores)], dtype)
         return replace(self.graph, tables=joined.with_groups(tables.groups))
 
+    def solver(self, asked: str) -> str:
+        return asked
+
     def sums(self, scores: np.ndarray | None, method: str) -> Sums:
         found = marginals(self.plus(scores), method)
         return Sums(lambda: np.array([found.log_z]), lambda: found, found.method)
@@ -119,12 +125,21 @@ class Stack(Piece):
         """The example of each."""
         return variables // (len(self.graph.variables) // self.count)
 
+    def solver(self, asked: str) -> str:
+        """Examples with cycles are stacked only if they are narrow, which the planner can't tell from so many."""
+        return "junction_tree" if asked == "auto" and span(self.graph).loops else asked
+
     def sums(self, scores: np.ndarray | None, method: str) -> Sums:
         graph = self.plus(scores)
         forest = span(graph)
         descend: Callable[[], np.ndarray]
         joints: Joints
-        if scaled := ascend_in_odds(graph, forest):
+        if forest.loops:
+            buckets = Elimination(pack(graph, Budget()), find_order(graph), semiring=SUM)
+            buckets.ascend(Budget())
+            log_z = buckets.parts_of_total().reshape(self.count, -1).sum(axis=1)
+            descend, joints = buckets.marginals, BucketJoints(buckets, lean=False)
+        elif scaled := ascend_in_odds(graph, forest):
             log_z = scaled.parts_of_log_z().reshape(self.count, -1).sum(axis=1)
             descend, joints = scaled.marginals, ScaledJoints(scaled)
         else:

@@ -49,6 +49,7 @@ def pyramid(cells):
 x = pg.Field("x", (2, 2), 3)
 limb = -w * (pg.distance(a, b) - pg.fitted("rest", initial=1.0)) ** 2
 START = pg.where(pg.per_frame(np.arange(4) == 0), pg.weight("start", 3)[tag], 0)
+LADDER = pg.over_time(pg.Model(a.score, limb), -w * pg.distance(a, a.next), b.score * b.next.x)
 # A model, the shapes of its tensors for one example, how they become inputs, and whether its examples are stacked.
 CASES = {
     "chain": (TAGGER + START, {"seen": (4, 3)}, plain, True),
@@ -56,7 +57,8 @@ CASES = {
     "next alone": (TAGGER + w * (tag.next == 1), {"seen": (3, 3)}, plain, False),
     "track": (pg.over_time(pg.Model(a.score), -w * pg.distance(a, a.next)), {"a": (3, 3, 2)}, candidates, True),
     "tree": (pg.Model(a.score, limb, c.score * b.score), dict.fromkeys("abc", (1, 3, 2)), candidates, True),
-    "loop": (pg.Model(limb, -pg.distance(b, c), a.x * c.y), dict.fromkeys("abc", (1, 3, 2)), candidates, False),
+    "loop": (pg.Model(limb, -pg.distance(b, c), a.x * c.y), dict.fromkeys("abc", (1, 3, 2)), candidates, True),
+    "ladder": (LADDER, dict.fromkeys("ab", (3, 3, 2)), candidates, True),
     "maps": (on_maps(pg.Input("maps")), {"maps": (2, 3, 2), "rest": (2,)}, plain, True),
     "templates": (templates(), {"cells": (1, 3, 2, 2)}, pyramid, True),
     "field": (pg.Model(pg.Input("own")[..., x], moves[x[1:], x[:-1]]), {"own": (2, 2, 3)}, plain, False),
@@ -146,6 +148,23 @@ def test_joints_too_large_to_write_out_give_the_same_gradient(case, monkeypatch)
     monkeypatch.setattr(expectations, "_BLOCK", 7)
     layer, tensors = drawn(*CASES[case][:2])
     assert passes_gradcheck(lambda: torch.tensor([1, -2, 0]) * layer.log_z(**candidates(**tensors)), layer, tensors)
+
+
+@pytest.mark.parametrize("ask", ["log_z", "marginals"])
+def test_a_forbidden_example_among_stacked_loops_is_named(ask):
+    model, shapes, given, _ = CASES["loop"]
+    layer, tensors = drawn(model + pg.require(a.x < 50), shapes)
+    tensors["a"].data[1] += 100
+    with pytest.raises(pg.InfeasibleError, match="in example 1"):
+        getattr(layer, ask)(**given(**tensors))
+
+
+def test_loops_too_wide_to_stack_give_the_same(monkeypatch):
+    layer, tensors = drawn(*CASES["loop"][:2])
+    stacked = layer.log_z(**candidates(**tensors))
+    monkeypatch.setattr(batch, "_MOST_CLIQUE_CELLS", 10)
+    assert len(layer._bound(candidates(**tensors))[0].pieces) == SIZE
+    assert torch.allclose(layer.log_z(**candidates(**tensors)), stacked)
 
 
 def test_several_stacks_on_threads_give_what_one_gives(monkeypatch):

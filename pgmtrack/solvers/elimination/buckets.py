@@ -126,6 +126,13 @@ class Elimination:
             budget.spend(work)
         return float(values[offsets[self._starts[1:] == self._starts[:-1]]].sum())
 
+    def parts_of_total(self) -> np.ndarray:
+        """One for each variable; those of a connected part of the graph add up to its own total."""
+        first = len(self.graph.tables)
+        (ends,) = (np.diff(self._starts[first:]) == 0).nonzero()
+        totals = self.pool.values[self.pool.offsets[first + ends]]
+        return np.bincount(self.buckets.eliminated[ends], totals, len(self.graph.variables))
+
     def trace(self, count: int = 1, rng: np.random.Generator | None = None) -> np.ndarray:
         """The best assignment, or `count` draws, shaped (count, variables)."""
         states = np.zeros((count, len(self.graph.variables)), np.int64)

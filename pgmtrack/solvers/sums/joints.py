@@ -208,15 +208,15 @@ class ScaledJoints(_IncomingJoints):
 
 
 class BucketJoints(FactorJoints):
-    """From a junction tree, by one more way down when the first joint is asked for."""
+    """From a junction tree, by one more way down for the first joint. If `lean`, large messages are dropped."""
 
-    def __init__(self, elimination: Elimination) -> None:
+    def __init__(self, elimination: Elimination, lean: bool = True) -> None:
         super().__init__(elimination.graph, np.arange(len(elimination.graph.tables)))
-        self.elimination = elimination
+        self.elimination, self._lean = elimination, lean
         self._release()
 
     def _release(self) -> None:
-        if self.elimination.memory > _HELD_BYTES:
+        if self._lean and self.elimination.memory > _HELD_BYTES:
             del self.elimination.pool
 
     @cached_property
