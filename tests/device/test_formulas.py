@@ -1,5 +1,7 @@
 """The expected values are NumPy's, from the interpreter, which shares no code with generated terms."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -69,6 +71,17 @@ def test_a_term_has_numpys_value_in_every_frame(device, blocks, name):
 @pytest.mark.parametrize("name", PATHS)
 def test_a_term_on_paths_has_numpys_value(device, name, frames):
     compare(on_paths(PATHS[name]), frames, device)
+
+
+def test_terms_compile_whole(device, monkeypatch):
+    """On the CPU they are only traced, since building each kernel would take many seconds."""
+    import torch
+
+    monkeypatch.setattr("pgmtrack.device.tensors.EAGER_CELLS", 0)
+    if device == "cpu":
+        traced = partial(torch.compile, dynamic=True, fullgraph=True, backend="eager")
+        monkeypatch.setattr("pgmtrack.device.tensors.compiled", traced)
+    compare(on_paths(pg.minimum(PATHS["variance"], pg.path_mean(STILL["lookup"] * STILL["branches"]))), 4, device)
 
 
 def test_a_branch_on_a_sum_that_torch_would_reorder_stays_on_the_processor(device):

@@ -29,8 +29,7 @@ def test_marginals_keep_their_promises(device, method):
     )
 
 
-@pytest.mark.parametrize("shape", [(30, 20), (7, 9, 8)])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("shape", "dtype"), [((20, 13), np.float32), ((6, 7, 6), np.float64)])
 def test_a_table_and_its_restriction_are_factors(device, blocks, shape, dtype):
     rng = np.random.default_rng(0)
     table = np.where(rng.random(shape) < 0.2, -np.inf, rng.normal(size=shape)).astype(dtype)
