@@ -73,7 +73,8 @@ def run(kernel: Kernel, cells: float, *args: Any) -> Tensor:
 @cache
 def compiled(kernel: Kernel) -> Kernel:
     """Once for all sizes. The option keeps a product and a sum from being fused, which would round them otherwise."""
-    return torch.compile(kernel, dynamic=True, recompile_limit=64, options={"emulate_precision_casts": True})
+    settings: dict[str, Any] = {"recompile_limit": 64, "options": {"emulate_precision_casts": True}}
+    return torch.compile(kernel, dynamic=True, **settings)
 
 
 def combined(scores: Kernel, axes: tuple[int, ...], semiring: Semiring, cells: float, *args: Any) -> Tensor:

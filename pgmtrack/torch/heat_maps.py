@@ -63,7 +63,7 @@ class HeatTrees:
         if model.time != "frame" or structure(model).collective or not variables:
             return None
         domains = [variable.args[0] for variable in variables]
-        maps = [source(arrays, own) if own.op == "grid" else None for own in domains]
+        maps: list[Any] = [source(arrays, own) if own.op == "grid" else None for own in domains]
         if not all(isinstance(own, Batched) for own in maps) or len({own.array.shape for own in maps}) > 1:
             return None
         grids = [evaluator.domain(variable) for variable in variables]

@@ -1,9 +1,11 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import pgmtrack as pg
+import pgmtrack.features as ft
 from pgmtrack.device import choice
 
 GRAPH = pg.from_tables([2], [((0,), [0.0, 1.0])])
@@ -34,3 +36,15 @@ def test_nothing_imports_torch_until_a_device_is_named():
         "import sys, pgmtrack as pg; pg.use_device, pg.bind, pg.solve, pg.marginals; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["cpu", "cuda"])
+def test_a_network_runs_on_the_device_in_use(small_resnet, name):
+    import torch
+
+    if name == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    with pg.use_device(name):
+        backbone = ft.load_backbone(small_resnet)
+    assert backbone.network.device.type == name
+    assert backbone(np.zeros((1, 64, 64, 3), np.uint8)).shape[-1] == backbone.channels
