@@ -7,6 +7,7 @@ from pgmtrack_models.link.tracklets import Tracklets
 
 NAME = 6.0, 1.5  # log-odds for keeping the file's name: from one frame to the next, and over a long gap
 EARLY, FIRST = 100, 4.0  # the poses that vote on a track's name, and what one counts for under the very first name
+LASTING, TRUST = 1.0, 2.0  # names that are overruled for so many seconds are worth these log-odds
 SURE = 6.0  # the log-odds of a link past which none is more likely than another to be the wrong one
 
 
@@ -34,6 +35,41 @@ def claims(tracks: np.ndarray, names: np.ndarray) -> pg.States:
     return pg.States(name=np.split(pairs % count, bounds), share=np.split(shares, bounds))
 
 
+def restored(instances: pg.Instances, links: pg.Links) -> pg.Links:
+    """Two tracks keep each other's names for long only if no place where both are in doubt could explain that.
+
+    A tracker may slide unnoticed to the other animal, and leap back. To mend the leap alone would spoil the rest.
+    """
+    tracks, probability, frames, names = (
+        links.tracks.copy(),
+        links.probability.copy(),
+        instances.frames,
+        instances.names,
+    )
+    swapped = (tracks != names) & (np.minimum(tracks, names) >= 0)
+    pairs = set(zip(tracks[swapped].tolist(), names[swapped].tolist(), strict=True))
+    for pair in sorted(pair for pair in pairs if pair[0] < pair[1] and pair[::-1] in pairs):
+        members = [np.flatnonzero(tracks == each) for each in pair]
+        both = np.sort(np.concatenate(members))
+        both = both[np.isin(names[both], pair)]
+        edges = np.flatnonzero(np.diff(tracks[both] != names[both], prepend=False, append=False))
+        runs = np.r_[frames[both], frames[-1] + 1][edges].reshape(-1, 2)
+        for (start, stop), since in zip(runs.tolist(), np.r_[0, runs[:, 1]].tolist(), strict=False):
+            if stop - start >= LASTING * instances.fps:
+                near = max(since, start - (stop - start) // 2), (start + stop + 1) // 2
+                places = np.r_[np.unique(frames[slice(*np.searchsorted(frames, near))]), stop]
+                weak = _costs_of_breaking(frames, links.probability, members, places) < TRUST
+                weak[0] &= places[0] > frames[both[0]]  # to rename them from their beginnings is no way out
+                if weak[-1] and weak[:-1].any():
+                    place = min(places[:-1][weak[:-1]], key=lambda frame: abs(frame - start))
+                    for rows, name in zip(members, pair[::-1], strict=True):
+                        low, high = np.searchsorted(frames[rows], (place, stop))
+                        tracks[rows[low:high]] = name
+                        for edge in (rows[low:][:1], rows[high:][:1]):
+                            probability[edge] = np.minimum(1 - links.probability[edge], 0.5)
+    return pg.Links(tracks, probability)
+
+
 def pinned(instances: pg.Instances, links: pg.Links) -> pg.Links:
     """A pin on another's track makes the two change places, from where they are likeliest to have been confused."""
     tracks, probability, frames = links.tracks.copy(), links.probability.copy(), instances.frames
@@ -59,10 +95,20 @@ def _confused(frames: np.ndarray, probability: np.ndarray, members: list[np.ndar
     """
     starts = np.unique(frames[np.concatenate(members)])
     starts = starts[(starts > since) & (starts <= until)]
-    costs = np.zeros(len(starts))
-    for rows in members:
-        sure = np.clip(probability[rows[1:]], 1e-6, 1 - 1e-6)
-        costs += np.r_[0, np.log(sure / (1 - sure)).clip(0, SURE), 0][np.searchsorted(frames[rows], starts)]
+    costs = _costs_of_breaking(frames, probability, members, starts)
     if since < 0:
         costs[0] = 1.99 * SURE if len(members[0]) else -1
     return int(starts[::-1][costs[::-1].argmin()])
+
+
+def _costs_of_breaking(
+    frames: np.ndarray, probability: np.ndarray, members: list[np.ndarray], starts: np.ndarray
+) -> np.ndarray:
+    """The summed log-odds of the links by which some tracks reach or pass each of the frames `starts`."""
+    costs = np.zeros(len(starts))
+    for rows in members:
+        places = np.searchsorted(frames[rows], starts)
+        within = (places > 0) & (places < len(rows))
+        sure = probability[rows[places[within]]].clip(0.5, 1 - 1e-6)
+        costs[within] += np.minimum(np.log(sure / (1 - sure)), SURE)
+    return costs

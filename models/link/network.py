@@ -9,8 +9,6 @@ import pgmtrack as pg
 from pgmtrack.jit.compiling import jit
 from pgmtrack_models.link.candidates import Candidates, pairs
 
-SWEEPS = 6
-
 
 def layers(name: str, sizes: Sequence[int]) -> list[pg.Expr]:
     """The last row of each is its bias."""
@@ -40,15 +38,13 @@ def successors(found: Candidates, prior: np.ndarray, alike: np.ndarray, *layers:
 def among_rivals(scores: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The log-odds of links from `a` to `b`, if a set of them that shares no end is as likely as exp(its scores).
 
-    It is belief propagation on a matching (Williams and Lau 2014), in time linear in the links.
+    It is one sweep of belief propagation on a matching (Williams and Lau 2014), in time linear in the links. More
+    would count each rival again and again around the cycles, and the fit would shrink the scores to match.
     """
-    ratios, free = np.exp(np.minimum(np.maximum(scores, -20), 20)), np.ones((2, len(scores)))
-    totals = np.empty(max(a.max(), b.max()) + 1 if len(a) else 0)
-    for sweep in range(2 * SWEEPS):
-        side, ends = sweep % 2, b if sweep % 2 else a
-        totals[:] = 1
+    ratios = np.exp(np.minimum(np.maximum(scores, -20), 20))
+    for ends in (a, b):
+        totals = np.ones(ends.max() + 1 if len(ends) else 0)
         for link, end in enumerate(ends):
-            totals[end] += ratios[link] * free[1 - side, link]
-        for link, end in enumerate(ends):
-            free[side, link] = 1 / (totals[end] - ratios[link] * free[1 - side, link])
-    return np.log(ratios * free[0] * free[1])
+            totals[end] += ratios[link]
+        ratios = ratios / (totals[ends] - ratios)
+    return np.log(ratios)

@@ -1,6 +1,7 @@
 """The stages of linking, wired together: each model's solution makes the tracklets that the next one is given."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import pgmtrack as pg
 from pgmtrack_models.link.candidates import Candidates, Search, candidates, pairs
 from pgmtrack_models.link.cues import CUES, worth_cues
 from pgmtrack_models.link.ends import surroundings
-from pgmtrack_models.link.names import claims, name_prior, pinned
+from pgmtrack_models.link.names import claims, name_prior, pinned, restored
 from pgmtrack_models.link.network import activations, among_rivals
 from pgmtrack_models.link.tracklets import Tracklets
 
@@ -37,6 +38,7 @@ ROUNDS = (
 )
 FAINT = 0.3  # the confidence under which a box is not considered
 LEAST = -6.0  # the score of any link when the individuals are counted: less is beyond what the network has seen
+SETTLED = 0.9  # the probability under which a link is decided anew then
 WINDOW, CONTEXT = 2**15, 20.0  # instances that are decided at once, and seconds on each side that are in view
 
 
@@ -44,14 +46,17 @@ def link_instances(instances: pg.Instances, weights: Weights, individuals: int |
     """The hook of `link`. Without a number of `individuals`, every pose is kept, since its estimator chose it."""
     tracks, probability = np.full(len(instances), -1), np.ones(len(instances))
     if len(rows := considered(instances)):
-        tracklets, real = _in_windows(instances if len(rows) == len(instances) else instances[rows], weights)
+        own = instances if len(rows) == len(instances) else instances[rows]
+        if (step := np.gcd.reduce(np.diff(own.frames))) > 1:  # only every so many frames were analysed
+            own = replace(own, frames=own.frames // step, fps=own.fps / step)
+        tracklets, real = _in_windows(own, weights)
         kept = (tracklets.totals(real - 0.5) > 0) | (tracklets.totals(instances.certain[rows]) > 0)
         if individuals is not None:
             tracklets, kept = _selected(tracklets, weights, individuals)
         probability[rows], held = tracklets.probability, kept[tracklets.numbers]
         numbers = (kept.cumsum() - 1)[tracklets.numbers[held]]
         tracks[rows[held]] = _named(numbers, tracklets.instances.names[held], individuals)
-    return pinned(instances, pg.Links(tracks, probability))
+    return pinned(instances, restored(instances, pg.Links(tracks, probability)))
 
 
 def considered(instances: pg.Instances) -> np.ndarray:
@@ -90,7 +95,8 @@ def _in_windows(instances: pg.Instances, weights: Weights) -> tuple[Tracklets, n
 
 def _selected(tracklets: Tracklets, weights: Weights, individuals: int) -> tuple[Tracklets, np.ndarray]:
     """The tracks, and a mask of those that are kept."""
-    tracklets, instances = _cut_where_crowded(tracklets, individuals), tracklets.instances
+    instances = tracklets.instances
+    tracklets = _cut_where_crowded(tracklets.cut(tracklets.probability < SETTLED), individuals)
     found = candidates(tracklets, Search(np.inf, 8 + 2 * min(individuals, 32), np.inf))
     scores = _scores(found.cues, "leap", weights) + weights["leap", "likeness"] * found.likeness
     scores, (a, b) = np.maximum(scores, LEAST + scores / 100).astype(float), pairs(found.later)

@@ -15,6 +15,7 @@ from pgmtrack.io.gzipped import unzipped
 from pgmtrack.tasks.linking.looks import with_looks
 
 SETS = {"dancetrack": 1, "mot17": 2, "mot15": 1}  # and what a link counts for, since the streets are fewer
+POSES = 2  # the same for poses
 REPORTED = "TUD-Campus", "KITTI-17"  # `pedestrian` is scored on these
 RATES_AND_JOINTS = (1, 13), (-1, 2), (1, 5), (-1, 13), (2, 13), (-2, 1), (3, 5), (-4, 13), (6, 3), (-9, 13)
 
@@ -95,22 +96,28 @@ def _as_poses(scene: Scene, rng: np.random.Generator) -> Scene:
 
 
 def _with_faults(scene: Scene, rng: np.random.Generator) -> Scene:
-    """Joints jittered, missing or far off; individuals hidden, alone or all at once; and stray partial copies."""
+    """Joints jittered, missing or far off; stray copies; individuals hidden, or replaced by others of another build."""
     strays = rng.random(len(scene.identities)) < 0.01
     rows = np.arange(len(strays)).repeat(1 + strays)
     stray, scene = np.diff(rows, prepend=-1) == 0, scene.some(rows)
-    frames, points, boxes = scene.instances.frames, scene.instances.points, scene.instances.boxes
-    size, shape = (boxes[:, None, 2:] - boxes[:, None, :2]).max(axis=-1, keepdims=True), points.shape
+    frames, true, boxes = scene.instances.frames, scene.instances.points, scene.instances.boxes
+    size, shape = (boxes[:, None, 2:] - boxes[:, None, :2]).max(axis=-1, keepdims=True), true.shape
     spread = np.where(rng.random((*shape[:2], 1)) < rng.uniform(0, 0.04), 1, rng.uniform(0, 0.02))
-    points = points + size * (
-        spread * rng.normal(size=shape) + stray[:, None, None] * rng.normal(size=(len(rows), 1, 2))
-    )
+    points = true + size * (spread * rng.normal(size=shape) + stray[:, None, None] * rng.normal(size=(len(rows), 1, 2)))
     points[rng.random(shape[:2]) < np.where(stray, 0.6, rng.beta(0.3, rng.uniform(1.5, 8), len(rows)))[:, None]] = (
         np.nan
     )
-    for row in rng.choice(len(rows), len(rows) // 120):
-        whose = (scene.identities == scene.identities[row]) | (rng.random() < 0.3)
-        points[whose & (frames >= frames[row]) & (frames < frames[row] + 120 * rng.random() ** 3)] = np.nan
+    identities = scene.identities.copy()
+    for row in np.sort(rng.choice(len(rows), len(rows) // 80)):
+        everyone, replaced = rng.random(2) < (0.2, 0.4)
+        onward = ((identities == identities[row]) | everyone) & (frames >= frames[row])
+        points[onward & (frames < frames[row] + round(120 * rng.random() ** 3))] = np.nan
+        if replaced and not everyone:
+            build = np.nan_to_num(true[onward] - true[onward, :1])
+            points[onward] += size[row] * rng.normal(0, rng.uniform(1, 3), 2) + build * rng.normal(
+                0, 0.05, (shape[1], 1)
+            )
+            identities[onward] = identities.max() + 1
     shown = ~np.isnan(points).all(axis=(1, 2))
     poses = pg.Instances.of_points(scene.instances.fps, frames[shown], points[shown])
-    return Scene(poses, np.where(stray, -1, scene.identities)[shown])
+    return Scene(poses, np.where(stray, -1, identities)[shown], POSES)

@@ -14,7 +14,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.boxes.mot import is_mot
 from pgmtrack.io.keypoints.registry import format_of, is_folder_of_files, keypoint_files
 from pgmtrack.io.pairing import videos_in, videos_of
-from pgmtrack.tasks.linking.linker import Linked, link
+from pgmtrack.tasks.linking.linker import FILL, Linked, link
 
 
 def link_tasks(
@@ -25,7 +25,7 @@ def link_tasks(
     video: PathLike | None = None,
     pins: PathLike | None = None,
     *,
-    fill: float = 1.0,
+    fill: float = FILL,
     model: PathLike = "link",
     weights: PathLike | None = None,
 ) -> list[Task]:
@@ -59,10 +59,10 @@ def link_tasks(
 def _each_its_own(
     files: list[Path], given: PathLike | None, inside: Callable[[Path], list[Path]], option: str
 ) -> list[Path | None]:
-    """From a folder, each file gets the one whose name begins its own."""
+    """From a folder, each file gets the one that it is named for."""
     path = None if given is None else anchored(given)
     if path and is_folder_of_files(path):
-        found = videos_of(files, available := inside(path))
+        found = videos_of([own.with_name(_plain_name(own)) for own in files], available := inside(path))
         if option == "--pins":
             warn_of_left_out(path, set(available) - set(found), "as named for none of the inputs")
         return found
@@ -82,9 +82,13 @@ def _files(path: Path) -> list[Path]:
     return found
 
 
+def _plain_name(file: Path) -> str:
+    return file.name.removesuffix(".gz").replace(".det.", ".")
+
+
 def _output_name(file: Path) -> str:
     if is_mot(file):
-        return file.name.removesuffix(".gz").replace(".det.", ".")
+        return _plain_name(file)
     return file.name if format_of(file).writable else f"{file.name if file.is_dir() else file.stem}.csv"
 
 

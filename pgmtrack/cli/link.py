@@ -20,7 +20,7 @@ def command(
     ] = None,
     video: Annotated[Path | None, Option(help="Their video, or a folder. Looks then tell individuals apart.")] = None,
     pins: Annotated[Path | None, Option(help="Who is who in some frames: a file of the input's kind.")] = None,
-    fill: Annotated[float, Option(min=0, help="The longest gap, in seconds, that gets interpolated boxes.")] = 1.0,
+    fill: Annotated[float, Option(min=0, help="The longest gap, in seconds, that gets interpolated boxes.")] = 1.5,
     model: Annotated[str, Option(help="A name, a .py file or a folder.")] = "link",
     weights: Annotated[Path | None, Option(help="By default those beside the model.")] = None,
     jobs: Jobs = None,

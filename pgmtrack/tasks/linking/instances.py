@@ -114,6 +114,7 @@ def margin_confidence(scores: np.ndarray) -> np.ndarray:
 
 
 def _spacing(frames: np.ndarray, points: np.ndarray) -> float:
-    """A size for individuals of one joint: half the usual distance between two in a frame, or else of their range."""
+    """A size for individuals of one joint: half the usual distance to a neighbour, or else of their range."""
     apart = np.linalg.norm(np.diff(points, axis=0), axis=1)[np.diff(frames) == 0]
-    return float(np.median(apart) if len(apart) else np.ptp(points, axis=0).max()) / 2 or 1.0
+    others = max(len(apart) / len(np.unique(frames)), 1)
+    return float(np.median(apart) / np.sqrt(others) if len(apart) else np.ptp(points, axis=0).max()) / 2 or 1.0

@@ -14,7 +14,7 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.data.boxes import Boxes
 from pgmtrack.data.frame import USUAL_RATE
-from pgmtrack.data.keypoints import Keypoints, check_size
+from pgmtrack.data.keypoints import MAX_POINTS, Keypoints
 from pgmtrack.errors import InputError, ModelError
 from pgmtrack.io.boxes.mot import is_mot, read_mot, write_tracks
 from pgmtrack.io.delimited import write_table
@@ -24,7 +24,9 @@ from pgmtrack.tasks.linking.instances import NOBODY, Instances, Links
 from pgmtrack.tasks.linking.looks import with_looks
 from pgmtrack.tasks.linking.pins import check_pins, pinned_boxes, pinned_poses
 
+FILL = 1.5  # seconds; chosen by cross-validation, where streets gain from more and dancers from less
 DOUBTFUL = 0.7  # the probability under which a link is listed for review
+MOST_A_FRAME = 5000  # each is set against the others of its frame
 MOST_NAMES = 100_000  # a pin with another name than so many that `link` may give has a name of its own
 
 
@@ -80,7 +82,7 @@ def link(
     video: Video | PathLike | None = None,
     pins: Boxes | Keypoints | PathLike | None = None,
     *,
-    fill: float = 1.0,
+    fill: float = FILL,
     model: PathLike | ModelFile = "link",
     weights: Mapping[Any, Any] | PathLike | None = None,
 ) -> Linked:
@@ -126,7 +128,7 @@ def link(
     result: Boxes | Keypoints
     if isinstance(found, Boxes):
         called = {number: str(number + 1) for number in numbers}
-        result = _filled(replace(found[rows], ids=links.tracks[rows] + 1), fill * rate)
+        result = filled(replace(found[rows], ids=links.tracks[rows] + 1), fill * rate)
     else:
         names = names or _names(found, max(numbers, default=0) + 1)
         called = {number: names[number] for number in numbers}
@@ -142,6 +144,8 @@ def links_of(
     weights: Mapping[Any, Any] | PathLike | None = None,
 ) -> Links:
     """Run a linking model."""
+    if (instances.frames[MOST_A_FRAME:] == instances.frames[:-MOST_A_FRAME]).any():
+        raise InputError(f"A frame has over {MOST_A_FRAME:,} detections, the limit for linking. Drop the faintest.")
     file = load_model(model)
     if not file.defines("link_instances"):
         raise ModelError(f'The model "{file.name}" defines no link_instances(). Leave out --model to use "link".')
@@ -194,26 +198,28 @@ def _doubtful(instances: Instances, links: Links, rows: np.ndarray, names: Mappi
     return tuple(sorted(found, key=lambda own: own.probability))
 
 
-def _filled(boxes: Boxes, longest: float) -> Boxes:
-    """With boxes and scores interpolated in each track's gaps of at most so many frames. They come by track."""
+def filled(boxes: Boxes, longest: float) -> Boxes:
+    """With boxes and scores interpolated in each track's gaps of at most so many frames."""
+    boxes = boxes[np.lexsort((boxes.frames, boxes.ids))]  # type: ignore[arg-type]
     steps = np.diff(boxes.frames, append=0)
     steps[(np.diff(boxes.ids, append=-1) != 0) | (steps > longest + 1)] = 1  # type: ignore[arg-type]
     rows = np.arange(len(boxes)).repeat(steps)
     offsets = np.arange(len(rows)) - (steps.cumsum() - steps)[rows]
     before, after, share = boxes[rows], boxes[rows + (offsets > 0)], offsets / steps[rows]
-    filled = replace(
+    whole = replace(
         before,
         frames=before.frames + offsets,
         boxes=before.boxes + share[:, None] * (after.boxes - before.boxes),
         scores=before.scores + share * (after.scores - before.scores),
     )
-    return filled[np.argsort(filled.frames, kind="stable")]
+    return whole[np.argsort(whole.frames, kind="stable")]
 
 
 def _regrouped(keypoints: Keypoints, rows: np.ndarray, places: np.ndarray, names: tuple[str, ...]) -> Keypoints:
     """With the poses of some `rows` of the instances at their `places` among other individuals."""
     frames, columns = (axis[rows] for axis in np.nonzero(keypoints.seen.any(axis=-1)))
-    check_size(len(keypoints.frames) * len(names) * len(keypoints.joints))
+    if len(keypoints.frames) * len(names) * len(keypoints.joints) > MAX_POINTS:
+        raise InputError(f"{len(names):,} tracks are too many for one table. Give --individuals, or split the file.")
     arrays = {name: getattr(keypoints, name) for name in ("xy", "likelihood", "candidates", "z", "labelled")}
     for name, own in arrays.items():
         if own is not None:

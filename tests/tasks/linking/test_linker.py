@@ -111,3 +111,69 @@ def test_identify_keeps_every_pose():
 def test_next_to_nothing_is_linked(count):
     assert pg.link(walkers()[:count], individuals=1).count == count
     assert pg.link(animals([walk(100, 1, hidden=slice(count, None))])).count == count
+
+
+def test_a_tracker_that_slides_to_the_other_animal_and_leaps_back_spoils_nothing_after():
+    truth = animals([walk(100, 300), walk(160, 300)])
+    share = np.interp(np.arange(300), [100, 120, 139, 140], [0, 1, 1, 0])[:, None, None, None]
+    given = replace(truth, xy=truth.xy + share * (truth.xy[:, ::-1] - truth.xy))
+    np.testing.assert_array_equal(given.reordered(pg.identify(given).order).xy[140:], truth.xy[140:])
+
+
+def test_bone_lengths_tell_two_apart_after_a_long_absence():
+    truth = animals([walk(y, 1200, 0, slice(100, 1100)) for y in (100, 200)], ("individual_0", "individual_1"))
+    truth.xy[:, 1, 2, 0] += 8
+    truth.xy[1100:] += np.array([[[150, 50]], [[-150, -50]]])[::-1]
+    np.testing.assert_array_equal(pg.link(exchanged(truth, slice(1100, None)), individuals=2).tracks.xy, truth.xy)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_looks_tell_two_apart_after_a_long_absence(turned, tmp_path):
+    frames = np.r_[0:20, 120:140].repeat(2)
+    left = np.r_[np.tile([40, 160], 20), np.tile([100, 100], 20)]
+    top = np.r_[np.tile([60, 60], 20), np.tile([10, 110][:: -1 if turned else 1], 20)]
+    pictures = np.full((140, 176, 240, 3), 128, np.uint8)
+    for row, (frame, x, y) in enumerate(zip(frames, left, top, strict=True)):
+        pictures[frame, y : y + 60, x : x + 30] = [(200, 40, 40), (40, 40, 200)][row % 2]
+    pg.write_video(tmp_path / "two.mp4", pictures, 5)
+    boxes = pg.Boxes(frames, np.column_stack([left, top, left + 30, top + 60.0]), np.ones(80), np.ones(80, bool))
+    linked = pg.link(boxes, individuals=2, video=tmp_path / "two.mp4").tracks
+    np.testing.assert_array_equal(linked.boxes, boxes.boxes)
+    np.testing.assert_array_equal(linked.ids, [1, 2] * 40)
+
+
+def test_a_second_box_that_takes_over_from_the_first_does_not_break_the_track():
+    one = walkers(100)[::2]
+    rows = np.r_[0:52, 48:100]
+    shifts = np.r_[np.zeros(52), np.full(52, 9)][:, None] * [1, 0, 1, 0]
+    doubled = replace(one[rows], boxes=one.boxes[rows] + shifts)[np.argsort(rows, kind="stable")]
+    tracks = pg.link(doubled).tracks
+    np.testing.assert_array_equal(tracks.frames[tracks.ids == 1], np.arange(100))
+
+
+def test_windows_and_a_stride_of_frames_change_nothing(monkeypatch):
+    truth = walkers(hidden=range(25, 36))
+    strided = replace(truth, frames=7 + 3 * truth.frames)
+    np.testing.assert_array_equal(pg.link(strided, 90, fill=0).tracks.ids, truth.ids)
+    monkeypatch.setattr("pgmtrack_models.link.rounds.WINDOW", 31)
+    monkeypatch.setattr("pgmtrack_models.link.rounds.CONTEXT", 0.7)
+    np.testing.assert_array_equal(pg.link(truth, fill=0).tracks.ids, truth.ids)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"fps": 0}, "--fps must be over 0"),
+        ({"pins": replace(walkers()[:2], ids=None)}, "don't say whose"),
+        ({"pins": walkers()[:2], "individuals": 1}, "more than 1 individuals"),
+        ({"pins": pins_of(animals([walk(0)]), 0)}, "of the detections' kind"),
+    ],
+)
+def test_bad_input_is_refused(settings, message):
+    with pytest.raises(pg.InputError, match=message):
+        pg.link(walkers(), **settings)
+
+
+def test_a_frame_past_the_limit_is_refused():
+    with pytest.raises(pg.InputError, match="over 5,000"):
+        pg.link(walkers()[np.zeros(5001, int)])
