@@ -19,6 +19,7 @@ from pgmtrack.errors import ModelError, unknown
 
 if TYPE_CHECKING:
     import pgmtrack as pg
+    from pgmtrack.features.sightings.sightings import Sightings as Seen
     from pgmtrack.tasks.refinement.stages import Body, Prepared, Repaired
     from pgmtrack.tasks.triangulation.stages import Placed, Sightings, Views
 
@@ -27,6 +28,7 @@ class ModelHooks(Protocol):
     """What a model file may define. Only `model` is required, and `options` are those of `--option NAME=VALUE`."""
 
     ESTIMATE: Literal["best", "mean"]  # what `track` reports: the best assignment, or means under the marginals
+    UNLABELLED_ESTIMATE: Literal["mode"]  # without labels, it reports the point with the most probability near it
     TRAINED: Sequence[str]  # the options that only training may change
 
     def model(self, skeleton: pg.Skeleton, **options: Any) -> pg.Model | pg.OneOf:
@@ -34,6 +36,9 @@ class ModelHooks(Protocol):
 
     def unlabelled(self, skeleton: pg.Skeleton, **options: Any) -> pg.Model | pg.OneOf:
         """Declare the model that `track` runs when there are no labels."""
+
+    def sight(self, video: Sequence[pg.Frame], skeleton: pg.Skeleton, weights: pg.Weights, zoom: float) -> Seen:
+        """What it sees of one subject, as the `detector` of another model that runs without labels."""
 
     def initialise(self, examples: Sequence[pg.Example], skeleton: pg.Skeleton, **options: Any) -> pg.Start:
         """The weights, examples and options from which the usual training starts."""
@@ -111,7 +116,7 @@ INPUTS = {
 }
 FUNCTIONS = tuple(name for name in vars(ModelHooks) if not name.startswith("_"))
 TRAINING_FUNCTIONS = ("initialise", "fit", "recipe")
-_CONSTANTS: dict[str, Any] = {"ESTIMATE": str, "TRAINED": tuple | list}
+_CONSTANTS: dict[str, Any] = {"ESTIMATE": str, "UNLABELLED_ESTIMATE": str, "TRAINED": tuple | list}
 
 
 def check_inputs(inputs: Iterable[str], task: str) -> None:
@@ -130,6 +135,8 @@ def check_model_hooks(module: ModuleType) -> None:
         raise ModelError(f"{module.__file__} defines no function model(skeleton). Add one that returns a pg.Model.")
     if (estimate := getattr(module, "ESTIMATE", "best")) not in ("best", "mean"):
         raise ModelError(f'ESTIMATE in {module.__file__} must be "best" or "mean", not {estimate!r}.')
+    if (estimate := getattr(module, "UNLABELLED_ESTIMATE", "mode")) != "mode":
+        raise ModelError(f'UNLABELLED_ESTIMATE in {module.__file__} can only be "mode", not {estimate!r}.')
     if isinstance(trained := getattr(module, "TRAINED", ()), str):
         raise ModelError(f'TRAINED in {module.__file__} is a tuple of names. Write ("{trained}",).')
 

@@ -25,7 +25,7 @@ chain = pg.over_time(pg.Model(pose.score + pg.require(~pose.hidden)), -1e-4 * ju
 track = pg.solve(pg.bind(chain, video=video))[pose]
 print("each frame's place in its list:", track.state + 1)
 
-# `pgmtrack track VIDEO` without labels, like pg.track(video), runs a fuller version of this, models/stitched/model.py.
+# `pgmtrack track VIDEO --model stitched` runs a fuller version of this, models/stitched/model.py.
 
 figure, axes = plt.subplots(3, 10, figsize=(15, 6), layout="constrained")
 panels = [

@@ -1,7 +1,7 @@
-"""Tracking without labels on J-HMDB: its speed, and its accuracy with each decoder and number of poses.
+"""Tracking without labels on J-HMDB: each model's speed, and the thesis's study of decoders and numbers of poses.
 
-All of `val`, with every decoder, takes about an hour: `python -m benchmarks.tracking.stitching --step 1 --cache
-FOLDER`.
+The study runs `parts` on whole pictures, as the thesis does. All of `val`, with every decoder, takes about an hour:
+`python -m benchmarks.tracking.stitching --step 1 --cache FOLDER`.
 """
 
 import argparse
@@ -18,17 +18,19 @@ import numpy as np
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from pgmtrack.tasks.estimates import mean_estimate
+from pgmtrack.tasks.tracking.sources import preferring_motion
 from pgmtrack_models.stitched import model as stitched
 from pgmtrack_models.stitched.features.pose_candidates import PoseCandidates, as_poses, as_states, frame_inputs
 
 COUNTS = (1, 3, 10, 30, 100)
 PLAIN = "the detector's best pose"
 POOL = 1024
+WEIGHTS = {"score": 5, "jump": 30, "nobody": -11.47}  # for `parts` on whole pictures, fitted on the training clips
 
-PERSON = pg.load_detector("parts", zoom=stitched.ZOOM)
+PERSON = pg.load_detector("parts", zoom=1.2)
 JOINTS = PERSON.skeleton.joints
 ENDS = [joint for joint in JOINTS if sum(joint in edge for edge in PERSON.skeleton.edges) == 1]
-STILL, CHAIN = stitched.one_frame(PERSON), stitched.chain(pg.Input("candidates"), JOINTS)
+STILL, CHAIN = preferring_motion(PERSON), stitched.chain(pg.Input("candidates"), JOINTS)
 DECODERS: dict[str, dict[str, Any]] = {
     "exact": {},
     "no_nms": {"decoder": "no_nms"},
@@ -88,7 +90,6 @@ def shown(parts: Sequence[pg.Accuracy]) -> tuple[str, str]:
 
 
 def report(clips: Sequence[Clip], names: Sequence[str]) -> None:
-    weights = pg.load_model("stitched").weights
     means: dict[tuple[str, int], list[pg.Accuracy]] = {(name, n): [] for name in names for n in COUNTS}
     tracks: dict[str, list[pg.Accuracy]] = {name: [] for name in names}
     scores, plain, frames = dict.fromkeys(means, 0.0), [], 0
@@ -97,7 +98,7 @@ def report(clips: Sequence[Clip], names: Sequence[str]) -> None:
         plain.append(clip.accuracy(np.array([poses.joints[0] for poses in lists[PLAIN]])))
         frames += len(lists[PLAIN])
         for name, count in means:
-            graph = chain(lists[name], count, weights)
+            graph = chain(lists[name], count, WEIGHTS)
             best = pg.solve(graph)
             means[name, count].append(clip.accuracy(mean_estimate(graph).xy))
             scores[name, count] += best.score
@@ -111,13 +112,14 @@ def report(clips: Sequence[Clip], names: Sequence[str]) -> None:
 
 
 def speed(clip: Clip) -> None:
-    tracker = pg.load_tracker("stitched")
-    tracker(clip.video, frames=range(2))
-    start = time.perf_counter()
-    frames = len(tracker(clip.video).keypoints.frames)
-    print_table(
-        ["Task", "Frames a second"], [("track without labels, 320 x 240", frames / (time.perf_counter() - start))]
-    )
+    rows = []
+    for name in ("paths", "stretchable", "stitched"):
+        tracker = pg.load_tracker(name)
+        tracker(clip.video, frames=range(3))
+        start = time.perf_counter()
+        frames = len(tracker(clip.video).keypoints.frames)
+        rows.append((f"`{name}`", frames / (time.perf_counter() - start)))
+    print_table(["Without labels, 320 x 240", "Frames a second"], rows)
 
 
 def main() -> None:

@@ -1,124 +1,126 @@
-"""The studies of Tokola et al. on J-HMDB: the models, the solvers, the oracle among paths, and each term left out."""
+"""The studies of Tokola et al. on J-HMDB, without labels: the models, the oracle among paths, and each term left out.
 
+By default it takes one clip. All of `val` takes a quarter of an hour: `python -m benchmarks.tracking.studies --step 1`.
+"""
+
+import argparse
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import pgmtrack as pg
 import pgmtrack.features as ft
-from benchmarks.measure import print_table
-from benchmarks.tracking.clips import Case, cases
-from pgmtrack.tasks.runner import LEAST_STEPS, STEPS_PER_FRAME
+from benchmarks.measure import data_folder, print_table
+from pgmtrack.features.sightings.sightings import Sightings
+from pgmtrack.tasks.estimates import mean_estimate
+from pgmtrack.tasks.runner import Window
+from pgmtrack.tasks.tracking.windowed import window_modes
+from pgmtrack_models.paths.detected import PATHS, over_paths
+from pgmtrack_models.stitched.model import chain
+from pgmtrack_models.stitched.training import POSES, candidates
+from pgmtrack_models.stretchable.detected import over_peaks
+from pgmtrack_models.stretchable.training import sightings
 
-PATH_COUNTS = (1, 16, 100, 300, 2000)
-PATHS_LEFT_OUT = {
-    "nothing": [],
-    "equation 7": ["steady"],
-    "equation 8": ["steady hand"],
-    "equation 9": ["steady limb"],
-    "hand cue": ["hand"],
-    "repulsion": ["hands repel", "sides repel"],
-    "flow between frames": ["flow"],
-    "pull to the first pass": ["first pass"],
+TABLES = ("models", "oracle", "terms")
+PATH_COUNTS = (1, 8, PATHS, 500)
+LEFT_OUT = {
+    "equations 7 to 9": ("steady", "steady_mover", "steady_limb"),
+    "a steady length": ("rigid",),
+    "the hand cue": ("hand",),
+    "repulsion": ("repel",),
+    "the flow between frames": ("flow",),
+    "the subject's colours, and motion against the camera": ("foreground", "moving"),
 }
-ONLINE_LEFT_OUT = {
-    "labelled appearance": ["look"],
-    "recent appearance": ["recent"],
-    "foreground and motion at the joint": ["foreground", "moving"],
-    "colours along the limb": ["limb foreground", "limb end"],
-    "crowding": ["crowding"],
-    "labelled limb": ["direction", "length"],
-    "previous limb": ["swing", "stretch"],
-}
-TRACKERS = {name: pg.load_tracker(name) for name in ("online", "stretchable", "paths")}
+WEIGHTS: dict[str, Any] = {name: pg.load_model(name).weights for name in ("paths", "stretchable", "stitched")}
 
-Rows = Iterator[tuple[str, str, pg.Keypoints]]  # a table's title, a row's, and the track behind it
+Rows = Iterator[tuple[str, np.ndarray]]  # a row's title, and the track (frames, joints, 2) behind it
 
 
-class BestPose(pg.Tracker):
-    mean = False
+@dataclass(frozen=True)
+class Study:
+    """The three models on one detector, declared on its sightings so that it runs once."""
+
+    source: pg.JointSource
+
+    @cached_property
+    def declared(self) -> dict[str, pg.Model]:
+        seen = pg.Input("seen")
+        return {
+            "paths": over_paths(self.source, seen),
+            "first round": over_paths(self.source, seen, rounds=0),
+            "stretchable": over_peaks(self.source, seen),
+            "stitched": chain(pg.Input("poses"), self.source.skeleton.joints),
+        }
+
+    def track(self, model: str, weights: Mapping[Any, Any], seen: Sightings) -> np.ndarray:
+        window = Window(pg.Runner(weights), self.declared[model], range(len(seen.video)), {"seen": seen})
+        return window_modes(window).xy
+
+    def models(self, video: Path, seen: Sightings, sided: Sightings) -> Rows:
+        yield "The detector, each frame alone", np.where(seen.somebody[:, None, None], seen.best, np.nan)
+        poses = candidates(self.source, video) if self.source.close_ups else ft.sighted_poses(seen, POSES)
+        yield "`stitched`", mean_estimate(pg.bind(self.declared["stitched"], WEIGHTS["stitched"], poses=poses)).xy
+        for name in ("stretchable", "paths"):
+            track = self.track(name, WEIGHTS[name], seen)
+            yield f"`{name}`, facing the camera", track
+            if self.source.by_picture:
+                yield f"`{name}`, facing as found", track if sided is seen else self.track(name, WEIGHTS[name], sided)
+
+    def oracle(self, sided: Sightings, truth: pg.Keypoints) -> Rows:
+        """For each joint, the path with the least mean error."""
+        for count in PATH_COUNTS:
+            best = []
+            for joint in self.source.skeleton.joints:
+                xy = ft.detected_paths(sided, joint, count).xy
+                errors = np.linalg.norm(xy - truth.select(joints=[joint]).xy[:, 0], axis=-1)
+                best.append(xy[:, errors.mean(axis=0).argmin()])
+            yield str(count), np.stack(best, axis=1)
+
+    def terms(self, sided: Sightings) -> Rows:
+        shipped = WEIGHTS["paths"]
+        yield "resampling and splicing", self.track("first round", shipped, sided)
+        for title, names in LEFT_OUT.items():
+            weights = pg.Weights({key: value * (key[1] not in names) for key, value in shipped.items()})
+            yield title, self.track("paths", weights, sided)
 
 
-def without(tracker: pg.Tracker, model: pg.Model, keys: list[str]) -> pg.Weights:
-    return pg.Weights({**(tracker.weights or {}), **{key: np.zeros(model.weights[key].shape) for key in keys}})
-
-
-def as_track(points: dict[str, np.ndarray]) -> pg.Keypoints:
-    points = {name: xy for name, xy in points.items() if name != "likelihood"}
-    return pg.Keypoints.single(list(points), np.stack(list(points.values()), axis=1))
-
-
-def online_rows(case: Case, frames: list[pg.Frame]) -> Rows:
-    online = TRACKERS["online"]
-    best = BestPose(online.file, online.weights, declared=online.declared)
-    yield "Model", "`online`, best pose instead of mean", best(frames, case.given).keypoints
-    for title, keys in ONLINE_LEFT_OUT.items():
-        weights = without(online, online.model(pg.guess_skeleton(case.given)), keys)
-        yield "`online` without", title, replace(online, weights=weights)(frames, case.given).keypoints
-
-
-def window_rows(case: Case, inputs: dict[str, Any], counts: dict[str, list[bool]]) -> Rows:
-    """Each of these clips fits one window."""
-    skeleton, steps = pg.guess_skeleton(case.given), max(LEAST_STEPS, STEPS_PER_FRAME * len(inputs["video"]))
-    stretchable, paths = TRACKERS["stretchable"], TRACKERS["paths"]
-    loopy = pg.bind(stretchable.model(skeleton), weights=stretchable.weights, **inputs)
-    collapsed = pg.prepare(paths.model(skeleton), **inputs)
-    for title, graph, solver in (
-        ("`stretchable` by `dual`", loopy, "dual"),
-        ("`stretchable` by `tree_ensemble`", loopy, "tree_ensemble"),
-        ("`paths`", collapsed.bind(paths.weights), "auto"),
-    ):
-        solution = pg.solve(graph, solver, step_limit=steps)
-        counts[f"Clips proved, {title}"].append(solution.optimal)
-        yield "Model", title, as_track(pg.outputs(solution))
-    moved = [solution[joint].state.any() for joint in skeleton.joints]
-    counts["Joints for which `paths` leaves the first pass"] += moved
-    for title, keys in PATHS_LEFT_OUT.items():
-        graph = collapsed.bind(without(paths, paths.model(skeleton), keys))
-        sizes = zip(graph.variables.names, graph.variables.sizes, strict=True)
-        sampled = pg.clamp(graph, {joint: np.arange(size) > 0 for joint, size in sizes})  # path 0 is the first pass
-        yield "Sampled paths only, without", title, as_track(pg.outputs(pg.solve(sampled, step_limit=steps)))
-
-
-def oracle_rows(case: Case, inputs: dict[str, Any]) -> Rows:
-    """For each joint, the path with the least mean error among the first pass and some sampled ones."""
-    skeleton, file = pg.guess_skeleton(case.given), TRACKERS["paths"].file
-    scene = ft.scene(inputs["video"], inputs["labels"], skeleton, inputs["predictions"])
-    for count in PATH_COUNTS:
-        best = {}
-        for joint in skeleton.joints:
-            places = ft.candidates(scene, joint)
-            look = np.tensordot(ft.appearance(scene, places, joint), file.module.online.LOOK)
-            cues = file.weights["cues", file.module.kind(joint, skeleton)]
-            xy = places.take("xy", ft.sampled_paths(scene, places, look, count, cues))
-            errors = np.linalg.norm(xy - case.truth.select(joints=[joint]).xy[:, 0], axis=-1)
-            best[joint] = xy[:, errors.mean(axis=0).argmin()]
-        yield "Oracle among paths", f"{count:,}", as_track(best)
-
-
-def of_joints(parts: list[pg.Accuracy], kind: str) -> str:
+def figures(parts: list[pg.Accuracy], swapped: list[pg.Accuracy]) -> list[str]:
     pooled = pg.Accuracy.pooled(parts)
-    errors = pooled.errors[np.char.endswith(pooled.joints, kind)]
-    return " / ".join(f"{100 * (errors <= limit).mean():.1f}" for limit in (0.1, 0.2))
+    hits = [pooled.errors[np.char.endswith(pooled.joints, kind)] <= 0.2 for kind in ("", "elbow", "wrist")]
+    better = pg.Accuracy.pooled([max(pair, key=lambda own: own.pck(0.2)) for pair in zip(parts, swapped, strict=True)])
+    return [f"{value:.1f}" for value in (*(100 * own.mean() for own in hits), pooled.pck(0.1), better.pck(0.2))]
+
+
+def report(videos: list[Path], detector: str, wanted: list[str]) -> None:
+    study, scores = Study(pg.joint_source(detector=detector)), defaultdict(lambda: defaultdict(lambda: ([], [])))
+    joints, facing = study.source.skeleton.joints, [WEIGHTS["paths"][key] for key in ("seen from behind", "turn")]
+    sides = joints, [*map(study.source.skeleton.mirror, joints)]
+    for video in videos:
+        seen, truth = sightings(study.source, video), pg.read_keypoints(video.with_suffix(".csv"))
+        sided = ft.sided(seen, *facing) if study.source.by_picture else seen
+        tables = zip(
+            TABLES, (study.models(video, seen, sided), study.oracle(sided, truth), study.terms(sided)), strict=True
+        )
+        for table, row, xy in ((table, *row) for table, rows in tables if table in wanted for row in rows):
+            for names, parts in zip(sides, scores[table][row], strict=True):
+                parts.append(pg.evaluate(truth, pg.Keypoints.single(names, xy), limbs=True))
+    for table, rows in scores.items():
+        header = [f"{table}, {len(videos)} clips", "Limbs", "Elbows", "Wrists", "Limbs at 0.1", "Sides given"]
+        print_table(header, [[row, *figures(*parts)] for row, parts in rows.items()])
 
 
 def main() -> None:
-    tables: dict[str, dict[str, list[pg.Accuracy]]] = defaultdict(lambda: defaultdict(list))
-    counts: dict[str, list[bool]] = defaultdict(list)
-    for case in cases("jhmdb/val")[::3]:  # a third, which keeps this to a few minutes
-        frames = list(pg.open_video(case.video))  # kept, and their optical flow with them
-        first_pass = TRACKERS["online"](frames, case.given).keypoints
-        inputs = {"video": frames, "labels": case.given, "predictions": first_pass}
-        rows = [("Model", "`online`", first_pass), *online_rows(case, frames), *window_rows(case, inputs, counts)]
-        for table, row, track in [*rows, *oracle_rows(case, inputs)]:
-            tables[table][row].append(case.accuracy(track))
-    for table, own in tables.items():
-        figures = [[row, *(of_joints(parts, kind) for kind in ("", "elbow", "wrist"))] for row, parts in own.items()]
-        print_table([table, "All joints", "Elbows", "Wrists"], figures)
-    print_table(["Count", "Found"], [[title, f"{sum(own)} of {len(own)}"] for title, own in counts.items()])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--step", type=int, default=61, help="take every n-th clip")
+    parser.add_argument("--detector", default="moving_parts")
+    parser.add_argument("--tables", nargs="+", default=TABLES, choices=TABLES)
+    args = parser.parse_args()
+    report(sorted((data_folder() / "jhmdb/val").glob("*.avi"))[:: args.step], args.detector, args.tables)
 
 
 if __name__ == "__main__":

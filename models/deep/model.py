@@ -9,6 +9,7 @@ import numpy as np
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.deep.sighting import sight as sight
 
 online = pg.load_model("online").module
 weight = online.weight  # the starting values below were chosen on training clips that the templates had not seen

@@ -16,7 +16,7 @@ FRAMES, SPAN = 5, 8  # examples from each clip, and the earlier frames that each
 EXTENT, SMALLEST_EXTENT = 140, 80  # pixels along a pose: Image Parse's usual, and the least that bears enlarging
 STILL_SHARE = 0.1  # of the examples lose their earlier frames, so that the templates also work alone
 NEGATIVE_STEP = 5
-ZOOM = 1.2  # in detection, as in `stitched`
+ZOOM = 1.2  # in detection
 
 
 def recipe(data: Path, motion: bool = True) -> pg.Weights:

@@ -2,17 +2,21 @@
 
 It is the stretchable model collapsed in time (equations 2 to 6), plus terms that only whole paths allow (7 to 9). On
 two shoulders, elbows and wrists the graph is the paper's figure-eight. The answer is exact over the hypotheses.
+This form starts from labels, and detected.py has the one that starts from a detector.
 """
 
 from collections import defaultdict
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.paths.detected import STILL
+from pgmtrack_models.paths.detected import unlabelled as unlabelled
 
 online, stretchable = (pg.load_model(name).module for name in ("online", "stretchable"))
 weight = online.weight
 
-STILL = 0.1  # body sizes: the reach that a path is credited with even if it never moves
+UNLABELLED_ESTIMATE = "mode"
+
 ALONG = (0.25, 0.5, 0.75)  # the points of a limb whose colour should stay the same
 CUES = (30, 0.4, 20, 0.1)  # about the mean of those fitted on J-HMDB, for a kind of joint that has none
 

@@ -4,14 +4,13 @@ A track scores its poses, less the squared distance that their joints jump. A fr
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 
 ESTIMATE = "mean"  # report each joint's mean under the exact marginals, rather than its place in the best track
 
-MOVING = 1.5  # what a pose gains if all its joints move; chosen on J-HMDB's training clips
-ZOOM = 1.2  # finds people from about 90 pixels tall, at over four frames a second
 HOPELESS = -1.5  # a frame whose best pose scores less is not decoded
 PATIENCE = 50  # candidates that a decoder may look at for each pose; the exact one needs under ten
 TEMPERATURE = 0.02  # with which the decoder "sampling" gave the best track scores on the training clips
@@ -22,37 +21,22 @@ def model(
     skeleton: pg.Skeleton,
     poses: int = 100,
     decoder: str = "exact",
-    moving: float = MOVING,
-    zoom: float = ZOOM,
+    moving: float = 1.5,
+    zoom: float | None = None,
     megapixels: float = 0.15,
-    detector: str = "parts",
+    detector: Any = None,
     detector_weights: str | None = None,
 ) -> pg.Model:
-    """The joints are the detector's. Frames of over `megapixels` are made smaller, before the `zoom`."""
-    if not (isinstance(poses, int) and 1 <= poses <= MOST_POSES and megapixels > 0):
-        raise pg.InputError(
-            f"Stitching needs 1 to {MOST_POSES} poses and some megapixels, not {poses} and {megapixels}."
-        )
-    person = pg.load_detector(detector, detector_weights, zoom=zoom)
-    joints, still = person.skeleton.joints, one_frame(person, moving)
-    search = {
-        "decoder": decoder,
-        "threshold": HOPELESS,
-        "iteration_limit": PATIENCE * poses,
-        "temperature": TEMPERATURE,
-    }
-    video = pg.Input("video")
-    candidates = ft.best_poses(video, still, person.weights, joints, poses, pg.Intersect(), megapixels, **search)
-    return chain(candidates, joints)
-
-
-def one_frame(person: pg.Detector, moving: float = MOVING) -> pg.Model:
-    """The detector, with a preference for whoever moves: a doorway can look more like a person than a person does."""
-    if not isinstance(person.model, pg.Model) or not person.skeleton.joints:
-        raise pg.ModelError('Stitching needs a detector with joints and no alternatives, such as "parts".')
-    video, neighbour = pg.Input("video"), pg.Input("neighbour")
-    points = [person.model.output(joint) for joint in person.skeleton.joints]
-    return person.model + [moving / len(points) * ft.own_motion(video, neighbour, xy) for xy in points]
+    """The joints are the detector's. The last five options are those of `pg.joint_source`."""
+    if not (isinstance(poses, int) and 1 <= poses <= MOST_POSES):
+        raise pg.InputError(f"Stitching needs 1 to {MOST_POSES} poses, not {poses}.")
+    source, video = pg.joint_source(skeleton, detector, detector_weights, zoom, megapixels, moving), pg.Input("video")
+    search = {"decoder": decoder, "iteration_limit": PATIENCE * poses, "temperature": TEMPERATURE}
+    if source.close_ups:
+        candidates = ft.close_poses(source.close_ups(video), poses, threshold=HOPELESS, **search)
+    else:
+        candidates = ft.sighted_poses(source.sight(video), poses, **search)
+    return chain(candidates, source.skeleton.joints)
 
 
 def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:

@@ -1,46 +1,40 @@
-"""The recipe of the shipped weights: a grid search on J-HMDB's training clips, and a threshold for nobody."""
+"""The recipe of the shipped weights: a grid search on J-HMDB's training clips."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import pgmtrack as pg
 from pgmtrack.tasks.estimates import mean_estimate
-from pgmtrack_models.stitched.features.pose_candidates import best_poses, frame_inputs
-from pgmtrack_models.stitched.model import HOPELESS, ZOOM, chain, one_frame
+from pgmtrack_models.stitched.features.pose_candidates import close_poses
+from pgmtrack_models.stitched.model import HOPELESS, PATIENCE, chain
+from pgmtrack_models.stretchable.training import training_clips
 
-FRAMES, POSES = 20, 100  # of each clip, and of each frame
+POSES = 100
 GRID: dict[Any, tuple[int, ...]] = {"score": (5, 10, 20), "jump": (10, 30, 90)}
-EMPTY = 0.9  # the share of pictures without people that come out empty
 
 
-def recipe(data: Path, clip_step: int = 4, negative_step: int = 5) -> pg.Weights:
-    """It takes every `clip_step`-th clip, and every `negative_step`-th picture without people."""
-    videos = sorted((data / "jhmdb/train").glob("*.avi"))[::clip_step]
-    negatives = sorted((data / "negatives").glob("*.jpg"))[::negative_step]
-    if not (videos and negatives):
-        raise pg.InputError(f"This recipe needs jhmdb/train/*.avi and negatives/*.jpg in {data}. See docs/data.md.")
-    person = pg.load_detector("parts", zoom=ZOOM)
-    joints, still = person.skeleton.joints, one_frame(person)
-    track, clips = chain(pg.Input("candidates"), joints), []
-    for video in videos:
-        frames = pg.open_video(video)[:FRAMES]
-        candidates = best_poses(frames, still, person.weights, joints, POSES, pg.Intersect(), threshold=HOPELESS)
-        clips.append((candidates, pg.read_keypoints(video.with_suffix(".csv")).select(range(len(frames)))))
+def recipe(data: Path, clip_step: int = 9) -> pg.Weights:
+    """It takes every `clip_step`-th clip."""
+    videos, source = training_clips(data)[::clip_step], pg.joint_source()
+    joints = source.skeleton.joints
+    track = chain(pg.Input("candidates"), joints)
+    clips = [(candidates(source, video), pg.read_keypoints(video.with_suffix(".csv"))) for video in videos]
 
     def error(weights: Mapping[Any, Any]) -> float:
         parts = []
-        for candidates, truth in clips:
-            xy = mean_estimate(pg.bind(track, weights, candidates=candidates)).xy
+        for poses, truth in clips:
+            xy = mean_estimate(pg.bind(track, weights, candidates=poses)).xy
             parts.append(pg.evaluate(truth, pg.Keypoints.single(joints, xy), limbs=True))
         return 1 - pg.Accuracy.pooled(parts).pck(0.2) / 100
 
-    fitted = pg.fit(track, (), {"nobody": -1e4}, "grid", grid=GRID, error=error)
-    pictures = ([pg.Frame.of(pg.read_image(path).rgb()[:240, :320])] for path in negatives)
-    scores = [pg.solve(pg.bind(still, person.weights, **frame_inputs(picture, 0))).score for picture in pictures]
-    nobody = (fitted["score"] + fitted["evident"]) * np.quantile(scores, EMPTY)
-    about = {"model": "stitched", "skeleton": asdict(person.skeleton), "trained": [video.name for video in videos]}
-    return pg.Weights({**fitted, "nobody": nobody}, {**fitted.about, **about})
+    fitted = pg.fit(track, (), None, "grid", grid=GRID, error=error)
+    about = {"model": "stitched", "skeleton": asdict(source.skeleton), "trained": [video.name for video in videos]}
+    return pg.Weights(fitted.arrays, {**fitted.about, **about})
+
+
+def candidates(source: pg.JointSource, video: Path) -> pg.States:
+    assert source.close_ups is not None
+    close = source.close_ups(pg.open_video(video)[:])
+    return close_poses(close, POSES, threshold=HOPELESS, iteration_limit=PATIENCE * POSES)

@@ -2,14 +2,17 @@
 
 A pose in every frame, with edges between mirrored joints, and each joint tied to its next place by the optical flow.
 Hands are sought where the flow changes sharply, and repel each other so that one moving hand can't claim both. The
-graph has loops in space and in time. Candidates lie around a first pass.
+graph has loops in space and in time. Candidates lie around a first pass; without labels, see detected.py.
 """
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.stretchable.detected import unlabelled as unlabelled
 
 online = pg.load_model("online").module
 weight, deviation = online.weight, online.deviation
+
+UNLABELLED_ESTIMATE = "mode"
 
 ELBOW_ROOM = 0.15  # body sizes: mirrored joints that are closer repel
 

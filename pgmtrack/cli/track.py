@@ -19,7 +19,7 @@ def command(
     skeleton: Annotated[Path | None, Option(help="The limbs. By default from joint names or distances.")] = None,
     frames: Annotated[str, Option(metavar="A:B", help="Only the frames from A up to, but without, B.")] = ":",
     model: Annotated[
-        str | None, Option(help='A name, a .py file or a folder. By default "online", or "stitched" without labels.')
+        str | None, Option(help='A name, a .py file or a folder. By default "online", or "paths" without labels.')
     ] = None,
     weights: Annotated[Path | None, Option(help="From `pgmtrack train`. By default those beside the model.")] = None,
     solver: SolverName = "auto",

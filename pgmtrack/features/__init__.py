@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pgmtrack.features.maps import *  # noqa: F403
     from pgmtrack.features.motion import *  # noqa: F403
     from pgmtrack.features.networks import *  # noqa: F403
+    from pgmtrack.features.sightings import *  # noqa: F403
     from pgmtrack.features.video import *  # noqa: F403
     from pgmtrack_models.deep.features import *  # noqa: F403
     from pgmtrack_models.paths.features import *  # noqa: F403

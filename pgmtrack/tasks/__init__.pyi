@@ -14,6 +14,8 @@ from .refinement.review import Refinement as Refinement
 from .runner import Runner as Runner
 from .runner import Window as Window
 from .tracking.losses import Loss as Loss
+from .tracking.sources import JointSource as JointSource
+from .tracking.sources import joint_source as joint_source
 from .tracking.tracker import Tracked as Tracked
 from .tracking.tracker import Tracker as Tracker
 from .tracking.tracker import load_tracker as load_tracker

@@ -8,10 +8,15 @@ import numpy as np
 
 from pgmtrack.compiler.arithmetic import by_state
 from pgmtrack.compiler.bound import bound_model, outputs
+from pgmtrack.data.pose import SMALLEST_SIZE, body_sizes
+from pgmtrack.dsl.node import Node
 from pgmtrack.errors import ModelError
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.solution import Solution
 from pgmtrack.solvers.sums.inference import marginals
+from pgmtrack.solvers.sums.marginals import Marginals
+
+MODE_RADIUS, MODE_STEPS = 0.15, 3  # the first in body sizes; chosen on J-HMDB's training clips
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,26 +53,72 @@ def best_estimate(solution: Solution) -> PointEstimates:
 
 def mean_estimate(graph: FactorGraph | Alternatives) -> PointEstimates:
     """Each output's mean under the exact marginals, which is finer than a variable's candidates."""
+    return _means(marginals(averageable(graph)))
+
+
+def averageable(graph: FactorGraph | Alternatives) -> FactorGraph:
     if isinstance(graph, Alternatives) or any(
         len(node.scope) > 1 for node in bound_model(graph).model.outputs.values()
     ):
         raise ModelError('ESTIMATE = "mean" needs outputs of one variable each, and no pg.one_of. Leave it out.')
-    bound, found = bound_model(graph), marginals(graph)
+    return graph
+
+
+def _means(found: Marginals) -> PointEstimates:
     means, variances = {}, {}
-    for name, node in bound.output_nodes().items():
-        values, probabilities = bound.evaluator.array(node), np.ones((1, 1, 1))
-        variable = node.scope[0].name if node.scope else None
-        if variable:
-            probabilities = np.atleast_2d(found[variable])[:, None]
-        values = by_state(values, bound.evaluator.lead(bound.model.variables[variable]) if variable else (1, 1))
-        values = values.reshape(*values.shape[:2], -1)
-        if np.isnan(values).any():
-            probabilities, values = _among_known(probabilities, values), np.nan_to_num(values)
+    for name, node in bound_model(found.graph).output_nodes().items():
+        probabilities, values = _weighed(found, node)
         means[name] = probabilities @ values  # (frames, 1, entries)
         variances[name] = (probabilities @ np.square(values - means[name])).sum(axis=-1)
     joints = _joints({name: mean.shape[2:] for name, mean in means.items()})
     xy, variance = (np.concatenate([own[joint] for joint in joints], axis=1) for own in (means, variances))
     return PointEstimates(joints, xy, variance, _presence(means, variance))
+
+
+def mode_estimate(found: Marginals) -> PointEstimates:
+    """For each output and frame, the point with the most probability near it.
+
+    A mean would lie between two rival places, where the joint surely is not. The variance does count the rival.
+    """
+    means, bound = _means(found), bound_model(found.graph)
+    xy, variance, nodes = means.xy.copy(), means.variance.copy(), bound.output_nodes()
+    sizes = body_sizes(means.xy)
+    size = max(float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0, SMALLEST_SIZE)
+    for at, joint in enumerate(means.joints):
+        probabilities, values = _weighed(found, nodes[joint])
+        shift = densest(values, np.nan_to_num(probabilities[:, 0]), size) - means.xy[:, at]  # NaN where the mean is
+        xy[:, at] += shift
+        variance[:, at] += np.square(shift).sum(axis=-1)
+    return replace(means, xy=xy, variance=variance)
+
+
+def densest(xy: np.ndarray, probabilities: np.ndarray, size: float) -> np.ndarray:
+    """(frames, 2), from states' places (frames, states, 2) and probabilities (frames or 1, states), by mean shift."""
+    points = (xy / (MODE_RADIUS * size)).astype(np.float32)
+
+    def nearness(others: np.ndarray) -> np.ndarray:
+        across, down = (others[:, :, None, axis] - points[:, None, :, axis] for axis in range(2))
+        return np.exp(-0.5 * np.minimum(across**2 + down**2, 100)) * (probabilities[:, None] + 1e-12).astype(np.float32)
+
+    mode = np.take_along_axis(points, nearness(points).sum(axis=2).argmax(axis=1)[:, None, None], axis=1)
+    for _ in range(MODE_STEPS):
+        shares = nearness(mode)
+        mode = shares @ points / shares.sum(axis=2, keepdims=True)
+    return MODE_RADIUS * size * mode[:, 0]
+
+
+def _weighed(found: Marginals, node: Node) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities (frames, 1, states) and the values (frames, states, entries) of an output."""
+    bound = bound_model(found.graph)
+    values, probabilities = bound.evaluator.array(node), np.ones((1, 1, 1))
+    variable = node.scope[0].name if node.scope else None
+    if variable:
+        probabilities = np.atleast_2d(found[variable])[:, None]
+    values = by_state(values, bound.evaluator.lead(bound.model.variables[variable]) if variable else (1, 1))
+    values = values.reshape(*values.shape[:2], -1)
+    if np.isnan(values).any():
+        return _among_known(probabilities, values), np.nan_to_num(values)
+    return probabilities, values
 
 
 def _among_known(probabilities: np.ndarray, values: np.ndarray) -> np.ndarray:

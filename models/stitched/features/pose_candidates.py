@@ -11,13 +11,18 @@ from pgmtrack.compiler.binding import bind
 from pgmtrack.compiler.bound import bound_model
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
-from pgmtrack.dsl.model import AnyModel
+from pgmtrack.dsl.functions import distance, require
+from pgmtrack.dsl.model import AnyModel, Model
+from pgmtrack.dsl.variables import Input, Variable
 from pgmtrack.errors import ModelError, unknown
+from pgmtrack.features.sightings.following import CloseUps
+from pgmtrack.features.sightings.part_maps import ODDS
+from pgmtrack.features.sightings.sightings import Sightings, sighted
 from pgmtrack.features.video.view import whole_view
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.states import States
 from pgmtrack.solvers.n_best.listing import nbest
-from pgmtrack.solvers.n_best.rules import Overlap
+from pgmtrack.solvers.n_best.rules import Intersect, Overlap
 
 
 class PoseCandidates(NamedTuple):
@@ -57,6 +62,32 @@ def best_poses(
         return PoseCandidates(scores, (xy - view.shift) / view.zoom), (model, weights, overlap)
 
     return as_states([frame.derived(key, partial(decode, at))[0] for at, frame in enumerate(video)])
+
+
+@feature
+def close_poses(close: CloseUps, count: int, **options: Any) -> States:
+    """Like `best_poses`, in a detector's close-ups. Scores count from its threshold for somebody."""
+    frames, view = [], close.view
+    for graph, threshold in zip(close.graphs(), close.thresholds, strict=True):
+        scores, xy = as_poses(nbest(graph, count, Intersect(), **options), close.detector.skeleton.joints)
+        frames.append(PoseCandidates(scores - threshold, (xy - view.shift) / view.zoom))
+    return as_states(frames)
+
+
+@feature
+def sighted_poses(seen: Sightings, count: int, **options: Any) -> States:
+    """Like `best_poses`, among the peaks of heat maps, under limbs of their usual lengths. The best pose scores 1."""
+    joints, size, frames = seen.skeleton.joints, seen.scene.size, []
+    variables = {joint: Variable(joint, Input("peaks")[joint]) for joint in joints}
+    terms = [term for own in variables.values() for term in (own.score / ODDS, require(~own.spare))]
+    for (a, b), length in seen.lengths.items():
+        terms.append(-abs(distance(variables[a], variables[b]) - length) / size)
+    still, peaks = Model(*terms), {joint: sighted(seen, joint) for joint in joints}
+    for at, somebody in enumerate(seen.somebody):
+        own = {joint: States(**{c: states[c][at, None] for c in states}) for joint, states in peaks.items()}
+        scores, xy = as_poses(nbest(bind(still, peaks=own), count, **options) if somebody else [], joints)
+        frames.append(PoseCandidates(scores - scores.max(initial=-inf) + 1, xy))
+    return as_states(frames)
 
 
 def frame_inputs(video: Sequence[Frame], at: int) -> dict[str, Any]:

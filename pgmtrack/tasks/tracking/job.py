@@ -31,6 +31,7 @@ class Job:
     declare: Callable[[Skeleton], AnyModel]
     runner: Runner
     mean: bool  # whether to report means under the marginals, or else the best assignment
+    mode: bool = False  # whether to report the marginals' modes instead
     _skeletons: dict[tuple[str, ...], Skeleton] = field(default_factory=dict)
 
     @property

@@ -34,7 +34,7 @@ from pgmtrack.tasks.tracking.online import online_length, track_online
 from pgmtrack.tasks.tracking.windowed import track_in_windows
 
 DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
-UNLABELLED_MODEL = "stitched"
+UNLABELLED_MODEL = "paths"
 
 Progress = Callable[[int, int], object]
 
@@ -134,9 +134,9 @@ class Tracker:
             if not limbs.joints or set(_checked(self.model(limbs, labelled=False)).inputs) - {"video"}:
                 raise InputError(
                     f'The model "{self.file.name}" follows labelled joints, and there are no labels. Give a keypoint '
-                    "file with at least one frame (--labels), or use a model that finds poses itself, such as stitched."
+                    "file with at least one frame (--labels), or use a model that finds poses itself, such as paths."
                 )
-            return {unnamed(1)[0]: job(frames, None, limbs)}
+            return {unnamed(1)[0]: job(frames, None, limbs, mode=hasattr(self.file.module, "UNLABELLED_ESTIMATE"))}
         check_labels(labels, clip)
         guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints
         jobs = {}
@@ -191,7 +191,7 @@ def track(
     frames
         Only these consecutive frames.
     model
-        A name, a `.py` file or a folder. By default that of the `weights`, else "online", or without labels "stitched".
+        A name, a `.py` file or a folder. By default that of the `weights`, else "online", or without labels "paths".
     weights
         Or their file. By default the model's own.
     solver

@@ -10,12 +10,15 @@ import numpy as np
 from pgmtrack.data.frame import Frame
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.pose import Pose
+from pgmtrack.solvers.sums.inference import marginals
+from pgmtrack.tasks.estimates import PointEstimates, averageable, mode_estimate
 from pgmtrack.tasks.footage import stream
-from pgmtrack.tasks.runner import Inputs, Stages
+from pgmtrack.tasks.runner import Inputs, Stages, Window
 from pgmtrack.tasks.tracking.job import Job, Track
 from pgmtrack.tasks.windows import cross_fade, windows
 
 WINDOW, OVERLAP = 50, 8  # frames
+SWEEPS = 20  # of belief propagation, at most
 
 
 def track_in_windows(job: Job, first_pass: Track | None) -> Stages[Track]:
@@ -25,7 +28,7 @@ def track_in_windows(job: Job, first_pass: Track | None) -> Stages[Track]:
     pieces = []
     for window in job.runner.in_windows(job.model, spans, frames, supply, job.pins):
         yield window
-        found = window.estimate(job.mean)
+        found = window_modes(window) if job.mode else window.estimate(job.mean)
         fullest = found.xy[np.isfinite(found.xy).sum(axis=(1, 2)).argmax()]
         size = Pose(window.inputs["video"][0], found.joints, fullest).size
         piece = np.dstack([found.xy, found.variance / size**2, found.presence])
@@ -36,6 +39,16 @@ def track_in_windows(job: Job, first_pass: Track | None) -> Stages[Track]:
         if first_pass and joint in first_pass.joints:  # a window's marginals know nothing of the drift before it
             variance[:, at] += first_pass.variance[:, first_pass.joints.index(joint)]
     return Track(found.joints, joined[..., :2], variance, joined[..., 3])
+
+
+def window_modes(window: Window) -> PointEstimates:
+    """Under the exact marginals if those are quick, and else under belief propagation's."""
+    found = marginals(averageable(window.graph), "approximate", sweeps=SWEEPS)
+    if window.runner.solver == "auto":
+        window.runner.proofs.append(found.exact)
+    else:
+        window.solve()  # whoever names a solver expects it to run
+    return mode_estimate(found)
 
 
 def _from_first_pass(job: Job, predictions: Keypoints) -> Callable[[range, Sequence[Frame]], Inputs]:
