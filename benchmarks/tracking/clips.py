@@ -17,6 +17,9 @@ class Case:
     given: pg.Keypoints
     skeleton: pg.Skeleton | None
 
+    def track(self, tracker: pg.Tracker) -> pg.Tracked:
+        return tracker(self.video, self.given, self.skeleton, range(self.truth.frames[0], self.truth.frames[-1] + 1))
+
     def accuracy(self, found: pg.Keypoints) -> pg.Accuracy:
         return pg.evaluate(self.truth, found, self.given)
 
@@ -31,6 +34,13 @@ def cases(folder: str, both_ends: bool = False) -> list[Case]:
         given = truth.select(truth.frames[[0, -1] if both_ends else [0]])
         found.append(Case(video, truth, given, pg.read_skeleton(limbs) if limbs.exists() else None))
     return found
+
+
+def long_flies(backward: bool) -> Case:
+    """Two flies over the 500 frames in which they walk and court, given the first of those or the last."""
+    root = data_folder() / "animals/flies"
+    truth = pg.read_keypoints(root / "clip.slp").select(range(1000, 1500))
+    return Case(root / "clip.mp4", truth, truth.select(truth.frames[[-backward]]), truth.skeleton)
 
 
 def pck(parts: list[pg.Accuracy]) -> str:

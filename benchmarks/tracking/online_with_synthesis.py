@@ -23,11 +23,11 @@ def model(skeleton: pg.Skeleton, support: float = 0, candidates: bool = False, t
     scene = ft.scene(pg.Input("video"), pg.Input("labels"), skeleton, near=pg.Input("previous"))
     frames = ft.stabilised(scene, ft.puppet(scene))
     found = ft.neighbours(frames, RENDERINGS, rounds=1, keep=KEPT)
-    domains = {name: ft.candidates(scene, name, online.RINGS) for name in skeleton.joints}
+    domains = {name: online.candidates(scene, name, skeleton) for name in skeleton.joints}
     if candidates:
         domains = {name: joined(own, ft.neighbour_places(scene, found, name)) for name, own in domains.items()}
     joints = {name: pg.Variable(name, domain) for name, domain in domains.items()}
-    tracker = online.tracking(scene, joints, skeleton)
+    tracker = online.tracking(scene, joints, skeleton) + online.sides(scene, joints, skeleton)
     if support:
         tracker += [support * ft.neighbour_support(scene, found, joint, name) for name, joint in joints.items()]
     if templates:

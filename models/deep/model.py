@@ -36,12 +36,13 @@ def model(skeleton: pg.Skeleton, backbone: str = BACKBONE, templates: bool = Tru
     person = ft.template_maps(scene, maps, ft.readout(PERSON, CHANNELS))
     joints, terms = {}, []
     for name in skeleton.joints:
-        places = ft.with_peaks(ft.candidates(scene, name, online.RINGS), person if name in human else labelled, name)
+        places = ft.with_peaks(online.candidates(scene, name, skeleton), person if name in human else labelled, name)
         joint = joints[name] = pg.Variable(name, places)
         terms += [weight("likeness", 7) * ft.heat(labelled, joint, name)]
         terms += [weight("recent likeness", 5) * ft.heat(recent, joint, name)]
         terms += [weight("templates", 15) * ft.heat(person, joint, name)] if name in human else []
     terms += [weight("limb likeness", 8) * ft.heat_between(labelled, joints[a], joints[b]) for a, b in skeleton.edges]
+    terms += [] if human else online.sides(scene, joints, skeleton)  # the templates know better: a person may turn
     return online.tracking(scene, joints, skeleton) + terms
 
 

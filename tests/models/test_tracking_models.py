@@ -73,7 +73,7 @@ def test_a_model_over_time_mends_a_first_pass_that_is_off(name, inputs):
 
 def test_on_real_people_the_trackers_beat_the_flow_that_they_start_from(data):
     trackers = {name: pg.load_tracker(name) for name in ("online", "stretchable", "paths")}
-    trackers["flow"] = pg.load_tracker("online", idle("online"))
+    trackers["flow"] = pg.load_tracker("online", idle("online"), tips=0)
     parts = {name: [] for name in trackers}
     for video in sorted((data / "jhmdb/train").glob("*.avi"))[::20]:
         frames, truth = list(pg.open_video(video)), pg.read_keypoints(video.with_suffix(".csv"))

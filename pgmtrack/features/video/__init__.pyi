@@ -13,7 +13,14 @@ from .positions import alone as alone
 from .positions import candidates as candidates
 from .positions import crowding as crowding
 from .positions import expected as expected
+from .positions import extended as extended
 from .positions import labelled_limb as labelled_limb
+from .positions import mirrored_limb as mirrored_limb
 from .positions import previous_limb as previous_limb
 from .positions import taken as taken
+from .positions import wrong_side as wrong_side
 from .scenes import scene as scene
+from .tips import labelled_on_tip as labelled_on_tip
+from .tips import on_tip as on_tip
+from .tips import tip_found as tip_found
+from .tips import with_tips as with_tips

@@ -10,13 +10,15 @@ from pgmtrack.dsl.extensions import feature, term
 from pgmtrack.dsl.functions import per_frame
 from pgmtrack.errors import ModelError
 from pgmtrack.features.video.scenes import Points, Scene
-from pgmtrack.features.video.subject import as_complex, as_points, unit
+from pgmtrack.features.video.subject import Subject, as_complex, as_points, unit
 from pgmtrack.graph.states import States
 
 # Radius in body sizes, and number of points. Chosen on the J-HMDB training clips.
 RINGS = ((0.02, 6), (0.047, 8), (0.086, 10), (0.14, 10), (0.23, 12))
 OPENING = 6  # frames from a label until the rings have their full size
 PERSONAL_SPACE = 0.1  # body sizes
+COLLAPSED = 0.48  # of a limb's labelled length: about half of the joints on a limb so short are wrong
+SHORTEST = 0.03  # body sizes, added to both lengths, since that of a tiny limb is mostly noise
 OTHERS_SPACE = 0.15  # the same, around another individual's joint
 
 
@@ -68,6 +70,44 @@ def alone(scene: Scene) -> np.ndarray:
     return 1 - taken(scene, scene.guide).mean(axis=1, keepdims=True) ** 2
 
 
+@feature
+def extended(scene: Scene, joints: Sequence[str]) -> np.ndarray:
+    """(frames, joints): about 1, and near 0 for a joint whose limb has collapsed, as one does that is being covered."""
+    parents, children = scene.subject.limbs.T
+    guide, shares = as_complex(scene.guide) / scene.size, np.ones(scene.guide.shape[:2])
+    lengths = np.abs(guide[:, children] - guide[:, parents]), scene.subject.distances[parents, children]
+    shares[:, children] = (lengths[0] + SHORTEST) / (lengths[1] + SHORTEST)
+    return 1 / (1 + (COLLAPSED / shares[:, [scene.place(joint) for joint in joints]]) ** 8)
+
+
+@feature
+def wrong_side(scene: Scene, points: Points, joint: str) -> np.ndarray:
+    """How many body sizes each point lies across the body's axis, or further across it than the joint was labelled.
+
+    It is scaled by how well that axis parts left from right in the labels, so it is near 0 for a subject in profile.
+    """
+    subject = scene.subject
+    sides, slack = subject.labels.frame.derived((wrong_side, subject.key), lambda: _sides(subject))
+    middle, across = as_complex(scene.guide) @ subject.centring, np.conj(scene.turns[0] * subject.axis) / scene.size
+    offsets = ((as_complex(scene.points(points)) - middle[:, None]) * across[:, None]).imag
+    return np.maximum(slack[scene.place(joint)] - sides[scene.place(joint)] * offsets, 0, dtype=np.float32)
+
+
+def _sides(subject: Subject) -> tuple[np.ndarray, np.ndarray]:
+    """Each joint's side of the axis, from -1 to 1; and its labelled offset to that side, where that is negative."""
+    places = as_complex(subject.labels.xy) / subject.size
+    offsets, sides = ((places - subject.centring @ places) / subject.axis).imag, np.zeros(len(places))
+    left, right = offsets[subject.pairs.T]
+    sides[subject.pairs] = np.array([1, -1]) * (left - right).sum() / (np.abs(offsets[subject.pairs]).sum() + 1e-3)
+    return sides, np.minimum(sides * offsets, 0)
+
+
+@term
+def mirrored_limb(scene: Expr, parent: str, child: str) -> Expr:
+    """Like `labelled_limb`, for the same limb on the other side, reflected in the body's axis."""
+    return per_frame(_limb(_mirrored_shape(scene), scene, parent, child))
+
+
 @term
 def labelled_limb(scene: Expr, parent: str, child: str) -> Expr:
     """The vector from parent to child as it was labelled, turned with the whole body."""
@@ -83,6 +123,12 @@ def previous_limb(scene: Expr, parent: str, child: str) -> Expr:
 @feature
 def _labelled_shape(scene: Scene) -> np.ndarray:
     return as_points(scene.turns[0][:, None] * as_complex(scene.subject.labels.xy))
+
+
+@feature
+def _mirrored_shape(scene: Scene) -> np.ndarray:
+    subject = scene.subject
+    return as_points(scene.turns[0][:, None] * subject.axis**2 * np.conj(as_complex(subject.labels.xy))[subject.mirror])
 
 
 @feature

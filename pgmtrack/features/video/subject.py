@@ -26,6 +26,9 @@ STEPS = (1.3, 3.0, 5.5)  # between the samples of a patch in each
 COLOUR_UNITS = (0.012, 0.03, 0.03)  # per step of 8-bit Lab, so that a difference of 1 is another colour
 BODY_TURN = 0.015  # a squared length in body sizes: at limbs shorter than that, the whole body's turn counts more
 BINS = (12, 16, 16)
+RIGID = 0.05  # body sizes: two joints whose offset has changed by this much count half in the body's turn
+MIDLINE = 10  # in the body's axis, a joint without a mirror image counts as so many with one
+SILHOUETTE = (0.3, 0.7)  # the range of the foreground's probability at its edge; low, for the sake of thin legs
 
 _LEVELS = np.arange(256)
 _CHROMA_BINS = np.clip((_LEVELS - 80) // 6, 0, BINS[1] - 1)
@@ -39,14 +42,18 @@ class Subject:
 
     labels: Pose
     limbs: np.ndarray  # (limbs, 2)
+    pairs: np.ndarray  # (pairs, 2): the joints that are each other's mirror image, left and right
     key: object = field(default_factory=object)  # for what is kept on frames
 
     @classmethod
     def of(cls, labels: Pose, skeleton: Skeleton) -> "Subject":
         def build() -> Subject:
-            limbs = [[labels.place(joint) for joint in edge] for edge in skeleton.edges]
+            limbs, pairs = (
+                np.array([[labels.place(joint) for joint in pair] for pair in own], np.int64).reshape(-1, 2)
+                for own in (skeleton.edges, [pair for pair in skeleton.mirrored if set(pair) <= set(labels.joints)])
+            )
             # With a frame of its own and a bare key, it forms no cycle that would keep large frames alive.
-            return cls(replace(labels, frame=replace(labels.frame)), np.array(limbs, np.int64).reshape(-1, 2))
+            return cls(replace(labels, frame=replace(labels.frame)), limbs, pairs)
 
         return labels.frame.derived(("subject", skeleton, labels.joints, labels.xy.tobytes()), build)
 
@@ -115,15 +122,39 @@ class Subject:
         """(joints, joints), in body sizes, as labelled."""
         return np.abs(self._offsets[0])
 
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """(joints,): the row of each joint's mirror image, or its own."""
+        rows = np.arange(len(self.labels.joints))
+        rows[self.pairs] = self.pairs[:, ::-1]
+        return rows
+
+    @cached_property
+    def centring(self) -> np.ndarray:
+        """(joints,): the weights of the mean that lies on the body's axis."""
+        weights = np.where(self.mirror == np.arange(len(self.mirror)), MIDLINE, 1)
+        return (weights / weights.sum()).astype(np.float32)
+
+    @cached_property
+    def axis(self) -> complex:
+        """The direction of the line about which the labelled pose is most nearly symmetric."""
+        places = as_complex(self.labels.xy) - self.centring @ as_complex(self.labels.xy)
+        return complex(np.sqrt(unit(self.centring @ (places * places[self.mirror]))))
+
     def turns(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far poses (frames, joints, 2) have turned since the label, by least squares, as unit complex numbers.
+        """How far poses (frames, joints, 2) have turned since the label, as unit complex numbers.
 
         The first is for the whole body (frames,), and the second for the limbs at each joint (frames, joints).
+        Both are by least squares, the first reweighted so that limbs which have swung or strayed count little.
         """
         places = as_complex(xy) / self.size
         offsets = places[:, :, None] - places[:, None]
         pairs, limbs = self._offsets
-        body = unit((offsets * pairs).sum(axis=(1, 2)))
+        products = offsets * pairs
+        body = unit(products.sum(axis=(1, 2)))
+        for _ in range(2):
+            changes = np.abs(offsets - body[:, None, None] * np.conj(pairs))
+            body = unit((products / (RIGID**2 + changes**2)).sum(axis=(1, 2)))
         return body, unit((offsets * limbs).sum(axis=2) + BODY_TURN * body[:, None])
 
     @cached_property
@@ -131,8 +162,17 @@ class Subject:
         """For each bin of colour, the probability of the subject."""
         bins = _bins(cv2.cvtColor(self.view.rgb(self.labels.frame), cv2.COLOR_RGB2Lab))
         inside = _histogram(bins[self._near_limbs(LIMB_WIDTH)])
-        outside = _histogram(bins[self._near_limbs(BAND_WIDTH) & ~self._near_limbs(GAP_WIDTH)])
-        return inside / (inside + outside + 1e-5)
+        return inside / (inside + _histogram(bins[self._band]) + 1e-5)
+
+    @cached_property
+    def least_foreground(self) -> float:
+        """The probability at which the silhouette begins: just over that of most of the labelled background."""
+        background = self.picture(self.labels.frame, self.view, 0)[self._band, 3]
+        return float(np.clip(np.quantile(background, 0.75) + 0.05 if len(background) else 0, *SILHOUETTE))
+
+    @cached_property
+    def _band(self) -> np.ndarray:
+        return self._near_limbs(BAND_WIDTH) & ~self._near_limbs(GAP_WIDTH)
 
     def _near_limbs(self, width: int) -> np.ndarray:
         mask = np.zeros((self.view.height, self.view.width), np.uint8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmtrack.data.keypoints import Keypoints
 
-EVEN = 0.5  # a likelihood. In tracks that held their subject, for up to 2,330 frames, the best joint stayed over 0.65.
+EVEN = 0.5  # a likelihood
 SHORTEST = 3  # frames: a shorter loss is a flicker, and so is a shorter recovery
 FALL = 0.01  # of a pose's mean likelihood in a frame. A loss begins with the unbroken fall that leads into it.
 SHOWN = 5  # stretches that a summary lists for one individual

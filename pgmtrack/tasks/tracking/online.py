@@ -25,6 +25,7 @@ PERSISTENCE = 0.97  # the share of the variance that lasts from one frame to the
 SHARPNESS = 1.3  # a track counts by its variance to the power of minus this
 SMALL_MISS = 0.05  # body sizes
 
+SHARP_SIZE = 40  # pixels. A smaller body is blurred when enlarged, which spreads the marginals more than the track.
 _LEAST_VARIANCE = 1e-12
 _NO_POINTS = np.empty((0, 3))
 
@@ -141,7 +142,7 @@ class _Pass:
         if found:
             own = [self._columns[joint] for joint in found.joints]
             carried = PERSISTENCE * self.variance[row - self.frames.step, own]
-            self.variance[row, own] = carried + found.variance[0] / size**2 + _LEAST_VARIANCE
+            self.variance[row, own] = carried + found.variance[0] / max(size, SHARP_SIZE) ** 2 + _LEAST_VARIANCE
             self.presence[row, own] = found.presence[0]
         for joint, point in self.job.pins.get(pose.frame.index, {}).items():
             at = self._columns[joint]

@@ -27,6 +27,7 @@ from pgmtrack.protocol import check_inputs
 from pgmtrack.solvers.registry import SolverFunction, find_solver
 from pgmtrack.tasks.footage import Clip, Footage, as_clip, frame_range
 from pgmtrack.tasks.runner import Runner, Stages, finish
+from pgmtrack.tasks.tracking.doubts import Doubt, describe_doubts, find_doubts
 from pgmtrack.tasks.tracking.job import Job, Track
 from pgmtrack.tasks.tracking.labels import check_labels, labels_to_use
 from pgmtrack.tasks.tracking.losses import Loss, describe_losses, find_losses
@@ -41,16 +42,20 @@ Progress = Callable[[int, int], object]
 
 @dataclass(frozen=True, eq=False)
 class Tracked:
-    """The keypoints, how many of the graphs behind them were `solved` and `proved` optimal, and who was `lost`."""
+    """The keypoints, how many of the graphs behind them were `solved` and `proved` optimal, and who was `lost`.
+
+    `doubts` are the points where one more label would help most.
+    """
 
     keypoints: Keypoints
     solved: int
     proved: int
     lost: tuple[Loss, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
 
     def summary(self) -> list[str]:
-        """A line for each individual that was lost, with the frames."""
-        return describe_losses(self.lost, self.keypoints)
+        """A line for each individual that was lost, with the frames, and one that says what to label next."""
+        return describe_losses(self.lost, self.keypoints) + describe_doubts(self.doubts, self.keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +104,8 @@ class Tracker:
         found = {name: track.keypoints(job) for (name, job), track in zip(jobs.items(), tracks, strict=True)}
         first = next(iter(jobs.values()))
         keypoints = _together(found, wanted, given.joints if given else (), first.skeleton(first.joints))
-        return Tracked(keypoints, len(runner.proofs), sum(runner.proofs), find_losses(keypoints, given is not None))
+        lost, doubts = find_losses(keypoints, given is not None), () if given is None else find_doubts(keypoints)
+        return Tracked(keypoints, len(runner.proofs), sum(runner.proofs), lost, doubts)
 
     def function(self, labelled: bool) -> str:
         """The name of the file's function that declares the model."""
@@ -204,7 +210,7 @@ def track(
     fitted = as_weights(weights)
     tracker = load_tracker(model or usual_model(fitted, labels is not None), fitted, solver, **options)
     tracked = tracker(video, labels, skeleton, frames, progress)
-    for line in tracked.summary():
+    for line in describe_losses(tracked.lost, tracked.keypoints):
         warn(line, stacklevel=2)
     return tracked.keypoints
 

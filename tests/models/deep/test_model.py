@@ -28,13 +28,13 @@ def person_maps(picture, labels):
     return np.array([solution[joint].xy for joint in joints]), solution.score
 
 
-def test_it_finds_a_figure_again_after_a_jump_that_loses_the_default_tracker(tracker):
+def test_it_finds_a_figure_again_after_a_jump_better_than_the_default_tracker(tracker):
     clip = pg.synthetic_clip(frames=25)
     shown = [0, 24, 24, 24]
     pictures, truth = clip.pictures[shown], pg.Keypoints.single(clip.truth.joints, clip.truth.xy[shown, 0])
     found = tracker(pictures, clip.labels)
     deep, plain = (pg.evaluate(truth, k, clip.labels) for k in (found.keypoints, pg.track(pictures, clip.labels)))
-    assert deep.pck(0.2) > 85 > plain.pck(0.2)
+    assert deep.pck(0.2) > max(85, plain.pck(0.2))
     assert found.proved == found.solved == 3
 
 

@@ -55,3 +55,11 @@ def test_a_mouse_in_stills_far_apart_is_reported_lost_and_one_in_a_video_is_not(
     assert (loss.frames.start <= 10, loss.frames.stop) == (True, 50)
     video = data / "animals/tracks/mouse/openfield_1800.mp4"
     assert not tracker(video, pg.read_keypoints(video.with_suffix(".csv")).select([0])).lost
+
+
+def test_one_short_limb_that_is_followed_well_is_not_reported_lost(tmp_path):
+    clip = pg.synthetic_clip(frames=90)
+    truth = clip.truth.select(joints=["left_shoulder", "left_elbow"])
+    tracked = pg.load_tracker()(clip.save(tmp_path / "clip.mp4"), truth.select([0]))
+    assert np.linalg.norm(tracked.keypoints.xy - truth.xy, axis=-1).max() < 3
+    assert not tracked.lost

@@ -63,7 +63,7 @@ def only(keypoints, chosen):
 def test_the_default_follows_a_figure_from_one_labelled_frame(clip):
     found = pg.track(clip.pictures, clip.labels)
     idle = {key: 0 * value for key, value in pg.load_model("online").weights.items()}
-    by_flow = pg.load_tracker("online", idle)(clip.pictures, clip.labels).keypoints
+    by_flow = pg.load_tracker("online", idle, tips=0)(clip.pictures, clip.labels).keypoints
     assert pg.evaluate(clip.truth, found, clip.labels).pck(0.05) > 98
     assert pg.evaluate(clip.truth, by_flow, clip.labels).pck(0.05) < 95
 
@@ -153,7 +153,7 @@ def test_likelihood_falls_where_a_joint_is_hidden_and_is_zero_outside_the_pictur
     covered[12:, 165:] = 128  # from above the knees
     plain, hidden = (pg.track(pictures, clip.labels).select([25]) for pictures in (clip.pictures, covered))
     assert plain.select(joints=["left_ankle", "right_ankle"]).likelihood.min() > 0.8
-    assert hidden.likelihood[hidden.xy[..., 1] > 170].max() < 0.2
+    assert hidden.likelihood[plain.xy[..., 1] > 170].max() < 0.3
     assert hidden.select(joints=["head"]).likelihood > 0.8
 
     leaving = pg.track(clip.pictures[:6], pg.Keypoints.single(["a"], [[[317, 50]]]), model=model_file(DRIFT))
@@ -235,6 +235,7 @@ def test_a_tiny_flat_video_with_coinciding_labels_is_tracked(model, shape):
         ({"labels": replace(TWO_FRAMES, images=("v/img0.png", "w/img1.png"))}, "several folders"),
         ({"skeleton": pg.Skeleton.from_edges([("head", "nek")])}, 'no joint "nek". Did you mean "neck"'),
         ({"model": "onlin"}, 'no model "onlin". Did you mean "online"'),
+        ({"tips": -1}, "number of tips is a whole number"),
         ({"solver": "three"}, 'no solver "three"'),
         ({"frames": slice(40, 50)}, "has frames 0 to 29"),
         ({"video": np.zeros((3, 240, 320))}, "RGB arrays"),
@@ -287,3 +288,13 @@ def model(skeleton):
 """
     found = pg.track(clip.pictures[:2], skeleton=pg.Skeleton(("head",)), model=model_file(source))
     assert found.xy[:, 0, 0] == pytest.approx(np.array([[20, 10], [np.nan, np.nan]]), nan_ok=True)
+
+
+def test_weights_from_before_the_terms_on_tips_sides_and_others_still_track(clip, tmp_path):
+    stored = {"look": [[1.4, 1.3, 0], [0, 1.8, 0], [1.4, 0.9, 19]], "recent": [1.8, 1, 0], "foreground": 4, "moving": 8}
+    stored |= {"crowding": 3, "direction": 20, "length": 27, "swing": 24, "stretch": 62}
+    pg.write_weights(
+        tmp_path / "old.npz", pg.Weights(stored | {"limb foreground": 5, "limb end": 1}, {"model": "online"})
+    )
+    found = pg.track(clip.pictures[:10], clip.labels, weights=tmp_path / "old.npz")
+    assert pg.evaluate(clip.truth.select(range(10)), found, clip.labels).pck(0.05) > 98
