@@ -108,6 +108,8 @@ class _OnTensors(ast.NodeTransformer):
         if called in ("np.int64", "min"):
             method = "long" if called == "np.int64" else "clamp_max"
             return ast.Call(ast.Attribute(node.args[0], method), node.args[1:], [])
-        if called.startswith("np."):
+        if called == "np.sqrt":
+            node.func = ast.Name("sqrt")
+        elif called.startswith("np."):
             node.func = ast.Attribute(ast.Name("torch"), _NAMES.get(called[3:], called[3:]))
         return node

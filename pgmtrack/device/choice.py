@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -47,8 +46,8 @@ def find_device(name: DeviceName = None) -> "torch.device | None":
     return _current.get() if name is None else _opened(str(name).strip().lower())
 
 
-@cache
 def _opened(name: str) -> "torch.device":
+    """Anew each time, since "cuda" follows `torch.cuda.set_device`."""
     if not find_spec("torch"):
         raise InputError(f'The device "{name}" needs torch. Install it: pip install "pgmtrack[torch]"')
     import torch

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pgmtrack.device.tables import Formula
-from pgmtrack.device.tensors import Kernel, run, upload
+from pgmtrack.device.tensors import Kernel, fetch, run, upload
 
 
 def formula(
@@ -39,7 +39,7 @@ def formula(
 @cache
 def _defined(source: str) -> Kernel:
     names: dict[str, Any] = {"torch": torch, "math": math}
-    names |= {own.__name__: own for own in (as_real, where, ranks, loop, reduction)}
+    names |= {own.__name__: own for own in (as_real, where, sqrt, ranks, loop, reduction)}
     exec(source, names)  # it holds no name or text of the user's
     return names["entries"]
 
@@ -50,6 +50,14 @@ def as_real(value: Tensor | float, like: Tensor) -> Tensor:
 
 def where(condition: Tensor, one: Tensor, other: Tensor) -> Tensor:
     return torch.where(condition.bool(), one, other)
+
+
+def sqrt(values: Tensor) -> Tensor:
+    """Correctly rounded, as a GPU's and the compiler's are. Eager torch on the CPU may miss the last bit."""
+    if torch.compiler.is_compiling() or values.device.type != "cpu":
+        return values.sqrt()
+    with np.errstate(invalid="ignore"):
+        return upload(np.sqrt(fetch(values)), values.device)
 
 
 def ranks(states: Tensor) -> Tensor:

@@ -72,8 +72,9 @@ def run(kernel: Kernel, cells: float, *args: Any) -> Tensor:
 
 @cache
 def compiled(kernel: Kernel) -> Kernel:
-    """Once for all sizes. The option keeps a product and a sum from being fused, which would round them otherwise."""
-    settings: dict[str, Any] = {"recompile_limit": 64, "options": {"emulate_precision_casts": True}}
+    """Once for all sizes. Without the options, a GPU would fuse a product and a sum, and approximate a quotient."""
+    options = {"emulate_precision_casts": True, "eager_numerics.division_rounding": True}
+    settings: dict[str, Any] = {"recompile_limit": 64, "options": options}
     return torch.compile(kernel, dynamic=True, **settings)
 
 

@@ -10,7 +10,7 @@ def is_array(value: Any) -> bool:
 
 
 def as_array(value: Any) -> np.ndarray:
-    """Without a copy where that is possible. A tensor leaves its gradient behind. NumPy has no bfloat16."""
+    """Without a copy where that is possible. A tensor leaves its gradient and device behind. NumPy has no bfloat16."""
     if type(value) is np.ndarray or not hasattr(type(value), "detach"):
         return np.asarray(value)
-    return np.asarray(value.detach().float() if str(value.dtype) == "torch.bfloat16" else value.detach())
+    return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy(force=True)

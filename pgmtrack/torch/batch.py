@@ -44,7 +44,12 @@ class Batch:
         self.model, self.weights, self.tree, self.size, self.exact = model, weights, tree, size, True
         self._values = {key: as_numbers(own).copy() for key, own in weights.items()}
         self._arrays = mapped(tree, lambda tensor: Batched(as_numbers(tensor)))
-        self.first = self._alone(0)  # its errors are in the user's names, and its shape is that of all
+        try:
+            self.first = self._alone(0)  # its errors are in the user's names, and its shape is that of all
+        except ModelError as error:
+            if shapes := {" ".join(map(str, path)): tuple(own.shape[1:]) for path, own in tensors(tree)}:
+                error.add_note(f"A tensor's first axis is the batch, which leaves for one example: {shapes}.")
+            raise
         self._states, self._stacked = size * int(self.first.graph.variables.starts[-1]), stacked
 
     @cached_property
@@ -114,9 +119,10 @@ class Batch:
     ) -> list[torch.Tensor | None]:
         """The gradient by each weight and then each tensor."""
         found: list[torch.Tensor | None] = []
+        least = 8 if any(result.cancels for result in results) else 4
 
         def blank(tensor: torch.Tensor) -> Batched | None:
-            array = np.zeros(tensor.shape, f"f{max(tensor.itemsize, 4)}") if tensor.requires_grad else None
+            array = np.zeros(tensor.shape, f"f{max(tensor.itemsize, least)}") if tensor.requires_grad else None
             found.append(None if array is None else torch.from_numpy(array))
             return None if array is None else Batched(array)
 

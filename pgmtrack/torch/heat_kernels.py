@@ -90,9 +90,11 @@ def sweep(
             for cell in range(cells):
                 own[cell] *= outside[cell]
         for v in range(count):
-            source, target = beliefs[v], maps[example, v]
+            # A masked cell keeps nothing of the floors, since a gradient may multiply it by its huge score.
+            source, target, top = beliefs[v], maps[example, v], tops[example, v]
+            lowest = real(np.log(tree.least) / scales[v])
             for cell in range(cells):
-                target[cell] = source[cell]
+                target[cell] = source[cell] if target[cell] - top > lowest else real(0)
         results[example, 0], results[example, 1] = log_z, doubt
 
 

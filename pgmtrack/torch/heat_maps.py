@@ -114,7 +114,7 @@ class HeatTrees:
             is_sure = doubts <= precision.doubt
             values[pending[is_sure]] += log_z[is_sure]
             if not len(pending := pending[~is_sure]):
-                return Result(values, lambda *own: self._add_gradient(chances, moments, learns, *own), True)
+                return Result(values, lambda *own: self._add_gradient(chances, tops, moments, learns, *own), True)
         return None
 
     def _known(self, truth: Mapping[str, np.ndarray]) -> np.ndarray | None:
@@ -172,7 +172,7 @@ class HeatTrees:
         return tree, shifts.sum() + coefficients[:, 0].sum()
 
     def _add_gradient(
-        self, chances: np.ndarray, moments: np.ndarray, learns: bool, shares: np.ndarray, totals: Totals
+        self, chances: np.ndarray, tops: np.ndarray, moments: np.ndarray, learns: bool, shares: np.ndarray, totals: Totals
     ) -> None:
         for index, (domain, scores, multiple) in enumerate(zip(self.domains, self.maps, self.multiples, strict=True)):
             own = chances[:, index].reshape(scores.shape)
@@ -180,7 +180,9 @@ class HeatTrees:
                 times = (self.scales[index] * shares).astype(own.dtype).reshape(-1, *[1] * (own.ndim - 1))
                 torch.from_numpy(target.array).addcmul_(torch.from_numpy(own), torch.from_numpy(times))
             if learns and multiple is not None and multiple.weighted:
-                expected = (own * np.where(scores > -np.inf, scores, 0)).reshape(len(own), -1).sum(axis=1, dtype=float)
+                gaps = scores.reshape(len(own), -1) - tops[:, index, None]  # an offset would magnify the rounding
+                gaps = np.where(chances[:, index] > 0, gaps, 0)
+                expected = tops[:, index] + (chances[:, index] * gaps).sum(axis=1, dtype=float)
                 totals.add_weights({multiple.data.key: shares @ expected}, 1)
         if learns:
             sums = np.insert(np.tensordot(shares, moments, 1).reshape(-1, 4), 0, shares.sum(), axis=1)

@@ -27,6 +27,12 @@ class ByName(dict[str, torch.Tensor]):
     def __getitem__(self, key: Any) -> torch.Tensor:
         return super().__getitem__(getattr(key, "name", key))
 
+    def __contains__(self, key: Any) -> bool:
+        return super().__contains__(getattr(key, "name", key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(getattr(key, "name", key), default)
+
 
 class Layer(torch.nn.Module):
     """A model over a batch, whose parameters are its weights. Calling it gives its `marginals`.

@@ -24,6 +24,7 @@ class Result(NamedTuple):
     values: np.ndarray
     back: Callable[[np.ndarray, Totals], None]
     exact: bool
+    cancels: bool = False  # `back` adds large parts of opposite signs, so its totals need float64
 
 
 def log_z(piece: Piece, method: str, truth: Mapping[str, np.ndarray] | None = None) -> Result:
@@ -85,7 +86,8 @@ def probabilities(piece: Piece, method: str) -> Result:
             if masses.any():
                 piece.add_gradient(sums.marginals(), -sign * masses, totals)
 
-    return Result(np.where(chances.any(axis=1, keepdims=True), chances, -np.inf), back, sums.method == "exact")
+    values = np.where(chances.any(axis=1, keepdims=True), chances, -np.inf)
+    return Result(values, back, sums.method == "exact", cancels=True)
 
 
 def _only(piece: Piece, wrong: np.ndarray) -> np.ndarray | None:

@@ -84,6 +84,20 @@ def test_terms_compile_whole(device, monkeypatch):
     compare(on_paths(pg.minimum(PATHS["variance"], pg.path_mean(STILL["lookup"] * STILL["branches"]))), 4, device)
 
 
+def test_a_branch_on_a_root_is_numpys(device):
+    given = inputs(1)
+    gaps = np.sqrt(np.square(given["a"]["xy"][0, :, None] - given["b"]["xy"][0]).sum(axis=-1))
+    with pg.use_device(device):
+        (factor,) = pg.bind(pg.Model(pg.require(gap == pg.constant(gaps)[a, b])), **given).factors
+    assert isinstance(factor, OnDevice) and not factor.table().any()
+
+
+def test_torch_knows_the_compilers_options(device):
+    from pgmtrack.device.tensors import compiled
+
+    assert compiled(lambda values: values).get_compiler_config()["eager_numerics.division_rounding"]
+
+
 def test_a_branch_on_a_sum_that_torch_would_reorder_stays_on_the_processor(device):
     with pg.use_device(device):
         graph = pg.bind(on_paths(pg.require(pg.path_sum(gap) < 7)), **inputs(4))

@@ -74,6 +74,20 @@ def test_an_example_whose_peaks_pull_apart_is_redone_until_it_is_right(ways, hei
     assert ways == [("float32", 3), *[("float64", 1)] * (height > 5), *rest]
 
 
+@pytest.mark.parametrize(("mask", "offset"), [(-1e9, 0), (np.finfo(np.float32).min, 0), (-np.inf, 1e5)])
+def test_a_mask_or_an_offset_leaves_the_gradient_of_a_maps_weight_right(ways, mask, offset):
+    layer, maps = Layer(MODEL), drawn((5, 7), torch.float32) + offset
+    maps[:, :, 0] = float(mask)
+    allowed = torch.zeros(3, 5, 5, 7)
+    allowed[:, 0] = torch.where(torch.arange(35) == 17, 0, -np.inf).view(5, 7)
+
+    def plain():
+        return plain_log_z(layer, maps) - plain_log_z(layer, maps + allowed)
+
+    compare(layer, maps, lambda: layer.nll({"j0": torch.full((3,), 17)}, maps=maps), plain, 1e-5)
+    assert "logs" not in ways and not torch.autograd.grad(layer.log_z(maps=maps).sum(), maps)[0][:, :, 0].any()
+
+
 def test_the_truth_may_be_states_or_points_or_unknown(ways):
     layer, maps = Layer(MODEL), drawn((5, 7), torch.float64)
     points = torch.tensor([[2.5, 0.6], [np.nan, 1], [-3, 9]])

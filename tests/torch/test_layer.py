@@ -195,6 +195,29 @@ def test_the_log_of_a_tiny_marginal_has_the_gradient_of_its_likelihood():
     assert chance.min() < 1e-14 and all(torch.allclose(*pair, atol=1e-4) for pair in zip(ours, expected, strict=True))
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_marginals_of_float32_inputs_have_the_gradient_of_float64_ones(case):
+    model, shapes, given, _ = CASES[case]
+    layer, tensors = drawn(model, shapes)
+
+    def gradient(dtype):
+        own = {name: tensor.detach().float().to(dtype).requires_grad_() for name, tensor in tensors.items()}
+        loss = sum(chances.square().sum() for chances in layer(**given(**own)).values())
+        return torch.cat([each.flatten() for each in torch.autograd.grad(loss, [*own.values(), *layer.parameters()])])
+
+    np.testing.assert_allclose(gradient(torch.float32), gradient(torch.float64), atol=1e-5)
+
+
+def test_a_variable_is_a_key_of_the_results():
+    chances = Layer(TAGGER)(seen=torch.zeros(1, 2, 3))
+    assert tag in chances and a not in chances and chances.get(tag) is chances["tag"]
+
+
+def test_a_tensor_without_its_batch_axis_is_told_so():
+    with pytest.raises(pg.ModelError, match=r"first axis is the batch.*'seen': \(3,\)"):
+        Layer(TAGGER).log_z(seen=torch.zeros(4, 3))
+
+
 def test_a_point_stands_for_its_nearest_state_and_nan_for_none():
     layer, tensors = drawn(*CASES["maps"][:2])
     points = torch.tensor([[0.9, 2.2], [np.nan, np.nan], [0.0, 0.6]])
