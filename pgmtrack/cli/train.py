@@ -4,10 +4,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import pgmtrack as pg
-from pgmtrack.cli.options import ModelOptions, parse_options
+from pgmtrack.cli.options import Device, ModelOptions, parse_options
 from pgmtrack.cli.progress import progress_bar
 from pgmtrack.errors import InputError
 
@@ -20,6 +20,7 @@ class Method(StrEnum):
 
 
 def command(
+    context: Context,
     data: Annotated[
         list[Path],
         Argument(
@@ -48,6 +49,7 @@ def command(
         bool, Option("--recipe", help="Make the model's shipped weights again. DATA is the folder of data sets.")
     ] = False,
     plot: Annotated[Path | None, Option(help="Draw the progress of the fit into this picture.")] = None,
+    device: Device = None,
 ) -> None:
     """Fit the weights of a tracker or a detector to your labels."""
     from pgmtrack.atomic import refuse_overwrite
@@ -60,6 +62,7 @@ def command(
     if plot:
         check_picture_name(plot)
     refuse_overwrite([output, plot], [*data, labels, skeleton, weights])
+    context.with_resource(pg.use_device(device))
     output.parent.mkdir(parents=True, exist_ok=True)  # a bad place fails now, not after the work
     limbs, options = pg.read_skeleton(skeleton) if skeleton else None, parse_options(option)
     settings: dict[str, Any] = {

@@ -38,8 +38,8 @@ def test_detect_finds_the_same_pose_on_a_device(run, device, tmp_path, monkeypat
     assert sends and moved["keypoints"] == pytest.approx(plain["keypoints"], abs=1e-3)
 
 
-@pytest.mark.parametrize("command", ["solve m.uai", "detect a.png -o out.json"])
+@pytest.mark.parametrize("command", ["solve m.uai", "detect a.png -o out.json", "train . -o out.npz"])
 def test_a_missing_device_stops_a_command_before_any_work(run, command, tmp_path):
     pytest.importorskip("torch", reason="needs the extra [torch]")
     assert 'device "cuda:99"' in run(f"{command} --device cuda:99")
-    assert not (tmp_path / "out.json").exists()
+    assert not list(tmp_path.glob("out.*"))
