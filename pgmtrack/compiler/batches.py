@@ -17,6 +17,7 @@ from pgmtrack.dsl import printing
 from pgmtrack.dsl.model import Model
 from pgmtrack.dsl.node import COLLECTIVE_OPS, Declaration, Member, Node, make, outside_domains, walk
 from pgmtrack.errors import ModelError
+from pgmtrack.graph.arrays import from_torch
 from pgmtrack.graph.states import States
 
 Shape = tuple[int, ...]
@@ -41,7 +42,7 @@ class Layout:
         """The graph's variables in a field, or in a part of one."""
         if view.op == "field":
             return self.fields[view.data.name]
-        whole, key = self.entries(view.args[0]), tuple(map(self.evaluator.value, view.args[1:]))
+        whole, key = self.entries(view.args[0]), tuple(from_torch(self.evaluator.value(own)) for own in view.args[1:])
         try:
             return np.asarray(whole[key])
         except (IndexError, TypeError, ValueError) as error:

@@ -7,6 +7,7 @@ from typing import Any, overload
 import numpy as np
 
 from pgmtrack.errors import InputError
+from pgmtrack.graph.arrays import as_array, from_torch
 from pgmtrack.graph.building import PACKED_CELLS
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
@@ -62,9 +63,9 @@ def allowed_states(variables: Variables, allowed: Mapping[Any, Any]) -> Iterator
         except KeyError as error:
             raise InputError(error.args[0]) from None
         if isinstance(index, int):
-            yield index, _mask(variables, index, key, states)
+            yield index, _mask(variables, index, key, from_torch(states))
         else:
-            masks = _masks(variables.sizes[index], key, np.asarray(states))
+            masks = _masks(variables.sizes[index], key, as_array(states))
             held = ~masks.all(axis=-1)
             yield from zip(index[held].tolist(), masks[held], strict=True)
 

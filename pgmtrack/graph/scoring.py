@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmtrack.errors import InputError
+from pgmtrack.graph.arrays import as_array, from_torch
 from pgmtrack.graph.constraint import Constraint
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.gaussian import GaussianGraph
@@ -44,14 +45,14 @@ def in_order(graph: FactorGraph, assignment: ArrayLike | Mapping[Any, int]) -> n
     """An assignment as an array in the graph's order. A field or a series may be given as one array."""
     variables = graph.variables
     if not isinstance(assignment, Mapping):
-        states = np.asarray(assignment)
+        states = as_array(assignment)
         return states.ravel() if [own.shape for own in variables.fields.values()] == [states.shape] else states
     states = np.full(len(variables), None)
     for key, own in assignment.items():
         if (index := variables.get(key)) is not None:  # it may come from a graph with more variables
             if np.shape(own) not in ((), np.shape(index)):
                 raise InputError(f"The states of {key!r} must have the shape {np.shape(index)}, not {np.shape(own)}.")
-            states[index] = own
+            states[index] = from_torch(own)
     listed = states.tolist()
     if None in listed:
         raise InputError(f"The assignment has no state for variable {variables.names[listed.index(None)]!r}.")

@@ -172,7 +172,13 @@ class HeatTrees:
         return tree, shifts.sum() + coefficients[:, 0].sum()
 
     def _add_gradient(
-        self, chances: np.ndarray, tops: np.ndarray, moments: np.ndarray, learns: bool, shares: np.ndarray, totals: Totals
+        self,
+        chances: np.ndarray,
+        tops: np.ndarray,
+        moments: np.ndarray,
+        learns: bool,
+        shares: np.ndarray,
+        totals: Totals,
     ) -> None:
         for index, (domain, scores, multiple) in enumerate(zip(self.domains, self.maps, self.multiples, strict=True)):
             own = chances[:, index].reshape(scores.shape)

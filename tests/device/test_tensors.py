@@ -42,3 +42,12 @@ def test_tables_and_ragged_columns_may_lie_on_a_device(device):
     assert pg.solve(pg.from_tables([2, 2], [((0, 1), table)])).score == 3
     assert pg.solve(pg.bind(pg.Model(pg.constant(table)[a, a]), a=pg.States(score=table[:1]))).score == 2
     assert pg.solve(pg.bind(pg.over_time(pg.Model(a.score)), a=pg.States(score=[table[0], table[1, :1]]))).score == 4
+
+
+def test_indices_and_assignments_may_lie_on_a_device(device):
+    x, states = pg.Field("x", 3, 2), torch.tensor([0, 1, 1], device=device)
+    ends = torch.tensor([[0, 1], [1, 2]], device=device)
+    graph = pg.bind(pg.Model(x[pg.Input("i")] != x[pg.Input("j")]), i=ends[0], j=ends[1])
+    assert pg.score(graph, states) == pg.score(graph, {x: states}) == pg.solve(pg.clamp(graph, {x: states})).score == 1
+    assert pg.solve(pg.clamp(graph, {x[0]: states[1]})).states.tolist() == [1, 0, 1]
+    assert pg.solve(graph, start=states).score == 2
