@@ -116,9 +116,11 @@ def _skeleton(skeletons: list[Any]) -> Skeleton:
 
 
 def _empty(path: Path, keypoints: Keypoints) -> Any:
-    """A project whose video is named like the file. SLEAP asks for the video if it is not there."""
+    """A project with the video of the keypoints' own, or else one named like the file, which SLEAP then asks for."""
     sio = _sleap_io()
     video = sio.Video(path.with_suffix(".mp4").name, open_backend=False)
+    if keypoints.origin and isinstance(own := keypoints.origin.contents, Contents) and own.labels.labeled_frames:
+        video = own.labels.labeled_frames[0].video
     frames = [sio.LabeledFrame(video, frame) for frame in keypoints.frames.tolist()]
     tracks = [sio.Track(name) for name in keypoints.tracks]
     mirrored = keypoints.skeleton.mirrored if keypoints.skeleton else mirror_pairs(keypoints.joints)

@@ -8,7 +8,7 @@ from pgmtrack.data.frame import USUAL_RATE
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.io.video.streams import Video
 from pgmtrack.tasks.linking.instances import NOBODY, Instances
-from pgmtrack.tasks.linking.linker import links_of
+from pgmtrack.tasks.linking.linker import links_of, order_of
 from pgmtrack.tasks.linking.looks import with_looks
 from pgmtrack.tasks.linking.pins import pinned_poses
 
@@ -54,10 +54,6 @@ def identify(
     links = links_of(instances, shape[1])
     kept = (links.tracks != NOBODY) & (links.tracks < shape[1])
     rows, columns = (axis[kept] for axis in np.nonzero(keypoints.seen.any(axis=-1)))
-    order, probability, placed = np.full(shape, NOBODY), np.ones(shape), np.zeros(shape, bool)
-    order[rows, links.tracks[kept]], placed[rows, columns] = columns, True
+    probability = np.ones(shape)
     probability[rows, links.tracks[kept]] = links.probability[kept]
-    stays = (order == NOBODY) & ~placed  # what is in no track stays where it is, or else takes a place that is left
-    order[stays] = np.nonzero(stays)[1]
-    order[order == NOBODY] = np.nonzero(~placed & ~stays)[1]
-    return Identities(order, probability)
+    return Identities(order_of(shape, rows, columns, links.tracks[kept]), probability)

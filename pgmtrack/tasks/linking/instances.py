@@ -53,13 +53,17 @@ class Instances:
 
     @classmethod
     def of_boxes(cls, boxes: Boxes, fps: float) -> "Instances":
-        """Scores outside 0 to 1 are percentages, or else margins, of which 0 is fairly sure. Equal ones say nothing."""
+        """Scores outside 0 to 1 are margins, percentages, or on a scale of their own. Equal ones say nothing."""
         scores = boxes.scores
-        if len(scores) and scores.min() == scores.max():
+        low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
+        if low == high:
             scores = np.full(len(scores), 0.9)
-        elif len(scores) and (scores.min() < 0 or scores.max() > 1):
-            percent = scores.min() >= 0 and 50 < scores.max() <= 100
-            scores = scores / 100 if percent else margin_confidence(scores)
+        elif low >= 0 and 50 < high <= 100:
+            scores = scores / 100
+        elif high > 10:
+            scores = 0.95 * (scores / np.median(scores[scores > 0])).clip(0, 1)
+        elif low < 0 or high > 1:
+            scores = margin_confidence(scores)
         return cls.of(fps, boxes.frames, boxes.boxes, scores)
 
     @classmethod

@@ -215,9 +215,21 @@ def filled(boxes: Boxes, longest: float) -> Boxes:
     return whole[np.argsort(whole.frames, kind="stable")]
 
 
+def order_of(shape: tuple[int, ...], rows: np.ndarray, columns: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The order that brings some poses from their `columns` to their `places`. The others stay put, if they can."""
+    order, placed = np.full(shape, NOBODY), np.zeros(shape, bool)
+    order[rows, places], placed[rows, columns] = columns, True
+    stays = (order == NOBODY) & ~placed
+    order[stays] = np.nonzero(stays)[1]
+    order[order == NOBODY] = np.nonzero(~placed & ~stays)[1]
+    return order
+
+
 def _regrouped(keypoints: Keypoints, rows: np.ndarray, places: np.ndarray, names: tuple[str, ...]) -> Keypoints:
     """With the poses of some `rows` of the instances at their `places` among other individuals."""
     frames, columns = (axis[rows] for axis in np.nonzero(keypoints.seen.any(axis=-1)))
+    if keypoints.tracks == names and len(rows) == keypoints.seen.any(axis=-1).sum():  # a writer then keeps all else
+        return keypoints.reordered(order_of(keypoints.xy.shape[:2], frames, columns, places))
     if len(keypoints.frames) * len(names) * len(keypoints.joints) > MAX_POINTS:
         raise InputError(f"{len(names):,} tracks are too many for one table. Give --individuals, or split the file.")
     arrays = {name: getattr(keypoints, name) for name in ("xy", "likelihood", "candidates", "z", "labelled")}

@@ -177,3 +177,19 @@ def test_bad_input_is_refused(settings, message):
 def test_a_frame_past_the_limit_is_refused():
     with pytest.raises(pg.InputError, match="over 5,000"):
         pg.link(walkers()[np.zeros(5001, int)])
+
+
+@pytest.mark.parametrize("scale", [100, 140, 4])
+def test_scores_on_another_scale_give_the_same_tracks(scale):
+    truth = walkers()
+    np.testing.assert_array_equal(pg.link(replace(truth, scores=scale * truth.scores)).tracks.ids, truth.ids)
+
+
+@pytest.mark.parametrize("individuals", [1, 2])
+def test_a_sleap_project_keeps_its_video(individuals, tmp_path):
+    sleap_io = pytest.importorskip("sleap_io")
+    truth = animals([walk(100, 60), walk(220, 60)])
+    pg.write_keypoints(tmp_path / "flies.slp", exchanged(truth, slice(30, None)))
+    pg.link(tmp_path / "flies.slp", individuals=individuals).write(tmp_path / "linked.slp")
+    assert sleap_io.load_slp(str(tmp_path / "linked.slp"), open_videos=False).videos[0].filename == "flies.mp4"
+    assert np.ptp(pg.read_keypoints(tmp_path / "linked.slp").xy[..., 1], axis=0).max() < 5
