@@ -202,7 +202,7 @@ def filled(boxes: Boxes, longest: float) -> Boxes:
     """With boxes and scores interpolated in each track's gaps of at most so many frames."""
     boxes = boxes[np.lexsort((boxes.frames, boxes.ids))]  # type: ignore[arg-type]
     steps = np.diff(boxes.frames, append=0)
-    steps[(np.diff(boxes.ids, append=-1) != 0) | (steps > longest + 1)] = 1  # type: ignore[arg-type]
+    steps[(np.diff(boxes.ids, append=-1) != 0) | (steps > longest + 1)] = 1  # type: ignore[type-var]
     rows = np.arange(len(boxes)).repeat(steps)
     offsets = np.arange(len(rows)) - (steps.cumsum() - steps)[rows]
     before, after, share = boxes[rows], boxes[rows + (offsets > 0)], offsets / steps[rows]

@@ -21,17 +21,18 @@ Costs = tuple[int, np.ndarray, np.ndarray]  # a frame, its pins' individuals, an
 
 def pinned_boxes(instances: Instances, pins: Boxes) -> Instances:
     """The id 1 is the individual 0."""
-    if pins.ids is None or (len(pins) and pins.ids.min() < 1):
+    ids = np.zeros(len(pins), int) if pins.ids is None else pins.ids
+    if (ids < 1).any():
         raise InputError(
             "The pins don't say whose they are. Give each box its track's id, from 1, in the second column."
         )
 
     def costs() -> Iterator[Costs]:
         for frame in np.unique(pins.frames).tolist():
-            own, boxes = pins.at(frame), instances.boxes[instances.at(frame)]
-            if len(set(own.ids)) < len(own):  # type: ignore[arg-type]
+            own, boxes = pins.frames == frame, instances.boxes[instances.at(frame)]
+            if len(set(ids[own])) < own.sum():
                 raise InputError(f"Two pins of frame {frame + 1} have the same id. Keep one.")
-            yield frame, own.ids - 1, LEAST_OVERLAP - np.array([iou(box, boxes) for box in own.boxes])  # type: ignore[operator]
+            yield frame, ids[own] - 1, LEAST_OVERLAP - np.array([iou(box, boxes) for box in pins.boxes[own]])
 
     return _pinned(instances, costs())
 
