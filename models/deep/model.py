@@ -71,5 +71,5 @@ def unlabelled(skeleton: pg.Skeleton, backbone: str = BACKBONE, zoom: float = 1.
 
 
 def has_templates(backbone: str) -> bool:
-    with pg.use_device("cpu"):  # a model is declared before a device is chosen, and must take no GPU
-        return abs(ft.load_backbone(backbone).fingerprint - FINGERPRINT) < 1
+    """On the CPU, since a model is declared before its device is chosen."""
+    return abs(ft.load_backbone(backbone, "cpu").fingerprint - FINGERPRINT) < 1

@@ -48,3 +48,8 @@ def test_a_network_runs_on_the_device_in_use(small_resnet, name):
         backbone = ft.load_backbone(small_resnet)
     assert backbone.network.device.type == name
     assert backbone(np.zeros((1, 64, 64, 3), np.uint8)).shape[-1] == backbone.channels
+
+
+def test_declaring_deep_takes_no_gpu(small_resnet, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert not pg.load_model("deep").module.has_templates(small_resnet)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgmtrack.atomic import PathLike
-from pgmtrack.device.choice import find_device
+from pgmtrack.device.choice import DeviceName, find_device
 from pgmtrack.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,13 +107,16 @@ class Backbone:
         return layer
 
 
-def load_backbone(name: PathLike = DEFAULT_BACKBONE) -> Backbone:
-    """A network by its name on the Hugging Face hub, or from a folder that `save_pretrained` wrote."""
+def load_backbone(name: PathLike = DEFAULT_BACKBONE, device: DeviceName = None) -> Backbone:
+    """A network by its name on the Hugging Face hub, or from a folder that `save_pretrained` wrote.
+
+    The `device` is by default that of `use_device`, or else a GPU if torch has one.
+    """
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError('Network features need torch and transformers. Install them: pip install "pgmtrack[deep]"')
     import torch
 
-    return _load(str(name), find_device() or find_device("cuda" if torch.cuda.is_available() else "cpu"))
+    return _load(str(name), find_device(device) or find_device("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 @lru_cache(2)
