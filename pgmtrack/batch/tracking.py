@@ -17,6 +17,7 @@ from pgmtrack.io.pairing import files_by_video, is_video, videos_in
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video.images import is_image
 from pgmtrack.io.video.streams import open_video
+from pgmtrack.tasks.tracking.sources import DETECTOR, are_detections
 from pgmtrack.tasks.tracking.tracker import Tracker, load_tracker, usual_model
 
 Loaded = tuple[Tracker, Skeleton | None]
@@ -38,6 +39,8 @@ def track_tasks(
 ) -> list[Task]:
     """What `pgmtrack track` does, for `run_tasks`. With several videos, `output` and `labels` are folders."""
     files = [file for path in listed(videos) for file in _videos(path)]
+    if len(files) > 1 and are_detections(options.get("detector") or DETECTOR):
+        raise InputError(f"These detections are of one video, and there are {len(files)}. Track each with its own.")
     own = _labels(files, None if labels is None else anchored(labels))
     place = anchored(output)
     outputs = [place / f"{video.stem}.csv" for video in files] if names_folder(place, len(files)) else [place]

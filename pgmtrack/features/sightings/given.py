@@ -35,6 +35,7 @@ def heat_sightings(video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps) -
 def candidate_sightings(video: Sequence[Frame], skeleton: Skeleton, candidates: Keypoints) -> Sightings:
     """Each individual, and each further guess, gives a candidate. It is drawn as a blob as high as its likelihood."""
     own = candidates.select([frame.index for frame in video], joints=skeleton.joints)
+    own = own.uncropped(video[0].width, video[0].height)
     sizes = body_sizes(own.xy)
     size = max(float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0, SMALLEST_SIZE)
     guesses = np.concatenate([own.xy, own.likelihood[..., None]], axis=-1)  # (frames, candidates, joints, 3)

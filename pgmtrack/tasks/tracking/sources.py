@@ -86,8 +86,8 @@ def joint_source(
     """
     if not (zoom is None or (isinstance(zoom, int | float) and 0 < zoom <= MOST_ZOOM)) or not megapixels > 0:
         raise InputError(f"A search needs a zoom over 0, up to {MOST_ZOOM}, and some megapixels: {zoom}, {megapixels}.")
-    source = DETECTOR if detector is None else detector
-    if isinstance(source, HeatMaps | Keypoints) or not _is_model(source):
+    source: Any = DETECTOR if detector is None else detector
+    if are_detections(source):
         given = _read(source)
         limbs = _limbs(given, skeleton)
         sight = heat_sightings if isinstance(given, HeatMaps) else candidate_sightings
@@ -120,12 +120,15 @@ def _network(file: ModelFile, weights: Mapping[Any, Any] | None, zoom: float) ->
     return JointSource(skeleton, lambda video: feature(file.module.sight)(video, skeleton, weights, zoom), "network")
 
 
-def _is_model(source: Any) -> bool:
+def are_detections(source: Any) -> bool:
+    """Whether a `detector` is what was found in one video, rather than a model."""
+    if isinstance(source, HeatMaps | Keypoints):
+        return True
     if not isinstance(source, str | Path):
         raise InputError(f"A detector is a model's name, a file, ft.heat_maps or pg.Keypoints, not {source!r:.40}.")
     path = Path(source)
     named = str(source) in names("model") or not (path.suffix or path.exists())
-    return named or path.suffix.lower() == ".py" or (path / "model.py").is_file()
+    return not (named or path.suffix.lower() == ".py" or (path / "model.py").is_file())
 
 
 def _read(source: PathLike | HeatMaps | Keypoints) -> HeatMaps | Keypoints:

@@ -88,3 +88,8 @@ def test_a_single_frame_is_tracked():
 def test_a_bad_option_names_its_cause(options, message):
     with pytest.raises(pg.PgmtrackError, match=message):
         pg.track(CLIP.pictures, **options)
+
+
+def test_one_videos_detections_are_not_used_for_several(tmp_path):
+    with pytest.raises(pg.InputError, match="of one video, and there are 2"):
+        pg.track_tasks([tmp_path / "a.mp4", tmp_path / "b.mp4"], tmp_path / "out", detector="a.csv")
