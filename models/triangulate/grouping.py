@@ -15,6 +15,7 @@ from pgmtrack_models.triangulate import kernels
 from pgmtrack_models.triangulate.survey import Survey
 
 BLOCK = 4_000_000  # frames x pairs of poses x joints at once
+LONGEST_BLOCK = 200  # frames, which keeps the graph one for elimination
 CONTENDING = 0.75  # of the best evidence
 ROUNDS = 2
 LAGS = (1, 2, 4, 6, 9, 12)  # frames before and after, in which a real body is found too
@@ -39,7 +40,7 @@ class Bodies:
 def find_bodies(views: Views, survey: Survey, weights: Any) -> Bodies:
     frames, cameras, slots, joints = views.confidence.shape
     pairs = cameras * (cameras - 1) // 2 * slots**2
-    length, found = BLOCK // (pairs * joints) + 1, [(np.zeros(0, int), np.zeros((0, joints, 3)))]
+    length, found = min(BLOCK // (pairs * joints) + 1, LONGEST_BLOCK), [(np.zeros(0, int), np.zeros((0, joints, 3)))]
     for start in range(0, frames, length):
         rays, sure = views.rays[start : start + length], views.confidence[start : start + length]
         most = len(rays) * pairs
@@ -52,7 +53,7 @@ def find_bodies(views: Views, survey: Survey, weights: Any) -> Bodies:
         count = kernels.propose(views.centres, rays, sure, survey.orders, survey.near, survey.facing, *groups)
         if not count:
             continue
-        kept = np.flatnonzero(_contenders(*(own[:count] for own in groups), slots))
+        kept = np.flatnonzero(_contenders(groups[0][:count], groups[1][:count], groups[3][:count], slots))
         members, evidence, poses, rows = (own[kept] for own in groups)
         evidence /= survey.whole
         inputs, lonely = _rivals(members, evidence, poses, rows, survey), np.zeros(len(kept))
@@ -71,7 +72,7 @@ def later_pairs(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.n
     return ones, np.arange(len(ones)) + (stops - counts.cumsum())[ones]
 
 
-def _contenders(members: np.ndarray, evidence: np.ndarray, _: np.ndarray, rows: np.ndarray, slots: int) -> np.ndarray:
+def _contenders(members: np.ndarray, evidence: np.ndarray, rows: np.ndarray, slots: int) -> np.ndarray:
     """The groups that are nearly the best for at least one of their poses. The others would only slow the solver."""
     best, at = (
         np.zeros((rows[-1] + 1, members.shape[1], slots + 1)),
@@ -92,8 +93,8 @@ def _loneliness(poses: np.ndarray, times: np.ndarray, chosen: np.ndarray, survey
             ones,
             1 / (1 + (distances / (survey.near + PACE * survey.size * abs(lag))) ** 2),
         )
-        company.append(nearest)
-    return 1 - np.mean(company, axis=0)
+        company.append(np.ma.array(nearest, mask=~np.isin(times + lag, times)))
+    return 1 - np.ma.stack(company).mean(axis=0).filled(1)
 
 
 def _rivals(

@@ -70,7 +70,11 @@ def find_tracks(views: Views, bodies: Bodies, survey: Survey, weights: Any) -> T
     inside = (rows >= bodies.rows[firsts][tracks]) & (rows <= bodies.rows[lasts][tracks])
     individuals = np.unique(names[firsts], return_inverse=True)[1][tracks]
     alone = np.unique(rows * len(firsts) + individuals, return_inverse=True, return_counts=True)
-    kept = inside | ((slots >= 0).any(axis=1) & (alone[2][alone[1]] == 1))
+    seen = np.flatnonzero(inside | ((slots >= 0).any(axis=1) & (alone[2][alone[1]] == 1)))
+    opening, closing = (
+        seen[np.searchsorted(tracks[seen], tracks, side) - (side == "right")] for side in ("left", "right")
+    )
+    kept = (opening <= np.arange(len(rows))) & (np.arange(len(rows)) <= closing)
     return Tracks(rows[kept], tracks[kept], individuals[kept], slots[kept], poses[kept])
 
 

@@ -17,7 +17,7 @@ from pgmtrack_models.triangulate.beliefs import find_beliefs
 from pgmtrack_models.triangulate.grouping import find_bodies, later_pairs
 from pgmtrack_models.triangulate.linking import CLAIMING, Tracks, claim, find_tracks
 from pgmtrack_models.triangulate.noise import fit_noise, meet, novelty, turned
-from pgmtrack_models.triangulate.series import acceleration, filled, quantile
+from pgmtrack_models.triangulate.series import acceleration, bursts, filled, quantile, speed
 from pgmtrack_models.triangulate.sides import find_swaps, limbs
 from pgmtrack_models.triangulate.survey import Survey, survey
 
@@ -41,6 +41,9 @@ class Sightings:
     swapped: np.ndarray  # (rows, views, joints)
     guess: np.ndarray  # (rows, joints, 3)
     lengths: np.ndarray  # (rows, bones)
+    sway: np.ndarray  # (rows, joints): the deviation of each joint's acceleration
+    swing: np.ndarray  # (rows, bones): of each bone's
+    drift: np.ndarray  # (rows, bones): and of each bone's change in a frame
     norms: "Norms"
 
     def __getitem__(self, rows: slice) -> "Sightings":
@@ -56,8 +59,6 @@ class Norms:
     novelty: float  # of a frame's errors
     bones: np.ndarray  # (2, bones): their joints
     stretch: np.ndarray  # (bones,): the deviation of each length
-    sway: np.ndarray  # (joints,): that of each joint's acceleration
-    swing: np.ndarray  # (bones,): and of each bone's
 
 
 def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[pg.Skeleton, Sightings]:
@@ -65,9 +66,8 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     joints, centres = views.joints, views.centres
     if stray := [joint for joint in (given.joints if given else ()) if joint not in joints]:
         raise pg.InputError(f"The skeleton does not fit the keypoints. {unknown('joint', stray[0], joints)}")
-    pairs = (
-        given.mirrored if given and (given.mirrored or isinstance(given, UnpairedSkeleton)) else mirror_pairs(joints)
-    )
+    stated = given and (given.mirrored or isinstance(given, UnpairedSkeleton))
+    pairs = given.mirrored if given and stated else mirror_pairs(joints)
     mirror = np.array([joints.index(pg.Skeleton(joints, (), pairs).mirror(joint)) for joint in joints])
     scale = survey(views, np.array([np.arange(len(joints)), mirror][: 1 + bool(pairs)]))
     alone = views.rays.shape[2] == 1
@@ -85,7 +85,7 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     skeleton = _skeleton(joints, found.poses, given, pairs)
     pins, pinned = _pins(views, found, scale, weights)
 
-    swapped, guess = np.zeros(sure.shape, bool), np.empty(found.poses.shape)
+    swapped, is_pin, guess = np.zeros(sure.shape, bool), np.zeros(sure.shape, bool), np.empty(found.poses.shape)
     for span in windows(range(len(tracks)), BLOCK // len(joints), 0):
         part = slice(span.start, span.stop)
         for limb in limbs(skeleton):
@@ -95,26 +95,24 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
         firmness[part] = np.where(swapped[part], firmness[part, :, mirror], firmness[part])
         held = (pinned[0] >= span.start) & (pinned[0] < span.stop)
         own = tuple(index[held] for index in pinned)
-        rays[own], firmness[own], swapped[own] = pins[held], (PINNED * usual) ** -2, False
-        is_pin = firmness[part] == (PINNED * usual) ** -2
-        guess[part], believed = find_beliefs(centres, rays[part], firmness[part], is_pin, tracks[part], weights)
+        rays[own], firmness[own], swapped[own], is_pin[own] = pins[held], (PINNED * usual) ** -2, False, True
+        guess[part], believed = find_beliefs(centres, rays[part], firmness[part], is_pin[part], tracks[part], weights)
         firmness[part] *= believed
 
     bones = np.array([[joints.index(joint) for joint in edge] for edge in skeleton.edges], int).reshape(-1, 2).T
     arrows = guess[:, bones[1]] - guess[:, bones[0]]
     lengths, stretch = _lengths(np.linalg.norm(arrows, axis=-1), tracks)
-    measured = stretch, acceleration(guess, tracks), acceleration(arrows, tracks)
-    norms = Norms(
-        centres,
-        scale.size,
-        novelty(centres, rays, firmness),
-        bones,
-        *(np.nan_to_num(own, nan=scale.size).clip(STILLEST * usual) for own in measured),
+    measured = stretch, acceleration(guess, tracks), acceleration(arrows, tracks), speed(arrows, tracks)
+    stretch, sway, swing, drift = (np.nan_to_num(own, nan=scale.size).clip(STILLEST * usual) for own in measured)
+    norms = Norms(centres, scale.size, novelty(centres, rays, firmness), bones, stretch)
+    checked = (firmness > 0).sum(axis=1) > 2
+    sway = np.sqrt(sway**2 + bursts(guess, tracks, 2, checked) / norms.novelty)
+    swing, drift = (
+        np.sqrt(own**2 + bursts(arrows, tracks, order, checked[:, bones].all(axis=1)) / norms.novelty)
+        for own, order in ((swing, 2), (drift, 1))
     )
-    seen = rays, firmness, firmness == (PINNED * usual) ** -2, swapped
-    return skeleton, Sightings(
-        found.rows, found.individuals, tracks, found.slots, *seen, _whole(guess, tracks), lengths, norms
-    )
+    who, what = (found.rows, found.individuals, tracks, found.slots), (rays, firmness, is_pin, swapped)
+    return skeleton, Sightings(*who, *what, _whole(guess, tracks), lengths, sway, swing, drift, norms)
 
 
 def _lone_track(views: Views) -> Tracks:

@@ -17,7 +17,7 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
     seen = measures(pg.Input("sightings"))
 
     off = total(row(seen.planes) * pose) - row(seen.offsets)  # from two planes that meet in each ray
-    outlier = pg.fitted("outlier", initial=2.0) * row(seen.patience)
+    outlier = pg.fitted("outlier", initial=2.5) * row(seen.patience)
     sight = -seen.novelty * pg.cauchy(pg.sqrt(off[0] ** 2 + off[1] ** 2), outlier).sum()
     anchor = -0.005 * pg.norm((pose - row(seen.guess)) / seen.size) ** 2  # for a joint that nobody sees
     change = pose.next.next - 2 * pose.next + pose
@@ -27,13 +27,15 @@ def model(skeleton: pg.Skeleton) -> pg.Model:
 
     parents, children = np.array([[skeleton.joints.index(joint) for joint in edge] for edge in skeleton.edges]).T
     stretch = total(row(seen.along) * (pose[children] - pose[parents])) - row(seen.lengths)
-    placing -= pg.weight("bone", initial=2.0) * seen.novelty * pg.huber(stretch, 2).sum()
-    return placing - pg.weight("swing") * jolts(row(seen.swing) * (change[children] - change[parents]))
+    placing -= pg.weight("bone", initial=1.0) * seen.novelty * pg.cauchy(stretch, pg.fitted("slack", initial=4.0)).sum()
+    placing -= pg.weight("swing") * jolts(row(seen.swing) * (change[children] - change[parents]))
+    step = pose.next - pose
+    return placing - pg.weight("drift", initial=0.5) * jolts(row(seen.drift) * (step[children] - step[parents]))
 
 
 def jolts(accelerations: pg.Expr) -> pg.Expr:
     """A loss that gives way to a really quick move."""
-    return pg.cauchy(pg.sqrt(total(accelerations**2)), pg.fitted("jolt", initial=10.0)).sum()
+    return pg.cauchy(pg.sqrt(total(accelerations**2)), pg.fitted("jolt", initial=20.0)).sum()
 
 
 def total(vectors: pg.Expr) -> pg.Expr:

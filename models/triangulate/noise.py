@@ -14,7 +14,7 @@ ROUNDS, UNAIMED = 7, 4  # the first rounds only find which views are the noisy o
 FEWEST_AIMS = 500  # points that three views share, to turn one by
 FREEDOM = 4.0  # of Student's t
 PRIOR_COUNT = 20.0  # of misses that would make a factor 1
-LEAST_NOVELTY = 0.05
+LEAST_NOVELTY = 0.15  # less would flatten precise motion whose errors are a constant offset
 MOST_FACTOR = 3.0  # for one view, since two views can't tell which of them is off
 
 

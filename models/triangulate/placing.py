@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 import pgmtrack as pg
 from pgmtrack.tasks.triangulation.stages import Placed
 from pgmtrack_models.triangulate.matching import Sightings
 
 PASSES = 3
+ONWARD = 0.7  # of a later pass's step, added to it, since reweighting creeps; worth about one more pass
 HALF_LIKELY = 0.2  # of a body's size: the error bar at which the likelihood is a half
 UNKNOWN = 1.0  # and the one past which a joint is left out
+UNSEEN = 20  # frames from its nearest ray, past which it is left out too
+FEWEST_JOINTS = 0.1  # the share that two views must have in a frame, for its rays to count in that
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,7 @@ class Measures:
     lengths: np.ndarray  # (bones,)
     sway: np.ndarray  # (joints, 1): 1 / deviation, and 0 where the track ends within two frames
     swing: np.ndarray  # (bones, 1)
+    drift: np.ndarray  # (bones, 1)
     guess: np.ndarray  # (joints, 3)
     size: float
     novelty: float
@@ -42,7 +47,7 @@ def measures(sightings: Sightings) -> Measures:
     along = arrows / np.maximum(lengths, 1e-9 * norms.size) / norms.stretch[:, None]
     goes_on = (np.append(tracks[2:], [-1, -1])[: len(tracks)] == tracks)[:, None, None]
     offsets, patience = np.einsum("rpvjx,vx->rpvj", planes, norms.centres), np.where(sightings.pinned, 1e9, 1.0)
-    paces = goes_on / norms.sway[:, None], goes_on / norms.swing[:, None]
+    paces = (goes_on / own[..., None] for own in (sightings.sway, sightings.swing, sightings.drift))
     return Measures(
         planes,
         offsets,
@@ -59,12 +64,16 @@ def measures(sightings: Sightings) -> Measures:
 def place_window(window: pg.Window) -> Placed:
     """The means and error bars of one window."""
     sightings: Any = window.inputs["sightings"]
-    for _ in range(PASSES - 1):
+    for done in range(PASSES - 1):
         guess = pg.solve(window.graph, start={"pose": sightings.guess}, rounds=1)["pose"]
+        guess = guess + ONWARD * (done > 0) * (guess - sightings.guess)
         window = replace(window, inputs={"sightings": (sightings := replace(sightings, guess=guess))})
     graph: Any = window.graph
     pose: Any = pg.marginals(graph, "approximate", start={"pose": sightings.guess}, sweeps=1)["pose"]
     doubt = np.sqrt(pose.variance.sum(axis=-1)) / sightings.norms.size
-    points, std = (np.where((doubt < UNKNOWN)[..., None], own, np.nan) for own in (pose.mean, pose.std))
+    rays = (sightings.firmness > 0).sum(axis=1)
+    seen = (rays > 0) & ((rays > 1).mean(axis=1, keepdims=True) > FEWEST_JOINTS)
+    known = (doubt < UNKNOWN) & maximum_filter1d(seen, 2 * UNSEEN + 1, axis=0)
+    points, std = (np.where(known[..., None], own, np.nan) for own in (pose.mean, pose.std))
     likelihood = 1 / (1 + (doubt / HALF_LIKELY) ** 2)
     return Placed(points, std, likelihood, sightings.slots, sightings.swapped, sightings.firmness > 0)

@@ -1,8 +1,12 @@
 """Points along tracks that stand one after another: filling their gaps, and measuring how they move."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 LAGS = (2, 3, 4, 6, 8, 12, 16)  # frames
+STRIDE = 5  # frames
+LASTING = 21  # frames, through most of which a lasting burst goes on
+BURST = 5.0, 200.0  # times the usual variance: for a lasting one, and for a brief one
 QUANTILE, CHI_SQUARED = 0.7, 3.665  # of a squared length, and its value for three unit normals
 
 
@@ -34,6 +38,33 @@ def spread(points: np.ndarray, tracks: np.ndarray, order: int, lag: int = 1) -> 
     change = points[rows + lag] - points[rows]
     change = change if order == 1 else points[rows + 2 * lag] - points[rows + lag] - change
     return quantile(np.einsum("rjx,rjx->rj", change, change), QUANTILE) / CHI_SQUARED
+
+
+def bursts(points: np.ndarray, tracks: np.ndarray, order: int, checked: np.ndarray | None = None) -> np.ndarray:
+    """(rows, joints): the variance of steps or accelerations where they are far over the file's usual, and otherwise 0.
+
+    An animal may rest for most of a file. A burst counts if it lasts, or if its points are `checked` by a third view.
+    """
+    found, rows = np.zeros(points.shape[:2]), np.arange(len(points))
+    for lag, gain in ((1, 1), (4, 16 if order == 1 else 44)):
+        start = rows - (lag - 1) * order // 2
+        at = np.clip(start + lag * np.arange(order + 1)[:, None], 0, len(rows) - 1)
+        squares = np.nan_to_num((np.diff(points[at], order, axis=0)[0] ** 2).mean(axis=-1))
+        squares *= (tracks[at[0]] == tracks[at[-1]])[:, None]
+        usual, lasting = (
+            spread(points, tracks, order, lag),
+            median_filter(squares.T.ravel(), LASTING).reshape(-1, len(rows)).T,
+        )
+        found = np.maximum(found, np.where(lasting > BURST[0] * usual, lasting / gain, 0))
+        if lag == 1 and checked is not None:
+            found = np.maximum(found, np.where(checked[at].all(axis=0) & (squares > BURST[1] * usual), squares, 0))
+    return found
+
+
+def speed(points: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+    """(joints,): the deviation of the true steps, or NaN. Noise adds the same to a difference at any lag."""
+    least, later = (spread(points, tracks, 1, lag) for lag in (1, STRIDE))
+    return np.sqrt(np.maximum(later - least, later / 4) / (STRIDE - 1))
 
 
 def acceleration(points: np.ndarray, tracks: np.ndarray) -> np.ndarray:

@@ -20,9 +20,9 @@ FREEDOM = 6.0  # of Student's t, for one pair of joints
 
 swaps, joined = pg.Variable("swaps", pg.Input("patterns")), pg.per_frame(pg.Input("joined"))
 SIDES = pg.over_time(
-    pg.Model(swaps.agreement, -pg.weight("swap", initial=3.0) * swaps.count),
-    -pg.weight("turn", initial=6.0) * joined * np.log1p(pg.distance(swaps, swaps.next) ** 2),
-    -pg.weight("swap change", initial=6.0) * joined * (swaps.pattern != swaps.next.pattern),
+    pg.Model(swaps.agreement, -pg.weight("swap", initial=2.0) * swaps.count),
+    -pg.weight("turn", initial=12.0) * joined * np.log1p(pg.distance(swaps, swaps.next) ** 2),
+    -pg.weight("swap change", initial=3.0) * joined * (swaps.pattern != swaps.next.pattern),
 )
 
 

@@ -17,10 +17,14 @@ from pgmtrack_models.triangulate import kernels
 SAMPLED_FRAMES = 100
 NEAR = 5.0, 2.5  # rays are of one joint within this many usual misses: of two views, or of a third
 LEAST_NEAR, MOST_NEAR = 0.05, 0.4  # of a body's size
-MISFIT = 6.0, 0.16  # a camera doesn't fit if it misses by both: this many of the others' gaps, and this share of a body
+# A camera is refused, or warned of, if it misses by both: this many of the best two's gaps, and this share of a body.
+MISFIT, ASKEW = (6.0, 0.16), (9.0, 0.03)
 HOPELESS = 0.12  # of a body's size: a gap between the best two cameras that no calibration leaves
 FIRST_SHIFTS, LONGEST_SHIFT = (0, -1, 1, -5, 5), 150  # frames
 LATE, SLIGHTLY_LATE = 1.5, 1.15  # the factors by which a shift lessens the miss, for a refusal and for a warning
+DRIFTING = 1.04  # and for a search among all shifts
+
+Pair = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,28 +47,19 @@ def survey(views: Views, orders: np.ndarray) -> Survey:
         raise pg.InputError("No two cameras have the same joints in any frame. Check the files' frame numbers.")
     best = min(gaps, key=gaps.__getitem__)
     size = float(np.median(np.concatenate([sample.sizes(v, pairs[u, v]) for u, v in gaps])))
-    size = size if len(views.joints) > 2 else max(size, 20 * gaps[best], 1e-6 * np.ptp(views.centres))
-    others = {}
-    for view in range(count):
-        rest = sorted((pair for pair in gaps if view not in pair), key=gaps.__getitem__)
-        pair = next((pair for pair in rest if np.isfinite(sample.closest(view, *pair, every=5)).any()), None)
-        partner = min((pair for pair in gaps if view in pair), key=gaps.__getitem__, default=None)
-        if pair or partner:
-            others[view] = pair or (sum(partner or ()) - view, -1)
+    size = size if len(views.joints) > 2 else max(size, 100 * gaps[best], 1e-6 * np.ptp(views.centres))
+    limit = max(MISFIT[0] * gaps[best], MISFIT[1] * size)
+    others = {view: pair for view in range(count) if (pair := _witnesses(sample, view, gaps, limit))}
     found = {view: sample.closest(view, *pair, shifts=FIRST_SHIFTS)[..., 0] for view, pair in others.items()}
     misses = {view: _usual(own[:, 0]) for view, own in found.items()}
-    limits = {view: max(MISFIT[0] * gaps.get(pair, np.inf), MISFIT[1] * size) for view, pair in others.items()}
-    suspects = [view for view in others if misses[view] > limits[view] or gaps[best] > HOPELESS * size]
-    _check_timing(sample, {view: others[view] for view in others if view in suspects or _gain(found[view])[0] > 1.04})
-    if suspects:
-        view = min(reversed(suspects), key=lambda view: gaps.get(others[view], np.inf))
-        name, names = views.cameras[view].name, [f'"{views.cameras[own].name}"' for own in others[view] if own >= 0]
-        rest = f", which miss each other by {sample.pixels(*others[view]):.1f}" if len(names) > 1 else ""
-        raise pg.InputError(
-            f'The calibration does not fit camera "{name}": its points lie {sample.pixels(view, *others[view]):.1f} '
-            f"pixels from those of {' and '.join(names)}{rest}. Check that its file is of that camera, at the "
-            "calibrated picture size, and that it has not moved since. Calibrate again, or leave its file out."
-        )
+    misfits = [view for view in others if misses[view] > limit or gaps[best] > HOPELESS * size]
+    askew = [view for view in others if misses[view] > max(ASKEW[0] * gaps[best], ASKEW[1] * size)]
+    drifting = [view for view in others if view in misfits or _gain(found[view])[0] > DRIFTING]
+    _check_timing(sample, {view: others[view] for view in drifting if view or count > 2}, gaps, size)
+    if misfits:
+        raise pg.InputError(_blame(sample, {view: others[view] for view in misfits}, gaps))
+    if askew:
+        warnings.warn(_blame(sample, {view: others[view] for view in askew}, gaps), stacklevel=2)
     near = max(NEAR[0] * gaps[best], NEAR[1] * np.median([miss for miss in misses.values() if miss < np.inf]))
     near = np.clip(near, LEAST_NEAR * size, MOST_NEAR * size)
     facing = np.sign(np.nanmedian(pairs[best][:, 1]))
@@ -75,8 +70,8 @@ def survey(views: Views, orders: np.ndarray) -> Survey:
 class _Sample:
     def __init__(self, views: Views, orders: np.ndarray) -> None:
         self.views, self.orders = views, orders
-        posed = views.confidence[:, :, 0].any(axis=-1)
-        shared = np.flatnonzero(posed.sum(axis=1) > 1)
+        second = np.sort(views.confidence.sum(axis=-1).max(axis=-1), axis=1)[:, -2]  # of the views' surest poses
+        shared = np.flatnonzero(second > second.max() / 3)
         self.rows = shared[:: len(shared) // SAMPLED_FRAMES + 1]
 
     def closest(
@@ -101,6 +96,38 @@ class _Sample:
         return float(np.nanmedian(miss / abs(depth)) * self.views.cameras[view].focal)
 
 
+def _witnesses(sample: _Sample, view: int, gaps: dict[Pair, float], limit: float) -> Pair | None:
+    """The two other views to judge this one by, or one and -1: the closest two that show its individuals."""
+    misses = {}
+    for pair in sorted((pair for pair in gaps if view not in pair), key=gaps.__getitem__):
+        if (miss := _usual(sample.closest(view, *pair, every=3)[:, 0, 0])) < limit:
+            return pair
+        misses[pair] = miss
+    if seeing := [pair for pair, miss in misses.items() if miss < np.inf]:
+        return seeing[0]
+    partner = min((pair for pair in gaps if view in pair), key=gaps.__getitem__, default=None)
+    return partner and (sum(partner) - view, -1)
+
+
+def _blame(sample: _Sample, suspects: dict[int, Pair], gaps: dict[Pair, float]) -> str:
+    """The camera without which the others agree best. Among three, a turn about the vertical fits any of them."""
+    view, *rest = sorted(suspects, key=lambda view: (gaps.get(suspects[view], np.inf), -view))
+    names, pair = [f'"{camera.name}"' for camera in sample.views.cameras], suspects[view]
+    among = (
+        f"{names[pair[0]]} and {names[pair[1]]}, which are {sample.pixels(*pair):.1f} apart"
+        if pair[1] >= 0
+        else names[pair[0]]
+    )
+    rivals = [names[own] for own in rest if gaps.get(suspects[own], np.inf) <= 2 * gaps.get(pair, np.inf)]
+    doubt = f" The fault may also lie with {' or '.join(rivals)}." if rivals else ""
+    return (
+        f"The calibration does not fit camera {names[view]}: its points lie {sample.pixels(view, *pair):.1f} pixels "
+        f"from those of {among}.{doubt} "
+        "Check that its file is of that camera, at the calibrated picture size, and that it has not moved since. "
+        "Calibrate again, or leave its file out."
+    )
+
+
 def _usual(misses: np.ndarray) -> float:
     """Below the median, since in many frames two views may show different individuals."""
     return float(np.quantile(misses[np.isfinite(misses)], 0.3)) if np.isfinite(misses).any() else np.inf
@@ -116,14 +143,15 @@ def _gain(misses: np.ndarray) -> tuple[float, int]:
     return float(np.exp(sure.max())), int(sure.argmax())
 
 
-def _check_timing(sample: _Sample, others: dict[int, tuple[int, int]]) -> None:
-    """For each of these views, against those others."""
+def _check_timing(sample: _Sample, others: dict[int, Pair], gaps: dict[Pair, float], size: float) -> None:
+    """For each of these views, against those others. A shift that leaves it askew has only helped by chance."""
     shifts, gains = tuple(sorted(range(-LONGEST_SHIFT, LONGEST_SHIFT + 1), key=abs)), {}
     for view, pair in reversed(others.items()):
         rough = sample.closest(view, *pair, shifts=shifts, every=len(sample.rows) // 15 + 1)[..., 0]
         likely = tuple(shifts[at] for at in np.argsort(np.median(rough, axis=0))[:8])
-        gain, at = _gain(sample.closest(view, *pair, shifts=FIRST_SHIFTS + likely)[..., 0])
-        gains[view] = gain, (FIRST_SHIFTS + likely)[at]
+        gain, at = _gain(misses := sample.closest(view, *pair, shifts=FIRST_SHIFTS + likely)[..., 0])
+        if _usual(misses[:, at]) < (ASKEW[0] * gaps[pair] if pair in gaps else ASKEW[1] * size):
+            gains[view] = gain, (FIRST_SHIFTS + likely)[at]
     view = max(gains, key=gains.__getitem__, default=-1)
     if view < 0 or gains[view][0] < SLIGHTLY_LATE:
         return
@@ -132,7 +160,8 @@ def _check_timing(sample: _Sample, others: dict[int, tuple[int, int]]) -> None:
     frames = shift * int(np.diff(sample.views.frames).min())
     message = (
         f'Camera "{name}" is out of step: its points lie {before:.1f} pixels from where the others put them, and '
-        f"{after:.1f} with {frames:+} added to its frame numbers. If so, give --shift {name}={frames}."
+        f"{after:.1f} with {frames:+} added to its frame numbers. "
+        f"Give --shift {name}={frames}, or if it is in step, calibrate again."
     )
     if gain > LATE:
         raise pg.InputError(message)

@@ -15,7 +15,7 @@ from pgmtrack.io.gzipped import unzipped
 from pgmtrack_models.triangulate import beliefs, grouping, linking, model, sides
 
 DEVELOPMENT = range(751, 1234)  # the standard test frames come before
-TUNED = ("outlier", "bone", "sway", "swing", "jolt", "swap", "turn", "swap change", "belief", "jump", "lonely")
+TUNED = ("outlier", "bone", "slack", "sway", "swing", "drift", "jolt", "swap", "turn", "swap change")
 SWEEPS = 2
 LEAST_GAIN = 0.003  # of the error, under which a change is taken for chance
 
@@ -29,8 +29,11 @@ def recipe(data: Path) -> pg.Weights:
     rigs.append((drawn.predictions, drawn.cameras, drawn.truth, 0.3))
 
     def error(trial: Mapping[str, np.ndarray]) -> float:
-        found = [(pg.triangulate(seen, cameras, weights=trial).keypoints, *rest) for seen, cameras, *rest in rigs]
-        return float(np.mean([np.log(np.fmin(joint_errors(own, truth), far).mean()) for own, truth, far in found]))
+        errors = [
+            np.fmin(joint_errors(pg.triangulate(seen, cameras, weights=trial).keypoints, truth), far).mean()
+            for seen, cameras, truth, far in rigs
+        ]
+        return float(np.log(errors).mean())
 
     least, tuned = error(weights), list(TUNED)
     for _ in range(SWEEPS):

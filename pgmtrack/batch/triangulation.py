@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from pgmtrack.atomic import PathLike
 from pgmtrack.batch.recipe import Recipe, anchored
-from pgmtrack.batch.tasks import Progress, Step, Task, listed, names_folder
+from pgmtrack.batch.tasks import Progress, Step, Task, listed, names_folder, warn_of_left_out
 from pgmtrack.compiler.model_files import load_model
 from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
 from pgmtrack.io.calibration import read_calibration
-from pgmtrack.io.camera_files import recordings
+from pgmtrack.io.camera_files import names_camera, recordings
 from pgmtrack.io.keypoints.registry import is_folder_of_files, keypoint_files, write_keypoints
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.trc import check_trc, write_trc
@@ -47,8 +47,8 @@ def triangulate_tasks(
     names, unit, as_trc = [camera.name for camera in cameras], unit or cameras[0].unit, output.suffix.lower() == ".trc"
     if as_trc or fps is not None:
         check_trc(fps, unit)
-    pinned = _files(pins) if pins else []
-    groups = recordings([file for file in _files(predictions) if file not in pinned], names)
+    pinned = _files(pins, names, strict=True) if pins else []
+    groups = recordings([file for file in _files(predictions, names) if file not in pinned], names)
     in_folder = names_folder(
         output.with_suffix(".csv") if as_trc else output, len(groups), " They are of several recordings."
     )
@@ -73,11 +73,17 @@ def triangulate_tasks(
     return [task(recording, files) for recording, files in groups.items()]
 
 
-def _files(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    paths = listed(given)
-    if files := [file for path in paths for file in (keypoint_files(path) if is_folder_of_files(path) else [path])]:
-        return files
-    raise InputError(f"There are no keypoint files in {paths[0]}.")
+def _files(given: PathLike | Iterable[PathLike], cameras: list[str], strict: bool = False) -> list[Path]:
+    """Unless it is `strict`, a folder may also hold files of no camera, such as earlier results."""
+    files = []
+    for path in (paths := listed(given)):
+        inside = keypoint_files(path) if is_folder_of_files(path) else None
+        named = [file for file in inside or () if strict or names_camera(file, cameras)] or inside
+        warn_of_left_out(path, set(inside or ()) - set(named or ()), "as named for no camera")
+        files += [path] if named is None else named
+    if not files:
+        raise InputError(f"There are no keypoint files in {paths[0]}.")
+    return files
 
 
 def _pins(files: list[Path], cameras: list[str], known: Iterable[Path]) -> dict[Path, list[Path]]:
@@ -104,8 +110,8 @@ def _triangulate(
     files: tuple[Path, ...],
     pins: tuple[Path, ...],
     outputs: Outputs,
-    fps: float,
-    unit: str,
+    fps: Any,
+    unit: Any,
     loaded: Callable[..., Triangulation],
     progress: Progress,
 ) -> str:

@@ -32,7 +32,7 @@ def plot_rig(
     shape = len(frames), len(cameras) + 1
     figure = Figure(figsize=(3 * shape[1], 2.7 * shape[0]))
     grid = figure.add_gridspec(*shape, left=0.01, right=0.96, bottom=0.04, top=0.95, wspace=0.04)
-    up = -sum(camera.axes[1] for camera in cameras.values())  # as most of the cameras have it
+    up = -np.sum([camera.axes[1] for camera in cameras.values()], axis=0)  # as most of the cameras have it
     for row, frame in enumerate(frames):
         poses = keypoints.select([frame], joints=skeleton.joints).points[0]
         for column, (name, camera) in enumerate(cameras.items()):

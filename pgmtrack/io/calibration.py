@@ -82,4 +82,4 @@ def _camera(key: str, table: Mapping[str, Any], unit: str | None) -> Camera:
         raise InputError(f"In [{key}], fisheye is true or false, without quotes, and not {fisheye!r}.")
     size = (int(table["size"][0]), int(table["size"][1])) if table.get("size") else None
     numbers = {needed: table[needed] for needed in _NEEDED}
-    return Camera(str(table.get("name", key)).strip(), **numbers, fisheye=fisheye, size=size, unit=unit)
+    return Camera(str(table.get("name", "")).strip() or key, **numbers, fisheye=fisheye, size=size, unit=unit)

@@ -5,6 +5,7 @@ Anipose puts the camera's name in the file's (`walk-camA.h5`), and SLEAP in its 
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pgmtrack.errors import InputError
@@ -15,7 +16,7 @@ _NETWORK = re.compile(r"(DLC|DeepCut)_.*")  # what DeepLabCut appends to the vid
 def camera_of(path: Path, cameras: Sequence[str]) -> tuple[str, Path]:
     """The camera, and the recording: the path without the camera's name."""
     path = path.absolute()
-    stem = _NETWORK.sub("", path.name if path.is_dir() else path.stem)
+    stem = _NETWORK.sub("", path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem)
     for text, folder in ((stem, path.parent), (path.parent.name, path.parent.parent)):
         for before in (r"(?<![a-z])cam(?:era)?[-_ ]?", r"(?<![a-z0-9])"):
             found = {
@@ -36,6 +37,14 @@ def camera_of(path: Path, cameras: Sequence[str]) -> tuple[str, Path]:
         f"{path.name} is named for none of the calibration's cameras ({', '.join(cameras)}). "
         f"Put the camera's name in the name of the file or its folder, as in walk-{cameras[0]}{path.suffix}."
     )
+
+
+def names_camera(path: Path, cameras: Sequence[str]) -> bool:
+    """Whether it is named for any."""
+    for name in cameras:
+        with suppress(InputError):
+            return bool(camera_of(path, [name]))
+    return False
 
 
 def files_by_camera(paths: Sequence[Path], cameras: Sequence[str]) -> dict[str, Path]:

@@ -36,7 +36,7 @@ class Triangulation:
     agreement
         For each camera by name: the median error in `pixels`, and the shares `used`, `swapped` and `doubted`.
     cameras, predictions
-        What it was made from, by name.
+        The calibration's cameras, and the keypoints of those that had any, by name.
     """
 
     keypoints: Keypoints
@@ -47,7 +47,13 @@ class Triangulation:
 
     @classmethod
     def of(
-        cls, views: Views, seen: Mapping[str, Keypoints], skeleton: Skeleton, sightings: Sightings, placed: Placed
+        cls,
+        views: Views,
+        rig: Mapping[str, Camera],
+        seen: Mapping[str, Keypoints],
+        skeleton: Skeleton,
+        sightings: Sightings,
+        placed: Placed,
     ) -> "Triangulation":
         count, at = int(sightings.individuals.max()) + 1, (sightings.rows, sightings.individuals)
         table = blank(len(views.frames), count, len(views.joints), 7)
@@ -62,7 +68,7 @@ class Triangulation:
             camera.name: _agreement(views, view, sightings.rows, placed, mirror)
             for view, camera in enumerate(views.cameras)
         }
-        return cls(keypoints, table[..., 4:], agreement, {camera.name: camera for camera in views.cameras}, seen)
+        return cls(keypoints, table[..., 4:], agreement, rig, seen)
 
     @property
     def errors(self) -> Keypoints:
@@ -79,7 +85,9 @@ class Triangulation:
         """Draw some frames, by default three: in each view over its predictions, and in 3-D."""
         from pgmtrack.evaluation.rig_plot import plot_rig
 
-        plot_rig(path, self.keypoints, self.cameras, self.predictions, frames)
+        plot_rig(
+            path, self.keypoints, {name: self.cameras[name] for name in self.predictions}, self.predictions, frames
+        )
 
 
 def _agreement(views: Views, view: int, rows: np.ndarray, placed: Placed, mirror: np.ndarray) -> Agreement:

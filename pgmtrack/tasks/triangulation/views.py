@@ -15,12 +15,14 @@ MOST_JOINTS = 200  # the cost of placing each grows with their square
 MOST_POSES = 100  # in one view at once
 LONGEST_GAP = 50  # frames that no file has a row for, and that are still filled in
 HIGH_SCORE = 90  # the percentile of a view's scores that counts as sure
+LEAST_SCORE = 0.125  # of its highest scores, under which a point counts as missing
 
 
 def stack_views(cameras: Sequence[Camera], seen: Mapping[str, Keypoints], pins: Mapping[str, Keypoints]) -> Views:
     """`seen` and `pins` are by the cameras' names, and count pixels from the corner of the whole picture."""
     joints = _check(seen, pins)
     frames, times = _timeline(np.unique(np.concatenate([own.frames for own in seen.values()])))
+    seen = {name: _without_guesses(own) for name, own in seen.items()}
     posed = {name: own.seen.any(axis=-1) for name, own in seen.items()}
     slots = max(int(own.sum(axis=1).max()) for own in posed.values())
     if slots > MOST_POSES:
@@ -65,12 +67,20 @@ def _check(seen: Mapping[str, Keypoints], pins: Mapping[str, Keypoints]) -> tupl
     return joints
 
 
+def _without_guesses(keypoints: Keypoints) -> Keypoints:
+    """Many estimators give a place to every joint, also of an animal that is away, and say so only by the score."""
+    least = LEAST_SCORE * np.percentile(keypoints.likelihood[keypoints.seen], 99)
+    weak = (keypoints.likelihood < least) & (least > 0) & keypoints.seen
+    return replace(keypoints, xy=np.where(weak[..., None], np.nan, keypoints.xy)) if weak.any() else keypoints
+
+
 def _timeline(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With the frames that short gaps lack. Files may hold every second frame, say, or stills."""
     gaps = np.diff(frames)
     steps, counts = np.unique(gaps, return_counts=True)
-    step = steps[0] if len(steps) and 2 * counts[0] > len(gaps) and steps[0] <= LONGEST_GAP else 1
-    short = (gaps > step) & (gaps <= LONGEST_GAP * step) & (gaps % step == 0)
+    regular = len(steps) > 0 and steps[0] <= LONGEST_GAP and (steps[0] == 1 or 2 * counts[0] > len(gaps) > 1)
+    step = steps[0] if regular else 1
+    short = regular & (gaps > step) & (gaps <= LONGEST_GAP * step) & (gaps % step == 0)
     filled = [np.arange(frames[at], frames[at + 1], step) for at in np.flatnonzero(short)]
     frames = np.unique(np.concatenate([frames, *filled]))
     return frames, np.cumsum(np.where(np.diff(frames, prepend=frames[0]) == step, 1, 100 * LONGEST_GAP))

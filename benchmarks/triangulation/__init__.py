@@ -1,0 +1,1 @@
+"""Several cameras: `triangulate` beside aniposelib."""
