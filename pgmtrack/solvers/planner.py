@@ -36,6 +36,7 @@ from pgmtrack.solvers.search.portfolio import eliminates_at_once, search
 from pgmtrack.solvers.solving import FIRST_REWRITES
 
 _MANY_VARIABLES = 2000  # beyond this, finding an order takes as long as the passes of the dual
+_FEW_STATES, _ORDERED_VARIABLES = 4, 20_000  # but with so few states, a narrow graph repays its order up to here
 _LOCAL_VARIABLES = 50  # with fewer, what the dual leaves ambiguous is most of the graph
 _SPARSE = 8  # independent cycles per variable: with more, no hard part is local
 _TYPICAL_PASSES = 20
@@ -188,6 +189,9 @@ def _few_cycles(survey: Survey) -> Choice | None:
 def _dual(survey: Survey) -> Choice | None:
     graph, count = survey.graph, len(survey.graph.variables)
     if count > _MANY_VARIABLES:
+        small = count <= _ORDERED_VARIABLES and graph.variables.starts[-1] <= _FEW_STATES * count
+        if small and eliminates_at_once(survey.order, survey.budget):
+            return None
         reason = f"with {count:,} variables, only a method that is linear in them is quick"
     elif count < _LOCAL_VARIABLES or eliminates_at_once(survey.order, survey.budget):
         return None

@@ -162,3 +162,9 @@ def test_the_public_instances_have_their_published_answers(data):
             assert solution.optimal and solution.score == pytest.approx(float(row["map_log"]), abs=1e-6), row["file"]
             if row["log_z"] and float(row["log2_table"]) < 22:
                 assert pg.log_z(graph) == pytest.approx(float(row["log_z"]), abs=1e-6), row["file"]
+
+
+def test_a_long_narrow_graph_of_few_states_is_eliminated():
+    rng = np.random.default_rng(0)
+    graph = pg.from_tables([2] * 3000, [((i, i + 1, i + 2), rng.normal(size=(2, 2, 2))) for i in range(2998)])
+    assert pg.explain(graph).solver == "junction_tree"
