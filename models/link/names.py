@@ -35,6 +35,25 @@ def claims(tracks: np.ndarray, names: np.ndarray) -> pg.States:
     return pg.States(name=np.split(pairs % count, bounds), share=np.split(shares, bounds))
 
 
+def rejoined(instances: pg.Instances, links: pg.Links) -> pg.Links:
+    """A track that won no name keeps its commonest one, unless another has that at the time. The join is doubtful."""
+    frames, names = instances.frames, instances.names
+    if (last := names.max(initial=-1)) < 0:
+        return links
+    tracks, probability = links.tracks.copy(), links.probability.copy()
+    order = np.argsort(tracks, kind="stable")
+    taken: dict[int, set[int]] = {}
+    for rows in np.split(order, np.flatnonzero(np.diff(tracks[order])) + 1):  # those with names come first
+        won = 0 <= tracks[rows[0]] <= last
+        name, own = int(tracks[rows[0]] if won else np.bincount(names[rows]).argmax()), frames[rows].tolist()
+        if tracks[rows[0]] >= 0 and taken.setdefault(name, set()).isdisjoint(own):
+            tracks[rows] = name
+            taken[name].update(own)
+    order = np.argsort(tracks, kind="stable")
+    probability[order[1:][(np.diff(tracks[order]) == 0) & (np.diff(links.tracks[order]) != 0)]] = 0
+    return pg.Links(tracks, probability)
+
+
 def restored(instances: pg.Instances, links: pg.Links) -> pg.Links:
     """Two tracks keep each other's names for long only if no place where both are in doubt could explain that.
 

@@ -11,7 +11,7 @@ import pgmtrack as pg
 from pgmtrack_models.link.candidates import Candidates, Search, candidates, pairs
 from pgmtrack_models.link.cues import CUES, worth_cues
 from pgmtrack_models.link.ends import surroundings
-from pgmtrack_models.link.names import claims, name_prior, pinned, restored
+from pgmtrack_models.link.names import claims, name_prior, pinned, rejoined, restored
 from pgmtrack_models.link.network import activations, among_rivals
 from pgmtrack_models.link.tracklets import Tracklets
 
@@ -44,19 +44,26 @@ WINDOW, CONTEXT = 2**15, 20.0  # instances that are decided at once, and seconds
 
 def link_instances(instances: pg.Instances, weights: Weights, individuals: int | None = None) -> pg.Links:
     """The hook of `link`. Without a number of `individuals`, every pose is kept, since its estimator chose it."""
-    tracks, probability = np.full(len(instances), -1), np.ones(len(instances))
-    if len(rows := considered(instances)):
-        own = instances if len(rows) == len(instances) else instances[rows]
-        if (step := np.gcd.reduce(np.diff(own.frames))) > 1:  # only every so many frames were analysed
-            own = replace(own, frames=own.frames // step, fps=own.fps / step)
-        tracklets, real = _in_windows(own, weights)
-        kept = (tracklets.totals(real - 0.5) > 0) | (tracklets.totals(instances.certain[rows]) > 0)
-        if individuals is not None:
-            tracklets, kept = _selected(tracklets, weights, individuals)
+    links = _links(instances, weights, individuals)
+    if individuals is None:
+        links = rejoined(instances, links)
+    return pinned(instances, restored(instances, links))
+
+
+def _links(instances: pg.Instances, weights: Weights, individuals: int | None) -> pg.Links:
+    if (step := np.gcd.reduce(np.diff(instances.frames[considered(instances)]))) > 1:  # frames were skipped
+        instances = replace(instances, frames=instances.frames // step, fps=instances.fps / step)
+    tracklets, real = _in_windows(instances, weights)
+    tracks, probability = np.full(len(instances), -1), tracklets.probability
+    if individuals is not None and len(rows := considered(instances)):
+        tracklets, kept = _selected(tracklets.among(rows), weights, individuals)
         probability[rows], held = tracklets.probability, kept[tracklets.numbers]
-        numbers = (kept.cumsum() - 1)[tracklets.numbers[held]]
-        tracks[rows[held]] = _named(numbers, tracklets.instances.names[held], individuals)
-    return pinned(instances, restored(instances, pg.Links(tracks, probability)))
+        rows = rows[held]
+    else:
+        kept = (tracklets.totals(real - 0.5) > 0) | (tracklets.totals(instances.certain) > 0)
+        rows = held = kept[tracklets.numbers]
+    tracks[rows] = _named((kept.cumsum() - 1)[tracklets.numbers[held]], instances.names[rows], individuals)
+    return pg.Links(tracks, probability)
 
 
 def considered(instances: pg.Instances) -> np.ndarray:
@@ -74,22 +81,25 @@ def joined(tracklets: Tracklets, stage: int, found: Candidates, weights: Weights
 
 def _in_windows(instances: pg.Instances, weights: Weights) -> tuple[Tracklets, np.ndarray]:
     """All the rounds, and the probability that each instance is of somebody. A window inherits the links before it."""
-    whole, real, frames = Tracklets.single(instances), np.ones(len(instances)), instances.frames
+    whole, real, frames = Tracklets.single(instances), np.zeros(len(instances), np.float32), instances.frames
     context, start = CONTEXT * instances.fps, 0
     while start < len(instances):
         stop = min(start + WINDOW, len(instances))
         low, high = np.searchsorted(
             frames, np.ceil([frames[start] - context, frames[stop - 1] + context + 1]).astype(int)
         )
-        own = Tracklets(instances[low:high], np.maximum(whole.before[low:high] - low, -1), whole.probability[low:high])
+        start = stop = high if high == len(instances) else stop
+        if not len(rows := low + considered(instances[low:high])):
+            continue
+        own = whole.among(rows)
         for stage, each in enumerate(ROUNDS):
             own = joined(own, stage, candidates(own, each.search), weights)
-        start = stop = high if high == len(instances) else stop
-        rows = np.flatnonzero(own.before[: stop - low] >= 0)
-        whole.before[low + rows], whole.probability[low + rows] = low + own.before[rows], own.probability[rows]
+        decided = (own.before >= 0) & (rows < stop)
+        whole.before[rows[decided]] = rows[own.before[decided]]
+        whole.probability[rows[decided]], real[rows] = own.probability[decided], 1
         if not instances.points.shape[1]:
             odds = _scores(worth_cues(own, surroundings(own)[0]), "worth", weights)
-            real[low:high] = ((1 + np.tanh(odds / 2)) / 2)[own.numbers]
+            real[rows] = ((1 + np.tanh(odds / 2)) / 2)[own.numbers]
     return whole, real
 
 
@@ -129,7 +139,9 @@ def _named(tracks: np.ndarray, names: np.ndarray, individuals: int | None) -> np
     if not (names >= 0).any():
         return tracks
     called = pg.solve(pg.bind(_declared("naming"), candidates=claims(tracks, names)))["called"].name.astype(int)
-    spare = np.setdiff1d(np.arange(len(called) + names.max() + 1), called if individuals else names)
+    spare = np.setdiff1d(
+        np.arange(len(called) + names.max() + 1), called if individuals else np.arange(names.max() + 1)
+    )
     called[called < 0] = spare[: np.count_nonzero(called < 0)]
     return called[tracks]
 

@@ -62,6 +62,12 @@ class Tracklets:
         before[heads], probability[heads] = tails, (1 + np.tanh(odds / 2)) / 2
         return Tracklets(self.instances, before, probability)
 
+    def among(self, rows: np.ndarray) -> "Tracklets":
+        """Of the instances in some rising `rows`, which leave out no linked one between them."""
+        before = self.before[rows]
+        places = np.where(before < rows[:1], -1, np.searchsorted(rows, before))
+        return Tracklets(self.instances[rows], places, self.probability[rows])
+
     def cut(self, at: np.ndarray) -> "Tracklets":
         """Without the links that lead to the instances of a mask."""
         return Tracklets(self.instances, np.where(at, -1, self.before), np.where(at, 1, self.probability))

@@ -14,7 +14,7 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.boxes.mot import is_mot
 from pgmtrack.io.keypoints.registry import format_of, is_folder_of_files, keypoint_files
 from pgmtrack.io.pairing import videos_in, videos_of
-from pgmtrack.tasks.linking.linker import FILL, Linked, link
+from pgmtrack.tasks.linking.linker import FILL, Linked, holds_boxes, link
 
 
 def link_tasks(
@@ -43,7 +43,7 @@ def link_tasks(
             if video and not own_video:
                 raise InputError(f"{video} has no video that {file.name} is named for.")
             written = output / _output_name(file) if in_folder else output
-            if is_mot(file) != is_mot(written) or written.suffix.lower() == ".gz":
+            if holds_boxes(file) != is_mot(written) or written.suffix.lower() == ".gz":
                 raise InputError(
                     "Boxes are written as MOT text, OUT.txt, and poses as a keypoint file, such as OUT.csv."
                 )
@@ -74,9 +74,9 @@ def _each_its_own(
 def _files(path: Path) -> list[Path]:
     if not is_folder_of_files(path):
         return [path]
-    found = keypoint_files(path) or [
-        own for own in sorted(path.glob("[!.]*")) if is_mot(own) and ".gt." not in own.name
-    ]
+    boxes = [own for own in path.glob("[!.]*") if is_mot(own) and ".gt." not in own.name]
+    poses = [own for own in keypoint_files(path) if not holds_boxes(own)]
+    found = poses or sorted(boxes)  # beside keypoints, a .txt is likelier a note
     if not found:
         raise InputError(f"There are no keypoint files or MOT text files in {path}.")
     return found
@@ -87,9 +87,11 @@ def _plain_name(file: Path) -> str:
 
 
 def _output_name(file: Path) -> str:
-    if is_mot(file):
+    if holds_boxes(file):
         return _plain_name(file)
-    return file.name if format_of(file).writable else f"{file.name if file.is_dir() else file.stem}.csv"
+    if format_of(file).writable and not is_mot(file):
+        return file.name
+    return f"{file.name if file.is_dir() else file.stem}.csv"
 
 
 def _load(model: str, weights: str | None, **settings: Any) -> Callable[..., Linked]:

@@ -18,7 +18,7 @@ from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
-from pgmtrack.io.keypoints.registry import as_keypoints, is_folder_of_files, keypoint_files
+from pgmtrack.io.keypoints.registry import as_keypoints, in_no_order, is_folder_of_files, keypoint_files
 from pgmtrack.io.pairing import files_by_video
 
 KeypointsOrPath = Keypoints | PathLike
@@ -164,13 +164,27 @@ def _compare(
 
 def _placed(predicted: Keypoints, truth: Keypoints) -> np.ndarray:
     """The predictions in the truth's order and coordinates. Points that state no crop may be in the other's."""
-    points = predicted.aligned(truth)
+    points = (_paired if in_no_order(predicted) or in_no_order(truth) else Keypoints.aligned)(predicted, truth)
     if predicted.crop and truth.crop:
         points[..., :2] += np.subtract(predicted.crop[:2], truth.crop[:2])
     elif predicted.crop:
         points[..., :2] += crop_corner(predicted.crop, truth.xy - points[..., :2])
     elif truth.crop:
         points[..., :2] -= crop_corner(truth.crop, points[..., :2] - truth.xy)
+    return points
+
+
+def _paired(predicted: Keypoints, truth: Keypoints) -> np.ndarray:
+    """Without tracks, each frame's poses are paired one to one, so that their mean distances add up to the least."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    slots = truth.select(individuals=truth.individuals[:1])
+    poses = np.hstack([predicted.select(truth.frames, [name]).aligned(slots) for name in predicted.individuals])
+    points = np.full_like(truth.points, np.nan)
+    for paired, true, own in zip(points, truth.points, poses, strict=True):
+        apart = np.ma.masked_invalid(np.linalg.norm(true[:, None] - own, axis=-1)).mean(axis=-1)
+        rows, columns = linear_sum_assignment(apart.filled(1e9))
+        paired[rows] = own[columns]
     return points
 
 

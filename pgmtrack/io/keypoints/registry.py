@@ -137,6 +137,12 @@ def output_format(path: PathLike, keypoints: Keypoints | None = None, format: st
     return chosen
 
 
+def in_no_order(keypoints: Keypoints) -> bool:
+    """Whether its file only lists each frame's poses, so that an individual is not the same one from frame to frame."""
+    listed = keypoints.origin is not None and not FORMATS[keypoints.origin.format].every_frame
+    return listed and len(keypoints.individuals) > 1 and not keypoints.tracks
+
+
 def is_folder_of_files(path: Path) -> bool:
     """Whether this is a folder of keypoint files, and not a folder that is one clip's keypoints, as OpenPose writes."""
     return path.is_dir() and _recognise(path) is None

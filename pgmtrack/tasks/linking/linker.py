@@ -2,8 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +16,11 @@ from pgmtrack.atomic import PathLike
 from pgmtrack.compiler.model_files import ModelFile, load_model
 from pgmtrack.data.boxes import Boxes
 from pgmtrack.data.frame import USUAL_RATE
-from pgmtrack.data.keypoints import MAX_POINTS, Keypoints
+from pgmtrack.data.keypoints import MAX_POINTS, Keypoints, unnamed
 from pgmtrack.errors import InputError, ModelError
 from pgmtrack.io.boxes.mot import is_mot, read_mot, write_tracks
 from pgmtrack.io.delimited import write_table
-from pgmtrack.io.keypoints.registry import as_keypoints, write_keypoints
+from pgmtrack.io.keypoints.registry import as_keypoints, format_of, write_keypoints
 from pgmtrack.io.video.streams import Video, open_video
 from pgmtrack.tasks.linking.instances import NOBODY, Instances, Links
 from pgmtrack.tasks.linking.looks import with_looks
@@ -27,6 +29,7 @@ from pgmtrack.tasks.linking.pins import check_pins, pinned_boxes, pinned_poses
 FILL = 1.5  # seconds; chosen by cross-validation, where streets gain from more and dancers from less
 DOUBTFUL = 0.7  # the probability under which a link is listed for review
 MOST_A_FRAME = 5000  # each is set against the others of its frame
+ARENA = "single"  # DeepLabCut's individual for the points that belong to no animal
 MOST_NAMES = 100_000  # a pin with another name than so many that `link` may give has a name of its own
 
 
@@ -121,7 +124,13 @@ def link(
             else None
         )
         instances = with_looks(instances, footage, crop[:2] if crop else (0, 0))
-    links = links_of(instances, individuals, model, weights)
+    run = partial(links_of, individuals=individuals, model=model, weights=weights)
+    links = run(instances) if isinstance(found, Boxes) else _links_of_poses(found, instances, individuals, run)
+    if (lost := instances.frames[instances.certain & (links.tracks == NOBODY)]).size:
+        raise InputError(
+            f"A person placed more than {individuals} individuals around frame {lost[0] + isinstance(found, Boxes)}, "
+            "and labels are never dropped. Raise --individuals, or leave it out."
+        )
     rows = np.flatnonzero(links.tracks != NOBODY)
     rows = rows[np.argsort(links.tracks[rows], kind="stable")]
     numbers = np.unique(links.tracks[rows]).tolist()
@@ -131,6 +140,8 @@ def link(
         result = filled(replace(found[rows], ids=links.tracks[rows] + 1), fill * rate)
     else:
         names = names or _names(found, max(numbers, default=0) + 1)
+        if len(numbers) < 2 and not found.tracks and not getattr(checked, "tracks", ()):
+            names = unnamed(1) * len(names)  # a lone animal's table stays one
         called = {number: names[number] for number in numbers}
         result = _regrouped(found, rows, np.searchsorted(numbers, links.tracks[rows]), (*called.values(),) or names[:1])
     doubtful = _doubtful(instances, links, rows, called)
@@ -152,10 +163,39 @@ def links_of(
     return file.call("link_instances", Links, (instances, file.weights_or(weights), individuals), {})
 
 
+def _links_of_poses(
+    keypoints: Keypoints, instances: Instances, individuals: int | None, run: Callable[[Instances], Links]
+) -> Links:
+    """Some names are not the model's to change: those in a file of labels, and DeepLabCut's for the arena's points."""
+    links = Links(instances.names.copy(), np.ones(len(instances)))
+    few = individuals is None or len(set(keypoints.tracks) - {ARENA}) <= individuals
+    if keypoints.tracks and few and instances.certain.all() and (instances.pins == NOBODY).all():
+        return links
+    if ARENA not in keypoints.individuals:
+        return run(instances)
+    animals = instances.names != (arena := keypoints.individuals.index(ARENA))
+    own = run(instances[animals])
+    spare = max(own.tracks.max(initial=0) + 1, len(keypoints.individuals))
+    links.tracks[animals], links.probability[animals] = (
+        np.where(own.tracks == arena, spare, own.tracks),
+        own.probability,
+    )
+    return links
+
+
+def holds_boxes(path: Path) -> bool:
+    """A table of keypoints may be saved as .txt too."""
+    with suppress(InputError):
+        return not format_of(path)
+    return is_mot(path)
+
+
 def _read(source: Boxes | Keypoints | PathLike) -> Boxes | Keypoints:
     if isinstance(source, Boxes):
         return source
-    return read_mot(source) if isinstance(source, str | os.PathLike) and is_mot(Path(source)) else as_keypoints(source)
+    if isinstance(source, str | os.PathLike) and holds_boxes(Path(source)):
+        return read_mot(source)
+    return as_keypoints(source)
 
 
 def _instances(
@@ -164,14 +204,19 @@ def _instances(
     """With pins on poses, also the name for each number of an individual."""
     instances = Instances.of_boxes(found, fps) if isinstance(found, Boxes) else Instances.of_poses(found, fps)
     names: tuple[str, ...] = ()
+    if isinstance(found, Keypoints) and found.labelled is not None:
+        instances = replace(instances, certain=(found.labelled & found.seen).any(axis=-1)[found.seen.any(axis=-1)])
     if pins is None:
         return instances, names
     if isinstance(found, Boxes) and isinstance(pins, Boxes):
         instances, given = pinned_boxes(instances, pins), len(pins)
     elif isinstance(found, Keypoints) and isinstance(pins, Keypoints):
         pins = check_pins(pins)
-        names = tuple(dict.fromkeys([*_names(found, MOST_NAMES), *pins.individuals]))
-        instances = pinned_poses(instances, found, pins, [names.index(name) for name in pins.individuals])
+        called: Sequence[str] = pins.individuals  # a place in a list is no track's name, so it gives a new one
+        called = called if found.tracks else [name.replace("individual_", "pinned_") for name in called]
+        names = tuple(dict.fromkeys([*_names(found, MOST_NAMES), *called]))
+        numbers = [(found.individuals if name in found.individuals else names).index(name) for name in called]
+        instances = pinned_poses(instances, found, pins, numbers)
         given = pins.seen.any(axis=-1).sum()
     else:
         raise InputError("Pins are of the detections' kind: MOT text for boxes, and a keypoint file for poses.")
@@ -181,10 +226,10 @@ def _instances(
 
 
 def _names(keypoints: Keypoints, least: int) -> tuple[str, ...]:
-    """The file's own, and then numbered ones."""
-    own = set(keypoints.individuals)
-    spare = (name for number in count() if (name := f"individual_{number}") not in own)
-    return *keypoints.individuals, *islice(spare, least)
+    """The file's own, and then numbered ones. None is that of an untracked pose, which writers give no track."""
+    own, untracked = set(keypoints.individuals), set(unnamed(len(keypoints.individuals)))
+    spare = (name for number in count() if (name := f"track_{number}") not in own)
+    return *(next(spare) if name in untracked else name for name in keypoints.individuals), *islice(spare, least)
 
 
 def _doubtful(instances: Instances, links: Links, rows: np.ndarray, names: Mapping[int, str]) -> tuple[Link, ...]:
@@ -228,7 +273,9 @@ def order_of(shape: tuple[int, ...], rows: np.ndarray, columns: np.ndarray, plac
 def _regrouped(keypoints: Keypoints, rows: np.ndarray, places: np.ndarray, names: tuple[str, ...]) -> Keypoints:
     """With the poses of some `rows` of the instances at their `places` among other individuals."""
     frames, columns = (axis[rows] for axis in np.nonzero(keypoints.seen.any(axis=-1)))
-    if keypoints.tracks == names and len(rows) == keypoints.seen.any(axis=-1).sum():  # a writer then keeps all else
+    if (
+        keypoints.individuals == names and len(rows) == keypoints.seen.any(axis=-1).sum()
+    ):  # a writer then keeps all else
         return keypoints.reordered(order_of(keypoints.xy.shape[:2], frames, columns, places))
     if len(keypoints.frames) * len(names) * len(keypoints.joints) > MAX_POINTS:
         raise InputError(f"{len(names):,} tracks are too many for one table. Give --individuals, or split the file.")

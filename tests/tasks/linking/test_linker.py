@@ -193,3 +193,33 @@ def test_a_sleap_project_keeps_its_video(individuals, tmp_path):
     pg.link(tmp_path / "flies.slp", individuals=individuals).write(tmp_path / "linked.slp")
     assert sleap_io.load_slp(str(tmp_path / "linked.slp"), open_videos=False).videos[0].filename == "flies.mp4"
     assert np.ptp(pg.read_keypoints(tmp_path / "linked.slp").xy[..., 1], axis=0).max() < 5
+
+
+def test_a_name_is_kept_over_a_gap_that_places_cannot_bridge_and_is_listed():
+    truth = animals([walk(y, 700, 0.1, slice(50, 650)) for y in (100, 220)])
+    linked = pg.link(truth)
+    np.testing.assert_array_equal(linked.tracks.xy, truth.xy)
+    assert set(linked.doubtful) == {("ann", 49, 650, 0), ("bob", 49, 650, 0)}
+
+
+def test_labels_keep_their_names_and_are_never_dropped():
+    labels = pins_of(exchanged(animals([walk(100), walk(220)]), slice(80, None)), *range(160))
+    labels = replace(labels, labelled=labels.seen)
+    np.testing.assert_array_equal(pg.link(labels).tracks.xy, labels.xy)
+    with pytest.raises(pg.InputError, match="labels are never dropped"):
+        pg.link(labels, individuals=1)
+
+
+def test_the_arena_of_deeplabcut_is_no_animal():
+    truth = animals([walk(100), walk(220), walk(400, speed=0)], ("ann", "bob", "single"))
+    linked = pg.link(exchanged(truth, slice(80, None)), individuals=2).tracks
+    assert linked.individuals == truth.individuals
+    np.testing.assert_array_equal(linked.xy, truth.xy)
+
+
+def test_unnamed_pins_on_untracked_poses_split_no_track():
+    truth = animals([walk(100, hidden=slice(30, 50)), walk(220)], ("individual_0", "individual_1"))
+    turned = exchanged(truth, slice(None))
+    linked = pg.link(truth, pins=pins_of(turned, 80)).tracks
+    assert linked.tracks == ("pinned_0", "pinned_1")
+    np.testing.assert_array_equal(linked.xy, turned.xy)
