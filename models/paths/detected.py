@@ -41,7 +41,7 @@ def sided(seen: pg.Expr) -> pg.Expr:
 
 
 def over_paths(source: pg.JointSource, seen: pg.Expr, **sampling: int) -> pg.Model:
-    skeleton, scene, terms = source.skeleton, seen.scene, []
+    skeleton, scene, terms = source.skeleton, seen.scene, list[pg.Expr]()
     joints = {name: pg.Variable(name, ft.sighted(seen, name)) for name in skeleton.joints}
 
     def add(joint: str, **named: pg.Expr) -> None:

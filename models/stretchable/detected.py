@@ -35,7 +35,7 @@ def over_peaks(source: pg.JointSource, seen: pg.Expr) -> pg.Model:
 
 def declare(source: pg.JointSource, seen: pg.Expr, joints: Mapping[str, pg.Variable], unit: Any = 1) -> pg.Model:
     """Equation 1, for any candidates. Each frame counts `unit`."""
-    skeleton, scene, terms = source.skeleton, seen.scene, []
+    skeleton, scene, terms = source.skeleton, seen.scene, list[pg.Expr]()
 
     def add(joint: str, **named: pg.Expr) -> None:
         terms.extend(weight(source, name, joint) * (unit * term) for name, term in named.items())

@@ -59,7 +59,8 @@ def recipe(data: Path) -> pg.Weights:
 
 def fitted_without_labels(name: str, data: Path, declare: Declare, method: str) -> pg.Weights:
     """A model's own weights, with those of `declare` fitted anew."""
-    shipped, fitted, trained = pg.load_model(name).weights, {}, {}
+    shipped, trained = pg.load_model(name).weights, {}
+    fitted: dict[Any, float] = {}
     for detector, step in CLIP_STEPS.items():
         videos = training_clips(data)[::step]
         fitted |= fit_source(declare, detector, videos, method)
@@ -77,7 +78,8 @@ def fit_source(declare: Declare, detector: str, videos: list[Path], method: str)
     parts, clips = by_weight(model), []
     for video in videos:
         seen = sightings(source, video)
-        clips.append(Clip(*tabulate(model, parts, seen=seen), *true_points(seen, video)))
+        example, places = tabulate(model, parts, seen=seen)
+        clips.append(Clip(example, places, *true_points(seen, video)))
     fitted = fit_clips(clips, method)
     if source.kind == "network":
         given = declare(replace(source, kind="given"), pg.Input("seen")).weights

@@ -52,7 +52,7 @@ def head_look(pose: pg.Pose) -> np.ndarray:
 
     def gradients(part: np.ndarray, cell: int) -> np.ndarray:
         both = (np.ascontiguousarray(own.transpose(2, 0, 1), np.float32) for own in (part, part[:, ::-1]))
-        return sum(hog_cells(planes, cell, 0) for planes in both).ravel()
+        return np.sum([hog_cells(planes, cell, 0) for planes in both], axis=0).ravel()
 
     return np.concatenate(
         [np.tanh(face / (60, 10, 14)).ravel() * 2, gradients(crop[6:34, 18:46], 4), gradients(crop[:, 8:56], 8), [1]]

@@ -67,7 +67,7 @@ class PartDetector:
 
 @dataclass(frozen=True, eq=False)
 class CloseUps:
-    """What `ft.close_ups` gives."""
+    """One subject in a window of frames, as a `pg.JointSource` of parts finds it."""
 
     detector: PartDetector
     video: Sequence[Frame] = field(repr=False)

@@ -70,7 +70,7 @@ class Sightings:
     @cached_property
     def best(self) -> np.ndarray:
         """(frames, joints, 2): each joint's highest peak. Straight lines bridge the frames that have none."""
-        xy, ever = np.stack([own.xy[:, 0] for own in self.peaks.values()], axis=1), self.found.any(axis=0)
+        xy, ever = np.stack([own.xy[:, 0] for own in self.peaks.values()], axis=1), np.asarray(self.found.any(axis=0))
         for at in np.flatnonzero(ever):
             known = np.flatnonzero(self.found[:, at])
             xy[:, at] = np.column_stack([np.interp(range(len(xy)), known, axis) for axis in xy[known, at].T])
