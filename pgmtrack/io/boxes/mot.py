@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _LAYOUT = "MOT text has a line for each box: frame,id,x,y,width,height,score."
 _USUAL = ("frame", "id", "left", "top", "width", "height", "score", "class", "visible")
 _SPELLINGS = {  # of a header's names, in lower case and without punctuation
     "frame": "(frame|fr|image)(id|idx|index|no|num|number)?",
+    "id": "(track|tracker|object|target)?id|track|identity",
     "left": "(b?box|bb)?(left|x|x0|x1|xmin|minx|xtl)",
     "top": "(b?box|bb)?(top|y|y0|y1|ymin|miny|ytl)",
     "right": "(b?box|bb)?(right|x1|x2|xmax|maxx|xbr)",
@@ -86,6 +87,7 @@ def _read(path: Path) -> Boxes:
     start = next((place for place, (_, cells) in enumerate(rows) if _is_box(cells)), len(rows))
     count = max((place + 1 for _, cells in rows[start:][:1] for place, cell in enumerate(cells) if cell), default=0)
     places = _places([cells for _, cells in rows[:start]], count)
+    id_place = places.pop("id", 1)
     after, numeric = rows[start - 1][0] if start else 0, sorted(places.values())
     width = max(count, numeric[-1] + 1, *(len(cells) for _, cells in rows[start:]))
     body = sheet.body(after, numeric, max(count, numeric[-1] + 1), width, places["frame"])
@@ -102,10 +104,20 @@ def _read(path: Path) -> Boxes:
     wrong = (frames < 1) | (frames >= 2**31) | (frames % 1 != 0) | (right <= left) | (bottom <= top)
     refuse(wrong, "needs a whole frame number from 1, and a width and height over 0")
     wanted = (scores != 0) & np.isin(classes, (PEDESTRIAN, UNSTATED)) & ((visible >= LEAST_VISIBLE) | (visible < 0))
-    named = body.texts.get(1, [""])  # the second column, unless a header gave it to something else
-    ids = np.array(named, np.int64) if all(cell.isdecimal() and len(cell) < 19 for cell in named) else None
+    ids = _ids(body.texts.get(id_place, [""]))  # none, if a header gave that column to something else
     boxes = Boxes(frames.astype(int) - 1, np.stack([left, top, right, bottom], axis=1) - 1, scores, wanted, ids)
     return boxes[np.argsort(frames, kind="stable")]
+
+
+def _ids(cells: Sequence[str]) -> np.ndarray | None:
+    """None unless all are whole numbers from 0, which NumPy, pandas and spreadsheets may write as 7.0."""
+    try:
+        numbers = np.array([cell.replace(",", ".") for cell in cells], float)
+    except ValueError:
+        return None
+    return (
+        numbers.astype(np.int64) if ((numbers == numbers.round()) & (numbers >= 0) & (numbers < 2**53)).all() else None
+    )
 
 
 def _is_box(cells: list[str]) -> bool:

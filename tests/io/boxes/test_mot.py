@@ -78,3 +78,13 @@ def test_an_empty_file_has_no_boxes(tmp_path):
 def test_a_bad_file_is_reported(tmp_path, text, message):
     with pytest.raises(pg.InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("cell", ["7", " 7", "7.0", "7.000000e+00"])
+def test_an_id_may_be_written_as_any_whole_number(cell, tmp_path):
+    (tmp_path / "pins.txt").write_text(f"1,{cell},5,5,20,40,1\n")
+    assert pg.read_mot(tmp_path / "pins.txt").ids.tolist() == [7]
+
+
+def test_a_header_may_move_the_ids(tmp_path):
+    assert read(tmp_path, "frame,x,y,w,h,score,Track ID\n1,5,5,20,40,1,7\n").ids.tolist() == [7]
