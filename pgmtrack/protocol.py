@@ -49,6 +49,9 @@ class ModelHooks(Protocol):
     def shipped_weights(self) -> pg.Weights:
         """Its weights, if no file of them lies beside it: another model's, say."""
 
+    def migrate_weights(self, weights: pg.Weights) -> pg.Weights:
+        """The weights that a user gives, in today's terms if they were fitted for an earlier version of the model."""
+
     def link_boxes(self, search: Callable[[float], Iterable[pg.Detections]], fps: float) -> Iterator[pg.Detections]:
         """The stage of `detect` that judges boxes by their tracks. `search(threshold)` gives each frame's boxes."""
 
@@ -60,7 +63,9 @@ class ModelHooks(Protocol):
     ) -> Prepared:
         """The stage of `refine` before the model: who is who, and each body's input "predictions"."""
 
-    def finish_window(self, solution: pg.Solution, predictions: Body, video: Sequence[pg.Frame] | None) -> Repaired:
+    def finish_window(
+        self, solution: pg.Solution, weights: pg.Weights | None, predictions: Body, video: Sequence[pg.Frame] | None
+    ) -> Repaired:
         """The stage of `refine` after the model: one window's points from its solution."""
 
     def match_views(self, views: Views, skeleton: pg.Skeleton | None, weights: Any) -> tuple[pg.Skeleton, Sightings]:

@@ -19,7 +19,6 @@ import pandas as pd
 
 import pgmtrack as pg
 from benchmarks.measure import print_table, seconds
-from pgmtrack_models.refine.training import damaged
 
 JOINTS = [
     f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
@@ -31,6 +30,21 @@ HOUR = 108_000
 def figure(frames: int) -> pg.Keypoints:
     cycle = pg.synthetic_clip(CYCLE).truth.select(joints=JOINTS).xy[:, 0]
     return pg.Keypoints.single(JOINTS, cycle[np.arange(frames) % CYCLE])
+
+
+def damaged(truth: pg.Keypoints, noise: float = 1, seed: int = 0) -> pg.Keypoints:
+    """With jitter of `noise` pixels, and a jump or a swap every 16 frames, of 1 to 20 frames."""
+    random, skeleton = np.random.default_rng(seed), pg.Skeleton.from_edges([], truth.joints)
+    frames, _, joints = truth.seen.shape
+    xy = truth.xy[:, 0] + random.normal(0, noise, (frames, joints, 2))
+    for start in random.integers(frames, size=frames // 16):
+        run, joint = slice(start, start + random.integers(1, 21)), random.integers(joints)
+        pair = [joint, truth.joints.index(skeleton.mirror(truth.joints[joint]))]
+        if random.random() < 0.3:
+            xy[run, pair] = xy[run, pair[::-1]]
+        else:
+            xy[run, joint] += random.normal(0, 80, 2)
+    return replace(truth, xy=xy[:, None].round(2), likelihood=random.uniform(0.8, 1, (frames, 1, joints)).round(3))
 
 
 def anipose(files: list[pg.Keypoints]) -> tuple[list[pg.Keypoints], float] | None:
@@ -55,6 +69,14 @@ def beside_anipose(frames: int, noise: float) -> list[object]:
     (ours,) = seconds(partial(pg.refine, given), repeats=5 if frames < 1000 else 1)
     peer, each = anipose([given]), 1e6 / given.seen.size
     return [frames, noise, ours * each, *([peer[1] * each, peer[1] / ours] if peer else ["not run", ""])]
+
+
+def by_joints(copies: int) -> list[object]:
+    """So many figures side by side, as one body."""
+    xy = np.hstack([damaged(figure(1000), seed=copy).xy[:, 0] + 150 * copy for copy in range(copies)])
+    given = pg.Keypoints.single([f"{joint}_{copy}" for copy in range(copies) for joint in JOINTS], xy)
+    (taken,) = seconds(partial(pg.refine, given), repeats=1)
+    return [xy.shape[1], taken, 1e6 * taken / given.seen.size]
 
 
 def command(hours: float, folder: Path) -> list[object]:
@@ -101,8 +123,8 @@ def main() -> None:
         row = command(float(sys.argv[1]) if sys.argv[1:] else 1, Path(folder))
         print_table(["`pgmtrack refine`, hours", "Seconds", "CPU seconds", "Peak MB", "Windows proved"], [row])
         print_table(["A million rows", "CPU seconds to write", "To read"], million_rows(Path(folder)))
-    # Only the noisy file is blended.
-    rows = (beside_anipose(frames, noise) for noise in (0.4, 4) for frames in (40, 300, 3000))
+    print_table(["Joints, in 1,000 frames", "Seconds", "µs a point"], map(by_joints, (1, 10)))
+    rows = (beside_anipose(frames, 1) for frames in (40, 300, 3000))
     print_table(["Frames of 12 joints", "Jitter, pixels", "refine, µs a point", "Anipose's Viterbi", "Ratio"], rows)
 
 

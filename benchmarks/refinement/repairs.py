@@ -8,15 +8,20 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table
 from benchmarks.refinement.refine import anipose
+from pgmtrack.data.pose import body_sizes
 from pgmtrack.io.pairing import videos_in
+from pgmtrack_models.refine import finishing
 
 Filter = Callable[[pg.Keypoints], pg.Keypoints]
 
@@ -116,11 +121,64 @@ def animals(folder: Path) -> Iterator[list[object]]:
         yield ["flies: % over 20 pixels off, % missing", name, f"{100 * far:.1f}, {100 * missing:.1f}"]
 
 
+def area_under_roc(scores: np.ndarray, right: np.ndarray) -> float:
+    return float(mannwhitneyu(scores[right], scores[~right]).statistic / (right.sum() * (~right).sum()))
+
+
+def review(folder: Path) -> Iterator[list[object]]:
+    """The tiny model's flies: how well the likelihood tells right from wrong, and what 20 frames of pins mend."""
+    flies, reference = (pg.read_keypoints(folder / f"flies/clip.{name}.slp") for name in ("predictions", "2node"))
+    first, even = pg.refine(flies), flies.frames[len(flies.frames) // 40 :: len(flies.frames) // 20]
+    results = {"as predicted": flies, "refine": first.keypoints}
+    for name, frames in {"20 evenly spaced pins": even, "20 review pins": sorted(first.doubtful_frames(20))}.items():
+        results[name] = pg.refine(flies, pins=reference.select(frames)).keypoints
+    for name, result in results.items():
+        right, seen = np.linalg.norm(result.xy - reference.aligned(result), axis=-1) <= 20, result.seen
+        yield [name, f"{100 - 100 * right.mean():.1f}", f"{area_under_roc(result.likelihood[seen], right[seen]):.3f}"]
+
+
+def calibration(truths: list[pg.Keypoints], results: list[pg.Refinement]) -> Iterator[list[object]]:
+    """In each band of likelihood, the points that are right, and those whose truth is within their error bar."""
+    columns = []
+    for truth, result in zip(truths, results, strict=True):
+        found = result.keypoints
+        misses = np.linalg.norm(found.xy - truth.aligned(found), axis=-1)
+        right = misses <= 0.2 * body_sizes(truth.select(found.frames).xy)[..., None]
+        columns.append(np.stack([found.likelihood, right, misses <= result.errors])[:, ~np.isnan(misses)])
+    points = np.hstack(columns)
+    for low, high in pairwise((0, 0.2, 0.4, 0.6, 0.8, 0.9, 1)):
+        own = points[:, (points[0] >= low) & (points[0] < high)]
+        yield [f"{low} to {high}", own.shape[1], *(f"{100 * share:.0f}" for share in own.mean(axis=1))]
+
+
+def left_out(folder: Path) -> Iterator[list[object]]:
+    """What each model earns, on MoveNet's people and on the damaged animals."""
+    shipped = pg.load_model("refine").weights or {}
+    only_own = pg.Weights({**shipped, ("select", "source"): np.array([0, 1e3, 1e3, 1e3, 1e3])})
+    people = read_all(folder / "jhmdb/val"), read_all(folder / "jhmdb/predictions/movenet_lightning/val"), True
+    beasts = read_all(folder / "animals/damaged/clean"), read_all(folder / "animals/damaged/input"), False
+    both = finishing.ROUNDS
+    variants = {"selection": (only_own, both), "the second round": (None, both[:1]), "smoothing": (None, ())}
+    for name, (weights, rounds) in variants.items():
+        row: list[object] = [name]
+        for truths, given, limbs in (people, beasts):
+            with patch.object(finishing, "ROUNDS", rounds):
+                results = [pg.refine(replace(file, labelled=None), weights=weights).keypoints for file in given]
+            before, after = scored(truths, given, limbs), scored(truths, results, limbs)
+            row += [f"{after.pck(0.2) if limbs else after.repaired(before):.1f}", f"{after.damaged(before):.2f}"]
+        yield row
+
+
 def main() -> None:
     folder = data_folder()
     warnings.filterwarnings("ignore", "No individual is seen")  # MediaPipe finds nobody in some clips
     warnings.filterwarnings("ignore", "In places the video")
     print_table(["Measure", "Method", "Result"], animals(folder / "animals"))
+    print_table(["The same flies", "% wrong or missing", "Likelihood's area under ROC"], review(folder / "animals"))
+    results = list(map(pg.refine, read_all(folder / "jhmdb/predictions/movenet_lightning/val")))
+    rows = calibration(read_all(folder / "jhmdb/val"), results)
+    print_table(["Likelihood on MoveNet", "Points", "Its mean, %", "% right", "% within the error bar"], rows)
+    print_table(["Left out", "MoveNet, PCK@0.2", "% damaged", "Animals, % repaired", "% damaged"], left_out(folder))
     print_table(["J-HMDB val, arms and legs", "PCK@0.1", "PCK@0.2", "% damaged"], people(folder / "jhmdb"))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack_models.refine.features.norms import body_size
 from pgmtrack_models.refine.features.robust import high_score, middle, quantile, running_median
-from pgmtrack_models.refine.features.trust import SURE, jumps
+from pgmtrack_models.refine.features.tracklets import SURE, jumps
 
 STILL = 0.15  # of the longest travel of any joint
 SHORTEST = 10  # frames of a tracklet that shows how far its joint travels

@@ -1,68 +1,41 @@
-"""Repair a pose estimator's keypoints with the skeleton and time together.
+"""Selection: which of the estimator's points is each joint's, if any.
 
-In each frame a joint keeps its prediction, takes another (a further guess, its mirror joint's, another animal's, or
-what nearby frames carry there), or is hidden. Lengths and speeds are those of the file itself. The graph has the
-skeleton in every frame and a chain for every joint, with about five states a variable. README.md says where the
-weights come from, and what the stages before and after this model do.
+In each frame a joint keeps its prediction, takes another (its mirror joint's, another animal's, or a further guess),
+or is hidden. A network scores each from the skeleton, nearby frames and the pins. Errors last, so a change of source
+has a price, which the network lowers at a jump. Each joint is a chain, and its probabilities are exact. The answer
+goes on to the models in smoothing.py and calibration.py; README.md says where the weights come from.
 """
 
 import pgmtrack as pg
 import pgmtrack.features as ft
 from pgmtrack_models.refine.finishing import finish_window as finish_window
+from pgmtrack_models.refine.migration import migrate_weights as migrate_weights
+from pgmtrack_models.refine.network import of_stage, shipped
 from pgmtrack_models.refine.preparing import prepare_predictions as prepare_predictions
-
-# The cost of a candidate from each ft.Source: own, further, mirror, rival, carried, hidden.
-SOURCES = [0, 1.4, 0.24, 1.0, 1.5, -0.3]
 
 
 def model(skeleton: pg.Skeleton) -> pg.Model:
-    predictions = pg.Input("predictions")
-    motion = ft.joint_motion(predictions, pg.Input("video"))
-    regime = ft.noisy_or_precise(predictions)  # a weight with two entries has one for each kind of file
-    votes = ft.nearby_votes(predictions, motion)
-    joints = {name: pg.Variable(name, ft.repairs(predictions, votes, name)) for name in skeleton.joints}
-    terms, moves = [], []
-
-    for name, joint in joints.items():
-        pace = ft.pace(predictions, motion, name)
-        terms += [
-            pg.require(joint.allowed),
-            -pg.weight("source", initial=SOURCES)[joint.source],
-            pg.weight("confidence", initial=[5.7, 2.7]) @ regime * joint.confidence,
-            pg.weight("support", initial=1.1) * joint.support,
-            -pg.weight("refuted", initial=6.5) * joint.refuted,
-            -pg.weight("misfit", initial=[2.0, 2.9]) @ regime * ft.misfit(predictions, pace, name, joint),
-        ]
-        step = pg.distance(ft.carried(motion, joint), joint.next) / pg.per_frame(pace.step)
-        seen, steady = (1 - joint.hidden) * (1 - joint.next.hidden), pg.per_frame(pace.steadiness)
-        moves += [
-            -pg.weight("jump", initial=[1.8, 1.6]) @ regime * seen * pg.log(1 + step**2),
-            -pg.weight("unseen", initial=0.22) * (1 - seen),
-            -(pg.weight("switch", initial=0.68) + pg.weight("steady", initial=[2.3, 6.9]) @ regime * steady)
-            * (joint.source != joint.next.source),
-        ]
-
-    for parent, child in skeleton.edges:
-        a, b = joints[parent], joints[child]
-        usual = pg.per_frame(ft.limb_length(predictions, parent, child))
-        stretch = (pg.distance(a, b) - usual[0]) / usual[1]
-        # A limb that points at the camera looks short, but nothing makes it look long.
-        stiffness = pg.weight("long", initial=1.5) * (stretch > 0) + pg.weight("short", initial=0.18) * (stretch < 0)
-        terms.append(-stiffness * (1 - a.hidden) * (1 - b.hidden) * pg.log(1 + stretch**2))
-
-    # Sides swap in pairs, and a whole limb at a time.
-    sided = {name for pair in skeleton.mirrored for name in pair}
-    terms += [-pg.weight("half swap", initial=4.1) * apart(joints[a], joints[b]) for a, b in skeleton.mirrored]
-    terms += [
-        -pg.weight("limb swap", initial=0.64) * apart(joints[a], joints[b])
-        for a, b in skeleton.edges
-        if {a, b} <= sided
-    ]
-    return pg.over_time(pg.Model(*terms), *moves)
+    predictions, arrays = pg.Input("predictions"), of_stage(shipped(), "select")
+    network = {name: pg.fitted(("select", "network", name), initial=array) for name, array in arrays.items()}
+    candidates = ft.judged_candidates(predictions, ft.joint_motion(predictions, pg.Input("video")), network)
+    return chains([pg.Variable(name, ft.repairs(predictions, candidates, name)) for name in skeleton.joints])
 
 
-@pg.term
-def apart(a: pg.Variable, b: pg.Variable) -> pg.Expr:
-    """1 if one of the joints takes its mirror's point while the other keeps its own."""
-    own, mirror = ft.Source.OWN, ft.Source.MIRROR
-    return (a.source == mirror) * (b.source == own) + (a.source == own) * (b.source == mirror)
+def chains(joints: list[pg.Variable]) -> pg.Model:
+    pose = pg.Model(*(choice(joint, joint.merit) for joint in joints))
+    return pg.over_time(pose, *(continuity(joint, joint.leave + joint.next.enter) for joint in joints))
+
+
+def choice(joint: pg.Variable, merit: pg.Expr) -> pg.Expr:
+    cues = weight("confidence") * joint.confidence + weight("support") * joint.support - weight("misfit") * joint.misfit
+    return pg.require(joint.allowed) + merit + cues - weight("source")[joint.source]
+
+
+def continuity(joint: pg.Variable, price: pg.Expr) -> pg.Expr:
+    seen, step = (1 - joint.hidden) * (1 - joint.next.hidden), pg.distance(joint.carried, joint.next) / joint.step
+    switch = (joint.source != joint.next.source) * (price + weight("switch"))
+    return -switch - weight("jump") * seen * pg.log(1 + step**2)
+
+
+def weight(name: str) -> pg.Expr:
+    return pg.weight(("select", name), initial=shipped()["select", name])

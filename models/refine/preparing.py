@@ -9,11 +9,11 @@ from pgmtrack.data.anatomy import SAMPLED_POSES, guess_skeleton, human_limbs
 from pgmtrack.data.complex_points import as_complex
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.data.skeleton import Skeleton
+from pgmtrack.tasks.linking.identities import identify
 from pgmtrack.tasks.refinement.stages import Prepared
-from pgmtrack_models.refine.absences import copies, faint
+from pgmtrack_models.refine.absences import copies, faint, pose_distances
 from pgmtrack_models.refine.features.predictions import Predictions, measure_predictions
 from pgmtrack_models.refine.features.robust import clear_poses, quantile
-from pgmtrack_models.refine.identities import identities, matched
 from pgmtrack_models.refine.landmarks import landmarks
 
 
@@ -30,9 +30,9 @@ def prepare_predictions(members: Sequence[Keypoints], skeleton: Skeleton | None,
         absent[:, individual] = np.outer(faint(scores[:, ~own]), ~own)
     keypoints = _without(keypoints, absent)
     keypoints = _without(keypoints, copies(keypoints)[..., None] & ~still)
-    order = identities(_without(keypoints, still) if len(still) > 1 else keypoints, pins)
-    keypoints = keypoints.reordered(order)
-    return Prepared(keypoints, order, _bodies(keypoints, skeleton, pins, still))
+    names = identify(_without(keypoints, still) if len(still) > 1 else keypoints, pins)
+    keypoints = keypoints.reordered(names.order)
+    return Prepared(keypoints, names.order, _bodies(keypoints, skeleton, pins, still), names.probability)
 
 
 def _without(keypoints: Keypoints, points: np.ndarray) -> Keypoints:
@@ -69,13 +69,24 @@ def _pooled(members: Sequence[Keypoints]) -> Keypoints:
     points = np.stack([member.aligned(first) for member in members])
     scores = np.stack([_aligned_scores(member, first) for member in members])
     for own, own_scores in zip(points[1:], scores[1:], strict=True):  # estimators may disagree on who is who
-        at = np.arange(len(own))[:, None], matched(as_complex(points[0]), as_complex(own))
+        at = np.arange(len(own))[:, None], _matched(as_complex(points[0]), as_complex(own))
         own[:], own_scores[:] = own[at], own_scores[at]
     centre = quantile(points, np.maximum(scores, 1e-3)[..., None])
     nearest = np.nan_to_num(np.abs(as_complex(points - centre)), nan=np.inf).argmin(axis=0)
     candidates = np.moveaxis(np.concatenate([points[..., :2], scores[..., None]], axis=-1), 0, 3)
     likelihood = np.take_along_axis(scores, nearest[None], 0)[0]
     return replace(first.with_points(centre), likelihood=likelihood, candidates=candidates)
+
+
+def _matched(reference: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(frames, individuals): which of the complex poses (frames, individuals, joints) is each of the reference's."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only an ensemble needs it
+
+    orders = np.indices(points.shape[:2])[1]
+    for row in range(len(points) if points.shape[1] > 1 else 0):
+        costs = np.nan_to_num(pose_distances(reference[row, :, None], points[row]), nan=1e6)
+        orders[row] = linear_sum_assignment(costs + 1e-6 * (1 - np.eye(len(costs))))[1]
+    return orders
 
 
 def _aligned_scores(member: Keypoints, first: Keypoints) -> np.ndarray:

@@ -1,16 +1,21 @@
 """The tasks of `refine`: each keypoint file, or one ensemble, with its video, its pins and its output."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from pgmtrack.atomic import PathLike
+from pgmtrack.atomic import PathLike, atomic
+from pgmtrack.backups import hidden, protected
 from pgmtrack.batch.recipe import Recipe, anchored
-from pgmtrack.batch.tasks import Progress, Step, Task, listed, names_folder, refusal, warn_of_left_out
+from pgmtrack.batch.tasks import Outcome, Progress, Step, Task, listed, names_folder, refusal, warn_of_left_out
 from pgmtrack.compiler.model_files import load_model
 from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
+from pgmtrack.io.delimited import write_table
 from pgmtrack.io.keypoints.registry import (
     SUFFIXES,
     format_of,
@@ -21,10 +26,12 @@ from pgmtrack.io.keypoints.registry import (
 from pgmtrack.io.pairing import files_by_video, nearest, videos_in, videos_of
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.solvers.registry import find_solver
+from pgmtrack.tasks.refinement.inputs import check_gap
 from pgmtrack.tasks.refinement.refiner import refine
 from pgmtrack.tasks.refinement.review import Companions, Refinement
 
 SHOWN_FRAMES = 10
+QUALITY = "refine.quality.csv"  # the name of a batch's table, in its folder
 
 
 def refine_tasks(
@@ -35,10 +42,15 @@ def refine_tasks(
     pins: PathLike | None = None,
     *,
     ensemble: bool = False,
+    identities_only: bool = False,
+    keep: Sequence[str] = (),
+    max_gap: int | None = None,
     model: PathLike = "refine",
     weights: PathLike | None = None,
     solver: str = "auto",
     plot: bool = True,
+    error_bars: bool = False,
+    overlay: bool = False,
     **options: Any,
 ) -> list[Task]:
     """What `pgmtrack refine` does, for `run_tasks`. With several files, `output`, `video` and `pins` are folders."""
@@ -46,12 +58,20 @@ def refine_tasks(
     files = [file for path in given for file in (_inside(path) if is_folder_of_files(path) else [path])]
     if not files:
         raise InputError(f"There are no keypoint files in {given[0]}.")
+    if overlay and video is None:
+        raise InputError("--overlay draws on the video. Give it as --video.")
+    check_gap(max_gap)
     groups = [tuple(files)] if ensemble else [(file,) for file in files]
     in_folder = names_folder(output, len(groups), " If they are of one video, add --ensemble.")
     firsts = [group[0] for group in groups]
     videos = _videos(firsts, None if video is None else anchored(video))
     pinned = _pins(firsts, videos, None if pins is None else anchored(pins))
     recipe = Recipe.of(_load, model=model, weights=weights, solver=solver, skeleton=skeleton, options=options)
+    scope = {
+        "identities_only": identities_only,
+        "keep": [keep] if isinstance(keep, str) else [*keep],
+        "max_gap": max_gap,
+    }
 
     def task(members: tuple[Path, ...], own_video: Path | None, own_pins: Path | None) -> Task:
         first = members[0]
@@ -61,9 +81,8 @@ def refine_tasks(
                 raise InputError(f"{video} has no video that {first.name} is named for.")
         except InputError as error:
             return Task(output / first.name if in_folder else output, recipe, [refusal(first, str(error))])
-        beside = Companions.of(written)
-        writes = [written, *(path for path in beside if plot or path != beside.plot)]
-        work = partial(_refine, members, own_video, own_pins, written, plot)
+        writes = [written, *compress(Companions.of(written), (True, True, plot, error_bars, overlay))]
+        work = partial(_refine, members, own_video, own_pins, scope, writes)
         return Task(written, recipe, [Step.of([*members, own_video, own_pins], writes, work)])
 
     return list(map(task, groups, videos, pinned))
@@ -71,7 +90,7 @@ def refine_tasks(
 
 def _load(
     model: str, weights: str | None, solver: str, skeleton: str | None, options: dict[str, Any]
-) -> Callable[..., Refinement]:
+) -> partial[Refinement]:
     find_solver(solver)
     limbs, fitted = as_skeleton(skeleton), as_weights(weights)
     file = load_model(model)
@@ -83,13 +102,13 @@ def _refine(
     members: tuple[Path, ...],
     video: Path | None,
     pins: Path | None,
-    output: Path,
-    plot: bool,
-    loaded: Callable[..., Refinement],
+    scope: dict[str, Any],
+    writes: list[Path],
+    loaded: partial[Refinement],
     progress: Progress,
 ) -> str:
-    result = loaded(members, video=video, pins=pins, progress=progress)
-    beside = Companions.of(output)
+    result = loaded(members, video=video, pins=pins, progress=progress, **scope)
+    output, beside = writes[0], Companions.of(writes[0])
     write_keypoints(output, result.keypoints)
     result.write_changes(beside.changes)
     result.write_review(beside.review)
@@ -102,16 +121,37 @@ def _refine(
     ]
     if video or pins:
         lines.insert(1, f"  Video: {video or 'none'}, pins: {pins or 'none'}.")
-    if plot:
+    if beside.errors in writes:
+        result.write_errors(beside.errors)
+        lines.append(f"  Error bars: {beside.errors}.")
+    if video and beside.overlay in writes and result.keypoints.seen.any():
+        result.write_overlay(beside.overlay, video, loaded.keywords["skeleton"])
+        lines.append(f"  Drew {beside.overlay}.")
+    if beside.plot in writes:
         result.plot(beside.plot)
         lines.append(f"  Before and after: {beside.plot}.")
+    with atomic(hidden(output, "quality")) as temporary:  # kept for the table of a rerun that skips this file
+        temporary.write_text(json.dumps(result.quality()))
     return "\n".join(lines)
+
+
+def write_quality(path: PathLike, outcomes: Iterable[Outcome]) -> None:
+    """Write one CSV table for a batch of `refine`, with a row for each outcome of `run_tasks`, skipped or not."""
+    rows = []
+    for outcome in outcomes:
+        record, row = hidden(outcome.output, "quality"), {"file": outcome.output.name}
+        with suppress(OSError, ValueError):
+            row |= {} if outcome.errors else json.loads(record.read_bytes())
+        rows.append(row | {"error": " ".join(outcome.errors.values())})
+    columns = list(max(rows, key=len, default={}))
+    with protected([path]):
+        write_table(path, [columns, *([row.get(column, "") for column in columns] for row in rows)])
 
 
 def _inside(folder: Path) -> list[Path]:
     """A file that was cut inside its header looks like any other table, so say which were left out."""
     files = keypoint_files(folder)
-    known = {*files, *(path for file in files for path in Companions.of(file))}
+    known = {folder / QUALITY, *files, *(path for file in files for path in Companions.of(file))}
     known |= {file.with_suffix(".csv") for file in files if file.suffix == ".h5"}  # DeepLabCut's second copy
     others = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path not in known)
     warn_of_left_out(folder, others, "as no known kind of keypoints")

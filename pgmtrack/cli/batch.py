@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Annotated
 
@@ -24,6 +24,7 @@ def run_batch(
     scheduler: str | None,
     force: bool,
     device: str | None = None,
+    conclude: "Callable[[list[pg.Outcome]], object]" = lambda outcomes: None,
 ) -> None:
     """Say what becomes of each task, and at the end fail with the cause for every input that gave no result."""
     from pgmtrack.batch.executors import dask_workers
@@ -48,6 +49,7 @@ def run_batch(
     if skipped := [outcome.output for outcome in outcomes if outcome.status == "skipped"]:
         which = f"{skipped[0]}, which is" if len(skipped) == 1 else f"{len(skipped)} of {len(tasks)} outputs, which are"
         print(shortened(f"Skipped {which} up to date. To redo the work, add --force."))
+    conclude(outcomes)
     errors = [pair for outcome in outcomes for pair in outcome.errors.items()]
     if errors and inputs == 1:
         raise PgmtrackError(errors[0][1])

@@ -54,7 +54,9 @@ class ModelFile:
 
     def weights_or(self, given: Mapping[Any, Any] | PathLike | None) -> Mapping[Any, Any] | None:
         """The given weights, or those of the given file, or else its own."""
-        return self.weights if given is None else as_weights(given)
+        if given is None:
+            return self.weights
+        return (self.hook("migrate_weights") or as_weights)(as_weights(given))
 
     def hook(self, name: str) -> Callable[..., Any] | None:
         """The function of that name, if the model defines it."""

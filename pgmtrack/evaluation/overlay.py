@@ -62,7 +62,11 @@ def draw_pose(picture: np.ndarray, xy: np.ndarray, skeleton: Skeleton) -> np.nda
 
 
 def write_overlay(
-    path: PathLike, video: Video | PathLike, keypoints: Keypoints, skeleton: Skeleton | None = None
+    path: PathLike,
+    video: Video | PathLike,
+    keypoints: Keypoints,
+    skeleton: Skeleton | None = None,
+    before: Keypoints | None = None,
 ) -> None:
     """Write a video, from the keypoints' first frame to their last, with the poses drawn on it.
 
@@ -74,6 +78,8 @@ def write_overlay(
         The poses. Those of a cropped analysis are put back in their place.
     skeleton
         The limbs to draw. By default those of `guess_skeleton`.
+    before
+        Other poses of the same frames, which are drawn on a second picture to the left.
     """
     source = video if isinstance(video, Video) else open_video(video)
     refuse_overwrite([path], [source.path])
@@ -82,12 +88,14 @@ def write_overlay(
     if keypoints.frames[-1] >= len(source):
         raise InputError(f"The keypoints go up to frame {keypoints.frames[-1]}, but {source.path} has {len(source)}.")
     limbs = skeleton or guess_skeleton(keypoints)
-    placed = keypoints.uncropped(source.width, source.height).select(joints=limbs.joints)
-    poses = dict(zip(placed.frames.tolist(), placed.xy, strict=True))
+    shown = [each.uncropped(source.width, source.height) for each in (before, keypoints) if each is not None]
+    poses = np.stack([each.select(keypoints.frames, joints=limbs.joints).xy for each in shown], axis=1)
+    rows = {frame: row for row, frame in enumerate(keypoints.frames.tolist())}
 
     def pictures() -> Iterator[np.ndarray]:
-        for frame in source.frames(min(poses), max(poses) + 1):
-            yield draw_pose(frame.rgb(), poses[frame.index], limbs) if frame.index in poses else frame.rgb()
+        for frame in source.frames(min(rows), max(rows) + 1):
+            own = poses[rows[frame.index]] if frame.index in rows else poses[0] * np.nan
+            yield np.hstack([draw_pose(frame.rgb(), xy, limbs) for xy in own])
 
     write_video(path, pictures(), source.fps)
 

@@ -103,3 +103,35 @@ def test_the_pins_of_another_video_are_not_taken(tmp_path, monkeypatch, named, p
     assert "No file in pins is named for" in run(f"in/{named}.csv", "--video", "videos", "--pins", "pins", "-o", "out")
     if pinned == "mouse":
         assert "named almost for" in run("in", "--pins", "pins", "-o", "out")
+
+
+def test_a_batch_has_a_row_of_quality_for_each_file_also_when_skipped_or_failed(tmp_path, damaged):
+    pg.write_keypoints(tmp_path / "in" / "a.csv", damaged)
+    pg.write_keypoints(tmp_path / "in" / "b.csv", replace(damaged, xy=CLIP.truth.xy))
+    (tmp_path / "in" / "c.csv").touch()
+    for _ in range(2):
+        assert "1 of 3" in run(tmp_path / "in", "-o", tmp_path / "out", "--no-plot", "-j", 1)
+        rows = list(csv.DictReader((tmp_path / "out" / "refine.quality.csv").read_text().splitlines()))
+        found = [(row["file"], row["frames"], row["hidden"], bool(row["error"])) for row in rows]
+        assert found == [("a.csv", "30", "1", False), ("b.csv", "30", "0", False), ("c.csv", "", "", True)]
+
+
+def test_error_bars_and_an_overlay_of_before_and_after_are_written_on_request(tmp_path, damaged):
+    pg.write_keypoints(tmp_path / "in.csv", damaged)
+    arguments = [tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--no-plot", "--error-bars", "--overlay"]
+    assert "--video" in run(*arguments)
+    assert run(*arguments, "--video", CLIP.save(tmp_path / "clip.mp4")) == 0
+    bars = np.loadtxt(tmp_path / "out.errors.csv", delimiter=",", skiprows=2)[:, 1:]
+    assert bars[12, damaged.joints.index("head")] > np.median(bars) > 0
+    drawn = pg.open_video(tmp_path / "out.overlay.mp4")
+    differences = [np.abs(np.subtract(*np.hsplit(drawn[frame].rgb().astype(int), 2))) > 100 for frame in (5, 12)]
+    assert differences[1].sum() > 50 + 2 * differences[0].sum()
+
+
+def test_the_options_that_limit_the_repair_reach_it(tmp_path, damaged):
+    pg.write_keypoints(tmp_path / "in.csv", damaged)
+    heads = []
+    for options in (["--keep", "head"], ["--identities-only"], ["--max-gap", "0"]):
+        assert run(tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--no-plot", *options) == 0
+        heads.append(pg.read_keypoints(tmp_path / "out.csv").select([12], joints=["head"]).xy.ravel())
+    np.testing.assert_allclose(heads, [*[damaged.select([12], joints=["head"]).xy.ravel()] * 2, [np.nan] * 2])

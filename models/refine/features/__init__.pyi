@@ -1,10 +1,5 @@
 from .candidates import Source as Source
+from .candidates import judged_candidates as judged_candidates
 from .candidates import repairs as repairs
-from .motion import carried as carried
 from .motion import joint_motion as joint_motion
-from .plausibility import limb_length as limb_length
-from .plausibility import misfit as misfit
-from .plausibility import noisy_or_precise as noisy_or_precise
-from .plausibility import pace as pace
 from .predictions import measure_predictions as measure_predictions
-from .voting import nearby_votes as nearby_votes

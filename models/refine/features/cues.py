@@ -1,109 +1,175 @@
-"""What speaks for each proposal, as numbers near 0 to 1 that depend on no joint's name, nor on scale or direction."""
+"""What speaks for each of several places for a joint, as numbers near 0 to 1.
 
+They depend on no joint's name, nor on scale or direction. They decide nothing: `network` weighs them, so the distances
+here only set the units in which it sees them.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.pins import NearestPins, nearest_pins
 from pgmtrack_models.refine.features.predictions import Predictions
-from pgmtrack_models.refine.features.proposals import Kind, propose
-from pgmtrack_models.refine.features.robust import frames_from, zero_filled
+from pgmtrack_models.refine.features.robust import squashed, zero_filled
+from pgmtrack_models.refine.features.tracklets import TRUSTED, exchanged
 from pgmtrack_models.refine.features.vote_kernels import densities
-from pgmtrack_models.refine.features.voting import nearby_votes
 
-HALFWAY = 0.25  # body sizes: the distance whose cue is half its greatest
-AGREEMENT = 0.2  # body sizes within which two proposals agree
-BRIEFLY, LONG = 2.5, 15.0  # frames over which a cue is averaged
-PATCH = 0.06 * np.array([0, 1, -1, 1j, -1j])  # body sizes, along and across the limb
-ALONG = np.array([0.33, 0.66])  # the way to the parent
+RIGHT = 0.2  # body sizes within which a point counts as right, as in PCK@0.2
+BRIEFLY, LONG = 2.5, 15  # frames over which a cue is averaged
+PATCH = 0.06 * np.array([0, 1, -1, 1j, -1j], np.complex64)  # body sizes, along and across the limb
+ALONG = np.array([0.33, 0.66], np.float32)  # the way to the parent
 COLOUR_UNITS = np.array([0.012, 0.04, 0.04], np.float32)  # of Lab, so that a difference of 1 is another colour
-MOVING = 0.02  # body sizes in a frame
+
+Place = tuple[np.ndarray, np.ndarray | float, np.ndarray | float]  # points, their confidence, and trust in their way
 
 
 @dataclass(frozen=True, eq=False)
 class Cues:
-    offsets: np.ndarray  # (frames, joints, proposals), complex: from the estimate, in pixels; 0 where it is lacking
-    exists: np.ndarray  # (frames, joints, proposals), bool
-    kinds: np.ndarray  # (proposals,)
-    own: np.ndarray  # (frames, joints, proposals, cues), float32
-    shared: np.ndarray  # (frames, joints, cues), float32: about the joint, whichever the proposal
+    """Of some places for each joint in each frame. Kinds of place that the window wholly lacks are left out."""
+
+    kinds: np.ndarray  # (places,): the number of each in the list that was measured
+    points: np.ndarray  # (frames, joints, places), complex; NaN where there is none
+    own: np.ndarray  # (frames, joints, places, cues), beginning with confidence, support and misfit
+    shared: np.ndarray  # (frames, joints, cues): about the joint, whichever the place
+    relatives: np.ndarray  # (3, joints): each joint's parent, child and mirror joint
 
 
-def measure_cues(estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> Cues:
-    """For smoothed complex points (frames, joints), with the confidence in what was selected."""
-    known, estimate, confidence = ~np.isnan(estimate), zero_filled(estimate), confidence.astype(np.float32)
-    votes, size = nearby_votes(predictions, motion), predictions.norms.size
-    (parent, child), mirror = predictions.neighbours, predictions.mirror
-    proposals = list(propose(estimate, confidence, predictions, motion, votes))
-    points = np.empty((*estimate.shape, len(proposals)), np.complex64)
-    weights, trust, lags = np.empty((3, *points.shape), np.float32)
-    for index, each in enumerate(proposals):
-        points[..., index], weights[..., index] = each.points, each.weight
-        trust[..., index], lags[..., index] = each.trust, each.lag
-    kinds = np.array([each.kind for each in proposals])
-    whole = known & known[:, parent] & known[:, child] & known[:, mirror] & known[:, parent[mirror]]
-    exists = ~np.isnan(points) & (whole[..., None] | np.isin(kinds, (Kind.ESTIMATE, Kind.PREDICTED, Kind.CARRIED)))
-    points = np.where(exists, points, estimate[..., None])
-    weights[~exists] = trust[~exists] = 0
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One window, with what the cues of every stage have in common."""
 
-    def far(offsets: np.ndarray) -> np.ndarray:
-        return 2 - 2 / (1 + np.abs(offsets) / np.float32(HALFWAY * size))
+    predictions: Predictions
+    motion: Motion
 
-    def stretch(other: np.ndarray, usual: np.ndarray) -> np.ndarray:
-        return np.tanh((np.abs(points - estimate[:, other, None]) - usual[..., None]) / np.float32(HALFWAY * size))
+    @cached_property
+    def pins(self) -> NearestPins:
+        return nearest_pins(self.predictions)
 
-    offsets, usual = points - estimate[..., None], predictions.usual_lengths(parent)
-    agreement = _agreement(points, weights**2, AGREEMENT * size)
-    support, rivalry = (
-        np.stack([votes[voter].support(points[:, joint]) for joint, voter in enumerate(voters)], axis=1)
-        for voters in (range(len(mirror)), mirror)
-    )
-    own = [
-        stretch(parent, usual),
-        far(points - estimate[:, mirror, None]),
-        far(offsets),
-        far(points - points[..., 1:2]),
-    ]
-    own += [stretch(child, predictions.usual_lengths(child)), stretch(parent, usual[:, mirror])]
-    own += [weights, trust, np.log1p(lags) / 3, agreement, support, rivalry]
-    own += _looks(points, confidence, predictions, motion) if motion.seen else [np.zeros_like(weights)] * 3
+    @cached_property
+    def unrefuted(self) -> np.ndarray:
+        """(frames, joints): where no pin shows the tracklet of a joint, or of its mirror joint, to be wrong."""
+        standing = self.pins.missed.max(axis=0) < RIGHT * self.predictions.norms.size / 2 + self.predictions.norms.noise
+        return standing & standing[:, self.predictions.mirror]
 
-    scores, norms, corrected = predictions.confidence[..., 0], predictions.norms, own[2][..., 1]
-    recent, lasting = (
-        gaussian_filter1d(np.stack([scores, corrected, far(np.gradient(estimate, axis=0))]), frames, axis=1, truncate=2)
-        for frames in (BRIEFLY, LONG)
-    )
-    shared = [confidence, confidence == 0, scores, scores[:, parent], scores[:, child], scores[:, mirror], corrected]
-    shared += [*recent, recent[1][:, parent], lasting[0], scores.mean(1)[:, None], lasting[1].mean(1)[:, None]]
-    shared += [support[..., 0], support[..., 1], agreement[..., 0], own[0][..., 0], own[1][..., 0]]
-    shared += [predictions.refuted, np.exp(-frames_from(~np.isnan(predictions.pins)) / 20), parent == child]
-    shared += [np.array(motion.seen), np.array(norms.precision), far(norms.steps)]
-    shared += [far(norms.stretches[np.arange(len(parent)), parent])]
-    stacked = np.stack(np.broadcast_arrays(*shared), axis=-1, dtype=np.float32)
-    return Cues(offsets, exists, kinds, np.moveaxis(np.array(own, np.float32), 0, -1), stacked)
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        """(frames, joints): where the prediction is on a sure, smooth track, which no weight may overrule."""
+        return (self.predictions.tracklets[..., TRUSTED] > 0) & self.unrefuted
+
+    def cues(
+        self, places: Sequence[Place], pose: np.ndarray, sureness: np.ndarray, more: Sequence[np.ndarray], always: int
+    ) -> Cues:
+        """Measured against the best `pose` (frames, joints) so far. The first `always` (2 or more) places stay."""
+        given, norms = self.predictions, self.predictions.norms
+        kinds = np.array([kind for kind, place in enumerate(places) if kind < always or not np.isnan(place[0]).all()])
+        points = np.empty((*pose.shape, len(kinds)), np.complex64)
+        weights, trust = np.empty((2, *points.shape), np.float32)
+        for index, kind in enumerate(kinds):
+            points[..., index], weights[..., index], trust[..., index] = places[kind]
+        (parent, child), mirror, exists = given.neighbours, given.mirror, ~np.isnan(points)
+        pose, filled, weights = pose.astype(np.complex64), zero_filled(points), np.where(exists, weights, 0)
+        unit, joints = np.float32(RIGHT * norms.size / 2), np.arange(len(mirror))
+
+        def stretch(other: np.ndarray) -> np.ndarray:
+            return np.abs(points - pose[:, other, None]) - given.usual_lengths(other)[..., None]
+
+        limb, offsets = stretch(parent), points - pose[..., None]
+        moved = self.motion.advance(filled.reshape(len(pose), -1))[0].reshape(points.shape)
+        steps = np.pad(
+            squashed((points[1:] - moved[:-1]) / norms.steps[:, None]) * exists[:-1], ((1, 1), (0, 0), (0, 0))
+        )
+        votes, strengths = self._votes
+        own = [
+            weights,
+            self._density(votes, strengths, filled),
+            squashed(norms.misfit(pose, points) / given.growth[:, None, None]),
+            self._density(votes[:, mirror], strengths[:, mirror], filled),
+            self._density(filled, weights**2, filled),
+            trust,
+            np.tanh(limb / (2 * unit)),
+            np.tanh(limb / (3 * norms.stretches[joints, parent, None])),
+            np.tanh(stretch(child) / (3 * norms.stretches[joints, child, None])),
+            squashed(offsets / unit),
+            squashed(offsets / np.float32(norms.noise)),
+            squashed((points - given.guesses[..., :1]) / unit),
+            squashed((points - pose[:, mirror, None]) / unit),
+            steps[:-1],
+            steps[1:],
+            exists,
+            *(self._looks(filled, pose, sureness) if self.motion.seen else np.zeros((3, *points.shape), np.float32)),
+        ]
+        stacked = np.stack(own, dtype=np.float32)
+        stacked = np.moveaxis(np.where(exists & (stacked == stacked), stacked, np.float32(0)), 0, -1)
+        shared = _stacked([sureness, _averaged(sureness, LONG), _averaged(stacked[..., 0, 2], LONG), *more])
+        shared = np.concatenate([shared, stacked[:, :, 0], stacked[:, :, 1], self._shared], axis=-1)
+        return Cues(kinds, points, stacked, shared, np.array([parent, child, mirror]))
+
+    @cached_property
+    def _votes(self) -> tuple[np.ndarray, np.ndarray]:
+        """(frames, joints, votes) twice: the predictions and pins of nearby frames, carried here, and their weights."""
+        given = self.predictions
+        weights = np.where(np.isnan(given.pins), given.confidence[..., 0] ** 2, np.float32(LONG / 2))
+        fading = np.linspace(1, 0, LONG * (1 + self.motion.seen), endpoint=False)
+        votes, strengths = self.motion.spread(given.points, weights, fading)
+        shape = len(given), -1, weights.shape[1]
+        return votes.reshape(shape).swapaxes(1, 2), strengths.reshape(shape).swapaxes(1, 2)
+
+    def _density(self, votes: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The share of each joint's votes that lies near each of its points."""
+        x, y, shares, at = (
+            each.reshape(-1, each.shape[-1]).copy() for each in (votes.real, votes.imag, weights, points)
+        )
+        near = densities(x, y, shares, at, RIGHT * self.predictions.norms.size).reshape(points.shape)
+        return near / (weights.sum(axis=-1, keepdims=True) + np.float32(0.2))
+
+    @cached_property
+    def _shared(self) -> np.ndarray:
+        """(frames, joints, cues): of the predictions themselves, and of the file."""
+        given, norms = self.predictions, self.predictions.norms
+        (parent, child), mirror, joints = given.neighbours, given.mirror, np.arange(len(given.mirror))
+        points, scores, unit = given.guesses[..., 0], given.confidence[..., 0], RIGHT * norms.size / 2
+        moves = np.diff(points, axis=0, prepend=points[:1], append=points[-1:])
+        bends = np.nan_to_num(squashed(np.diff(moves, axis=0) / np.array([unit, norms.noise])[:, None, None]))
+        swaps = np.pad(np.tanh(exchanged(points, points[:, mirror]) / (3 * norms.noise)), ((1, 1), (0, 0)))
+        swapped = points[:, mirror]
+        cues = [scores, _averaged(scores, BRIEFLY), _averaged(scores, LONG), scores.mean(axis=1, keepdims=True)]
+        cues += [*bends, *(_averaged(each, frames) for each in bends for frames in (BRIEFLY, LONG))]
+        cues += [bends[0].mean(axis=1, keepdims=True), squashed(moves[:-1] / unit / 2), squashed(moves[1:] / unit / 2)]
+        cues += [swaps[:-1], swaps[1:], squashed(norms.misfit(swapped, swapped[..., None])[..., 0])]
+        cues += [*np.moveaxis(given.tracklets, -1, 0), *self.pins.cues[0], *self.pins.cues[1], ~np.isnan(given.pins)]
+        spreads = norms.steps, norms.stretches[joints, parent], norms.misses.min(axis=1, initial=norms.size)
+        cues += [*(squashed(each / unit) for each in spreads), parent == child, mirror == joints]
+        file = [1, 1 / len(joints), self.motion.seen, np.log(norms.noise / unit) / 3]
+        return _stacked([*cues, *map(np.array, file)])
+
+    def _looks(self, points: np.ndarray, pose: np.ndarray, sureness: np.ndarray) -> list[np.ndarray]:
+        """Against the first place's: how unlike the joint's sure frames each and its limb look, and if it moves."""
+        size, frames, motion = self.predictions.norms.size, len(points), self.motion
+        limbs = zero_filled(points - pose[:, self.predictions.neighbours[0], None])[..., None]
+        places = points[..., None] + np.concatenate([size * PATCH * limbs / (np.abs(limbs) + 1e-9), -ALONG * limbs], -1)
+        colours = motion.colours(places.reshape(frames, -1)).reshape(*places.shape, 3) * COLOUR_UNITS
+        sure = sureness[..., None, None].astype(np.float32) ** 3 + 1e-4
+        usual = _averaged(colours[:, :, 0] * sure, LONG) / _averaged(sure, LONG)
+        unlike = np.minimum(np.abs(colours - usual[:, :, None]) @ np.ones(3, np.float32), 1.5)
+
+        border = motion.fields[:, 0, ::8, 0]
+        camera = np.median(border.real, axis=1) + 1j * np.median(border.imag, axis=1)
+        moves = (motion.advance(points.reshape(frames, -1))[0].reshape(points.shape) - points)[:-1]
+        moving = squashed(
+            (np.concatenate([moves, moves[-1:]]) - np.append(camera, camera[-1])[:, None, None]) * 100 / size
+        )
+        cues = unlike[..., : len(PATCH)].mean(axis=-1), unlike[..., len(PATCH) :].mean(axis=-1), moving / 2
+        return [2 * (cue - cue[..., :1]) for cue in cues]
 
 
-def _agreement(points: np.ndarray, weights: np.ndarray, radius: float) -> np.ndarray:
-    """The share of a joint's proposals that lies near each of them."""
-    flat, shares = points.reshape(-1, points.shape[-1]), weights.reshape(-1, points.shape[-1])
-    near = densities(flat.real.copy(), flat.imag.copy(), shares, flat, radius)
-    return near.reshape(points.shape) / (weights.sum(axis=-1, keepdims=True) + 0.1)
+def _averaged(values: np.ndarray, frames: float) -> np.ndarray:
+    return gaussian_filter1d(values, frames, axis=0, truncate=1.5)
 
 
-def _looks(points: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion) -> list[np.ndarray]:
-    """Against the estimate's: how unlike the joint's sure frames a point and its limb look, and whether it moves."""
-    size, frames = predictions.norms.size, len(points)
-    limbs = (points - points[:, predictions.neighbours[0], :1])[..., None]
-    places = points[..., None] + np.concatenate([size * PATCH * limbs / (np.abs(limbs) + 1e-9), -ALONG * limbs], -1)
-    colours = motion.colours(places.reshape(frames, -1)).reshape(*places.shape, 3) * COLOUR_UNITS
-    sure = confidence[..., None, None] ** 3 + 1e-4
-    usual = gaussian_filter1d(colours[:, :, 0] * sure, LONG, axis=0) / gaussian_filter1d(sure, LONG, axis=0)
-    unlike = np.minimum(np.abs(colours - usual[:, :, None]) @ np.ones(3, np.float32), 1.5)
-
-    border = motion.fields[:, 0, ::8, 0]
-    camera = np.median(border.real, axis=1) + 1j * np.median(border.imag, axis=1)
-    moves = (motion.advance(points.reshape(frames, -1))[0].reshape(points.shape) - points)[:-1] - camera[:, None, None]
-    moving = np.tanh(np.abs(np.concatenate([moves, moves[-1:]])) / (MOVING * size))
-    cues = unlike[..., : len(PATCH)].mean(axis=-1), unlike[..., len(PATCH) :].mean(axis=-1), moving
-    return [2 * (cue - cue[..., :1]) for cue in cues]
+def _stacked(cues: Sequence[np.ndarray]) -> np.ndarray:
+    stacked = np.stack(np.broadcast_arrays(*cues), dtype=np.float32)
+    return np.moveaxis(np.where(stacked == stacked, stacked, np.float32(0)), 0, -1)

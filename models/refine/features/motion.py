@@ -10,11 +10,10 @@ from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.frame import Frame
 from pgmtrack.dsl.extensions import feature
 from pgmtrack.errors import InputError
-from pgmtrack.graph.states import States
 from pgmtrack_models.refine.features import vote_kernels as votes
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import body_shift, middle, running_median, zero_filled
-from pgmtrack_models.refine.features.trust import SURE
+from pgmtrack_models.refine.features.tracklets import SURE
 
 BODY_PIXELS = 64  # the body's size in the pictures that the flow is measured in
 MARGIN = 0.3  # body sizes around the points
@@ -70,12 +69,6 @@ def joint_motion(predictions: Predictions, video: Sequence[Frame] | None = None)
     shifts = body_shift(np.diff(predictions.points, axis=0), confidence[1:] * confidence[:-1])
     fields = zero_filled(np.stack([shifts, -shifts], axis=1)[..., None, None])
     return Motion(fields, np.zeros(len(fields), complex), 1.0, 1.0, None)
-
-
-@feature
-def carried(motion: Motion, joint: States) -> np.ndarray:
-    """Where the motion takes each state by the next frame, (frames, states, 2)."""
-    return as_xy(motion.advance(as_complex(joint.xy))[0])
 
 
 def _agreement(flow: Motion, predictions: Predictions) -> float:

@@ -1,7 +1,7 @@
 """What is usual in one individual's predictions: its size, speeds, limb lengths and shape, and the estimator's noise.
 
-Every other constant is a multiple of these, so a fly, a mouse and a person share one model. They are weighted
-quantiles over a sample of the frames, and cost the same for a minute as for an hour.
+Every cue is in units of these, so a fly, a mouse and a person share one model. They are weighted quantiles over a
+sample of the frames, and cost the same for a minute as for an hour.
 """
 
 from dataclasses import dataclass
@@ -14,26 +14,13 @@ from pgmtrack.data.pose import body_sizes
 from pgmtrack_models.refine.features.robust import body_shift, clear_poses, quantile, spread
 
 SAMPLED_FRAMES = 600
-LAG = 5  # frames over which a speed is measured, so that it stands out from the noise
-AT_REST = 0.02  # body sizes that most joints move in that time
+LAG, AT_REST = 5, 0.02  # frames, and the body sizes that most joints of a resting animal move in them
 FEWEST_ACTIVE = 100  # frames
 NEIGHBOURS = 5  # the nearest joints, any two of which predict a joint's place
 PREDICTORS = 4  # the best such pairs
-
-STEP_SHARE = 0.8  # the quantile of a joint's moves that counts as brisk
-LEAST_NOISE = 0.002  # body sizes
+BRISK = 0.8  # a quantile of a joint's moves
+LEAST_NOISE, LEAST_SPREAD = 0.002, 0.02  # body sizes, so that no unit is zero
 LONE_SIZE = 20  # a lone joint has no body, so its size is this many of its own steps
-
-# Tuned with the model's weights (README.md).
-JUMP = 2.5  # usual steps
-FITS = 1.5  # spreads within which a point fits
-PRECISE = 0.02  # body sizes of noise at which a file is half precise and half noisy
-LEAST_STEP = 0.01  # each spread is widened by so many body sizes, and by a multiple of the noise
-STEP_NOISE = 0.23
-LEAST_STRETCH = 0.037
-STRETCH_NOISE = 0.72
-LEAST_MISFIT = 0.077
-MISFIT_NOISE = 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +30,20 @@ class Norms:
     size: float  # of the body, as PCK measures it
     noise: float  # the median second difference over time
     steps: np.ndarray  # (joints,): a brisk move in one frame
-    speeds: np.ndarray  # (joints, joints): the median move in LAG frames, of one against another, or alone if diagonal
     lengths: np.ndarray  # (joints, joints)
     stretches: np.ndarray  # (joints, joints): how much a length varies
     anchors: np.ndarray  # (joints, predictors, 2): the joints a and b that put a joint at a + ratio * (b - a)
     ratios: np.ndarray  # (joints, predictors), complex, so that the prediction turns and grows with the body
     misses: np.ndarray  # (joints, predictors): how far off that usually is
 
-    @property
-    def precision(self) -> float:
-        """From 1 for an estimator without jitter to 0 for a very noisy one."""
-        return 1 / (1 + (self.noise / (PRECISE * self.size)) ** 2)
+    def expected(self, poses: np.ndarray, joints: slice = slice(None)) -> np.ndarray:
+        """(predictors, frames, joints): where each pair of anchors puts a joint, in complex poses (frames, joints)."""
+        first, second = (poses[:, ends].swapaxes(0, 1) for ends in self.anchors[joints].T)
+        return first + self.ratios[joints].T[:, None] * (second - first)
 
-    def spreads_off(self, poses: np.ndarray, joint: int, points: np.ndarray) -> np.ndarray:
-        """(frames, n): by how many of its usual misses the kindest pair of anchors misses each point; 0 without any."""
-        first, second = poses.T[self.anchors[joint].T]
-        expected = first + self.ratios[joint, :, None] * (second - first)  # (pairs, frames)
-        misses = np.abs(points - expected[..., None]) / self.misses[joint, :, None, None]
+    def misfit(self, poses: np.ndarray, points: np.ndarray, joints: slice = slice(None)) -> np.ndarray:
+        """For points (frames, joints, n): by how many of its usual misses the kindest pair of anchors misses each."""
+        misses = np.abs(points - self.expected(poses, joints)[..., None]) / self.misses[joints].T[:, None, :, None]
         return np.fmax(np.fmin.reduce(misses, axis=0, initial=np.nan), 0)
 
 
@@ -68,34 +52,22 @@ def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
     padded = np.pad(points, ((0, LAG), (0, 0)), constant_values=np.nan)
     trust = np.pad(confidence, ((0, LAG), (0, 0)))
     sample = _sample(padded, trust)
-    now, weights = padded[sample].astype(complex), trust[sample]
-    both = weights[:, :, None] * weights[:, None]
+    now, weights = padded[sample], trust[sample]
 
     moves, sure = padded[sample + 1] - now, weights * trust[sample + 1]
-    steps = quantile(np.abs(moves - body_shift(moves, sure)[:, None]), sure, STEP_SHARE)
+    steps = quantile(np.abs(moves - body_shift(moves, sure)[:, None]), sure, BRISK)
     size = body_size(now) or float(np.fmax(LONE_SIZE * np.fmax.reduce(steps), 1))
     jitter = np.abs(now - 2 * padded[sample + 1] + padded[sample + 2]).ravel()
     noise = float(np.fmax(quantile(jitter, np.ones(1)), LEAST_NOISE * size))
 
-    moves, later = padded[sample + LAG] - now, trust[sample + LAG]
-    relative = moves[:, :, None] - moves[:, None] * (1 - np.eye(now.shape[1]))
-    speeds = quantile(np.abs(relative), both * later[:, :, None] * later[:, None])
-
-    distances = np.abs(now[:, :, None] - now[:, None])
-    lengths = quantile(distances, both**2)
-    stretches = spread(np.abs(distances - lengths), both**2)
+    distances, both = np.abs(now[:, :, None] - now[:, None]), (weights[:, :, None] * weights[:, None]) ** 2
+    lengths = quantile(distances, both)
     anchors, ratios, misses = _shape(now, weights, lengths)
-    return Norms(
-        size=size,
-        noise=noise,
-        steps=np.nan_to_num(steps, nan=size) + LEAST_STEP * size + STEP_NOISE * noise,
-        speeds=np.nan_to_num(speeds, nan=size) + LEAST_NOISE * size,
-        lengths=np.nan_to_num(lengths, nan=size),
-        stretches=np.nan_to_num(stretches, nan=size) + LEAST_STRETCH * size + STRETCH_NOISE * noise,
-        anchors=anchors,
-        ratios=ratios,
-        misses=misses + LEAST_MISFIT * size + MISFIT_NOISE * noise,
+    steps, stretches, misses = (
+        np.nan_to_num(each, nan=size).astype(np.float32) + LEAST_SPREAD * size
+        for each in (steps, spread(np.abs(distances - lengths), both) + noise, misses + noise)
     )
+    return Norms(size, noise, steps, np.nan_to_num(lengths, nan=size), stretches, anchors, ratios, misses)
 
 
 def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
@@ -118,7 +90,7 @@ def body_size(poses: np.ndarray) -> float:
 def _shape(poses: np.ndarray, weights: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The anchors, ratios and misses of `Norms`."""
     count = len(lengths)
-    nearest = np.argsort(np.nan_to_num(lengths, nan=np.inf) - np.diag(np.full(count, np.finfo(float).max)), axis=1)
+    nearest = np.argsort(np.where(np.eye(count), -1, np.nan_to_num(lengths, nan=np.inf)), axis=1)
     pairs = np.array(list(combinations(range(1, min(NEIGHBOURS + 1, count)), 2)), np.int64).reshape(-1, 2)
     anchors = nearest[:, pairs]
     first, second = poses[:, anchors[..., 0]], poses[:, anchors[..., 1]]  # (frames, joints, pairs)
@@ -128,4 +100,4 @@ def _shape(poses: np.ndarray, weights: np.ndarray, lengths: np.ndarray) -> tuple
     ratios = quantile(each.real, trust) + 1j * quantile(each.imag, trust)
     misses = spread(np.abs(offsets - ratios * bases), trust)
     best = np.arange(count)[:, None], np.argsort(misses, axis=1)[:, :PREDICTORS]
-    return anchors[best], ratios[best], misses[best]
+    return anchors[best], ratios[best].astype(np.complex64), misses[best]

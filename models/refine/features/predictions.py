@@ -13,19 +13,11 @@ from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError, unknown
 from pgmtrack_models.refine.features.excursions import excursions
 from pgmtrack_models.refine.features.norms import Norms, measure_norms
-from pgmtrack_models.refine.features.robust import best_products, clear_poses, quantile, running_median
-from pgmtrack_models.refine.features.trust import on_usual_sides, trusted
+from pgmtrack_models.refine.features.robust import clear_poses, quantile, running_median
+from pgmtrack_models.refine.features.tracklets import REACH, measure_tracklets
 
-REACH = 30  # frames; further from any sighting, nothing is said about a point
 LEAST_CONFIDENCE = 0.01
 TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidence
-DOUBTED = 0.1  # the refutation by a pin from which a sure track is no longer taken on trust
-
-# Tuned on the J-HMDB training clips, with their first frames as pins.
-WRONG = 0.12  # body sizes from its pin at which a prediction is as likely wrong as right
-WRONG_NOISE = 2.5  # and so many times the noise more
-LEAP = 0.071  # body sizes; a step this much longer than two usual ones may have ended the error
-REFUTED_FRAMES = 35.0  # in which the chance that it lasts falls to 1/e
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +27,21 @@ class Predictions:
     individual: int  # its place in the file
     skeleton: Skeleton
     norms: Norms  # of the whole file
-    full_score: float  # the file's score for a confidence of 1
     frames: np.ndarray  # (frames,), evenly spaced except where the individual is away for long
     guesses: np.ndarray  # (frames, joints, guesses), the estimator's choice first
     confidence: np.ndarray  # (frames, joints, guesses), from 0 for missing to 1
     pins: np.ndarray  # (frames, joints)
-    refutations: np.ndarray  # (frames, joints, 2): `refuted`, and the same for the mirror joint's guess
     rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
-    trusted: np.ndarray  # (frames, joints): the first guess is on a sure, smooth track, and no pin refutes it
-    sided: np.ndarray  # (frames, joints): it lies on its usual side of the body, and no pin refutes it
+    tracklets: np.ndarray  # (frames, joints, cues): about the first guess's whole tracklet
+    breaks: np.ndarray  # (frames, joints): how often the first guess has jumped so far
+    at_pins: "Predictions | None" = None  # all of the file's frames that have a pin
+    around_pins: np.ndarray | None = None  # (those frames, joints): midway between the guesses before and after
 
     def __len__(self) -> int:
         return len(self.guesses)
 
-    def __getitem__(self, frames: slice) -> "Predictions":
-        arrays = ("frames", "guesses", "confidence", "pins", "refutations", "rivals", "trusted", "sided")
+    def __getitem__(self, frames: slice | np.ndarray) -> "Predictions":
+        arrays = ("frames", "guesses", "confidence", "pins", "rivals", "tracklets", "breaks")
         return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
 
     def runs(self) -> Iterator[range]:
@@ -71,11 +63,6 @@ class Predictions:
     def mirror(self) -> np.ndarray:
         """(joints,): each joint's mirror joint, or itself."""
         return _mirror(self.skeleton)
-
-    @property
-    def refuted(self) -> np.ndarray:
-        """(frames, joints), from 0 to 1: how far a pin nearby shows the first guess to be wrong."""
-        return self.refutations[..., 0]
 
     @cached_property
     def limbs(self) -> np.ndarray:
@@ -134,15 +121,13 @@ def measure_predictions(
     away = excursions(first, confidence[..., 0]) & np.isnan(pinned).all(axis=1)
     guesses[away], confidence[away] = np.nan, 0
     norms = measure_norms(first, confidence[..., 0])
-    refutations, mirror = np.zeros((*first.shape, 2), np.float32), _mirror(skeleton)
-    for joint in np.flatnonzero(~np.isnan(pinned).all(axis=0)).tolist():
-        for side, source in enumerate((joint, mirror[joint])):
-            refutations[:, joint, side] = _refuted(first[:, source], pinned[:, joint], norms, joint)
-    standing = np.maximum(refutations[..., 0], refutations[:, mirror, 0]) < DOUBTED
-    sided = on_usual_sides(first, confidence[..., 0], norms, mirror) & standing
-    sure = trusted(first, confidence[..., 0], norms, mirror, sided) & standing
-    arrays = frames, guesses, confidence, pinned, refutations, rivals, sure, sided
-    return Predictions(individual, skeleton, norms, top or 1, *arrays)
+    tracklets = measure_tracklets(first, confidence[..., 0], norms, _mirror(skeleton))
+    found = Predictions(individual, skeleton, norms, frames, guesses, confidence, pinned, rivals, *tracklets)
+    if not len(rows := np.flatnonzero(~np.isnan(pinned).all(axis=1))):
+        return found
+    around = (first[np.maximum(rows - 1, 0)] + first[np.minimum(rows + 1, len(first) - 1)]) / 2
+    lacking = np.isnan(around) | np.isin(rows, (0, len(first) - 1))[:, None]
+    return replace(found, at_pins=found[rows], around_pins=np.where(lacking, first[rows], around))
 
 
 def _gathered(
@@ -185,18 +170,6 @@ def _frames_near(keypoints: Keypoints, shown: np.ndarray) -> np.ndarray:
 
 def _mirror(skeleton: Skeleton) -> np.ndarray:
     return np.array([skeleton.joints.index(skeleton.mirror(joint)) for joint in skeleton.joints])
-
-
-def _refuted(points: np.ndarray, pins: np.ndarray, norms: Norms, joint: int) -> np.ndarray:
-    """A prediction that misses its pin is as wrong in the frames around, until it jumps or time makes it unsure."""
-    pinned = ~np.isnan(pins)
-    misses = np.nan_to_num(np.abs(points - pins) / (WRONG * norms.size + WRONG_NOISE * norms.noise)) ** 4
-    wrong = misses / (1 + misses)
-    leaps = np.nan_to_num(np.abs(np.diff(points, axis=0)) / (LEAP * norms.size + 2 * norms.steps[joint]))
-    lasts = np.exp(-1 / REFUTED_FRAMES) / (1 + leaps**4)
-    earlier, _ = best_products(wrong, lasts * ~pinned[1:])
-    _, later = best_products(wrong, lasts * ~pinned[:-1])
-    return np.maximum(earlier, later).astype(np.float32)
 
 
 def _rivals(points: np.ndarray, individual: int) -> np.ndarray:

@@ -1,119 +1,82 @@
-"""Other places for a joint that has been selected and smoothed: its guesses, and what its limbs and other frames imply.
+"""Where a joint may be, and how it may move, given the best pose so far.
 
-Every proposal is a point that the estimator or a pin gave, or one made from such points, so a blend of them keeps the
-estimator's own idea of where a joint is.
+Every proposal is a point that the estimator or a pin gave, or is made from such points. So whatever is pulled to them
+keeps the estimator's own idea of where a joint is.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
+from pgmtrack_models.refine.features.cues import Evidence, Place
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
-from pgmtrack_models.refine.features.robust import frames_to, zero_filled
-from pgmtrack_models.refine.features.voting import Votes
+from pgmtrack_models.refine.features.robust import body_shift
 
-LAGS = (0, 2, 7, 20)  # frames; each span between two of these, before and after, gives a proposal of each kind
-PIN_REACH = 40  # frames
+LAGS = (0, 4, 20)  # frames; each span between two of these, before and after, gives two proposals
 
 
-class Kind(IntEnum):
-    ESTIMATE = 0
-    PREDICTED = 1
-    MIRROR = 2
-    FURTHER = 3
-    LIMB = 4  # at the usual distance from a neighbour
-    PARALLEL = 5  # as the mirror limb points
-    CARRIED = 6  # from other frames, by the motion
-    ATTACHED = 7  # from other frames, as it lay from its parent there
-    SHIFTED = 8  # the prediction, moved by its miss at a pin
+def places(evidence: Evidence, pose: np.ndarray, sureness: np.ndarray) -> Iterator[Place]:
+    """For complex points (frames, joints): what the skeleton, other frames and the pins imply."""
+    given, pins = evidence.predictions, evidence.pins
+    (parent, child), mirror, joints = given.neighbours, given.mirror, np.arange(pose.shape[1])
+    yield *_by_shape(given, pose, sureness), 1
+    limbs = np.where((parent == mirror) | (mirror == joints), np.nan, (pose - pose[:, parent])[:, mirror])
+    yield pose[:, parent] + limbs, sureness[:, mirror], sureness[:, parent[mirror]]
+    for other in (parent, child):
+        limb = np.exp(1j * np.angle(pose - pose[:, other])) * given.usual_lengths(other)
+        yield (
+            np.where(other == joints, np.nan, pose[:, other] + limb),
+            sureness[:, other],
+            sureness[:, other] - sureness,
+        )
+    yield from _from_other_frames(pose, sureness + ~np.isnan(given.pins), parent, evidence.motion)
+    for shifted, limb, nearness in zip(pins.shifted, pins.limbs, pins.nearness, strict=True):
+        yield shifted, given.confidence[..., 0], nearness
+        yield np.where(parent == joints, np.nan, pose[:, parent] + limb), sureness[:, parent], nearness
 
 
-@dataclass(frozen=True, eq=False)
-class Proposal:
-    """Arrays broadcast to (frames, joints)."""
+def moves(evidence: Evidence, pose: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(frames, joints, moves), complex, to the next frame, and (frames, joints): the trust in the flow.
 
-    kind: Kind
-    points: np.ndarray  # complex; NaN where there is none
-    weight: np.ndarray | float  # the confidence in what it was made from; 2 for a pin
-    trust: np.ndarray | float  # in the way that it came here
-    lag: np.ndarray | float = 0  # frames
-
-
-def propose(
-    estimate: np.ndarray, confidence: np.ndarray, predictions: Predictions, motion: Motion, votes: list[Votes]
-) -> Iterator[Proposal]:
-    """For smoothed complex points (frames, joints). The estimate itself is first, and the prediction second."""
-    guesses, scores, mirror = predictions.guesses, predictions.confidence, predictions.mirror
-    (parent, child), standing = predictions.neighbours, 1 - predictions.refuted
-    mirrored = np.where(mirror != np.arange(len(mirror)), np.float32(1), np.float32(np.nan))
-    yield Proposal(Kind.ESTIMATE, estimate, confidence, 1)
-    yield Proposal(Kind.PREDICTED, guesses[..., 0], scores[..., 0], standing)
-    for rank in range(1, guesses.shape[2]):
-        yield Proposal(Kind.FURTHER, guesses[..., rank], scores[..., rank], 1 / rank)
-    modes, total = np.stack([each.modes() for each in votes], 1), np.stack([each.weights.sum(1) for each in votes], 1)
-    yield Proposal(Kind.FURTHER, modes, np.tanh(total / 8), 1, lag=4)
-
-    yield Proposal(Kind.MIRROR, guesses[:, mirror, 0] * mirrored, scores[:, mirror, 0], standing[:, mirror])
-    yield Proposal(Kind.MIRROR, estimate[:, mirror] * mirrored, confidence[:, mirror], 0, lag=4)
-    limbs = estimate - estimate[:, parent]
-    parallel = estimate[:, parent] + limbs[:, mirror] * np.where(parent == mirror, np.nan, mirrored)
-    yield Proposal(Kind.PARALLEL, parallel, confidence[:, mirror], confidence[:, parent[mirror]])
-    for other, inner in ((parent, 1), (child, 0)):
-        limb = estimate - estimate[:, other]
-        usual = estimate[:, other] + limb * (predictions.usual_lengths(other) / (np.abs(limb) + 1e-9))
-        yield Proposal(Kind.LIMB, usual, confidence[:, other], inner)
-
-    pinned = ~np.isnan(predictions.pins)
-    yield from _from_other_frames(estimate, confidence + pinned, parent, motion)
-    if pinned.any():
-        yield from _from_pins(estimate, pinned, predictions)
+    A joint may rest, or move as its flow, its prediction, the body, its parent, its child or its anchors do.
+    """
+    given, motion = evidence.predictions, evidence.motion
+    followed = np.stack([pose, given.guesses[..., 0], _by_shape(given, pose, sureness)[0]])
+    own, predicted, shape = np.diff(followed, axis=1, append=np.nan)
+    moved, trust = motion.advance(pose)
+    flow, body = moved - pose if motion.seen else own * np.nan, body_shift(own, sureness + 0.01)[:, None]
+    alone = 1 if pose.shape[1] > 1 else np.nan
+    found = 0 * own, flow, predicted, body + 0 * own, *(own[:, other] * alone for other in given.neighbours), shape
+    return np.stack(found, axis=-1), trust * motion.seen
 
 
-def _from_other_frames(
-    estimate: np.ndarray, confidence: np.ndarray, parent: np.ndarray, motion: Motion
-) -> Iterator[Proposal]:
-    """Means over spans of frames, in which the surest frames count far more than the rest."""
-    frames, joints = estimate.shape
-    arrived = motion.spread(estimate, np.ones(estimate.shape, np.float32), np.ones(LAGS[-1]))
+def _by_shape(predictions: Predictions, pose: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the surest and steadiest anchors put each joint, and how sure they are."""
+    norms = predictions.norms
+    sure = np.moveaxis(sureness[:, norms.anchors].prod(axis=-1), -1, 0)
+    weights = (sure + 0.01) ** 2 * (norms.size / norms.misses.T[:, None]) ** 4
+    with np.errstate(invalid="ignore"):
+        return (weights * norms.expected(pose)).sum(axis=0) / weights.sum(axis=0), sure.max(axis=0, initial=0)
+
+
+def _from_other_frames(pose: np.ndarray, sureness: np.ndarray, parent: np.ndarray, motion: Motion) -> Iterator[Place]:
+    """Means over spans of frames, carried by the motion or by the parent. The surest frames count far the most."""
+    frames, joints = pose.shape
+    pose, sureness = pose.astype(np.complex64), sureness.astype(np.float32)
+    arrived = motion.spread(pose, np.ones(pose.shape, np.float32), np.ones(LAGS[-1]))
     carried, trust = (values.reshape(frames, 2, -1, joints) for values in arrived)  # (frames, before or after, lags, .)
     trust = np.sqrt(np.sqrt(trust)) * motion.seen
     sources = np.arange(frames)[:, None, None] + np.outer([-1, 1], np.arange(1, LAGS[-1] + 1)) + LAGS[-1]
-    limbs = estimate - estimate[:, parent]
     own, sure, parents, limbs = (
         np.pad(values, ((LAGS[-1], LAGS[-1]), (0, 0)))[sources]
-        for values in (confidence, np.square(np.square(confidence + 0.01)), confidence[:, parent], limbs)
+        for values in (sureness, np.square(np.square(sureness + 0.01)), sureness[:, parent], pose - pose[:, parent])
     )
     spans = np.diff(np.arange(LAGS[-1]) < np.array(LAGS)[:, None], axis=0).astype(np.float32)
-
-    def means(weights: np.ndarray, points: np.ndarray, *more: np.ndarray) -> list[np.ndarray]:
+    for origin, points, relied in ((0, carried, trust), (pose[:, parent], limbs, parents)):
+        weights = sure * (relied * relied + np.float32(1e-3))
         total = spans @ weights
         total[total == 0] = np.nan
-        x, y, *rest = (spans @ (weights * values) / total for values in (points.real, points.imag, *more))
-        return [(x + 1j * y), *rest]
-
-    by_motion = means(sure * (trust * trust + np.float32(1e-3)), carried, own, trust)
-    by_parent = means(sure * (parents + np.float32(0.01)), limbs, own, parents)
-    by_parent[0] += estimate[:, None, None, parent]
-    for way, span in np.ndindex(2, len(spans)):
-        for kind, (points, weight, relied) in ((Kind.CARRIED, by_motion), (Kind.ATTACHED, by_parent)):
-            yield Proposal(kind, points[:, way, span], weight[:, way, span], relied[:, way, span], LAGS[span + 1])
-
-
-def _from_pins(estimate: np.ndarray, pinned: np.ndarray, predictions: Predictions) -> Iterator[Proposal]:
-    rows, parent = np.arange(len(pinned))[:, None], predictions.neighbours[0]
-    back, on = frames_to(pinned)
-    lag = np.minimum(np.minimum(back, on), PIN_REACH)
-    at = np.where(lag < PIN_REACH, rows + np.where(back <= on, -back, on), 0).astype(int), np.arange(pinned.shape[1])
-    pins = np.where(lag < PIN_REACH, predictions.pins[at], np.nan)
-    predicted, scores = predictions.guesses[..., 0], predictions.confidence[..., 0]
-    # The miss in the frames around the pin, since that in one frame is partly jitter.
-    misses, shown = (
-        gaussian_filter1d(each, 2, axis=0)[at] for each in (zero_filled(estimate - predicted) * scores, scores)
-    )
-    shifted = np.where(np.isnan(pins) | (shown == 0), np.nan, predicted + misses / (shown + 1e-9))
-    yield Proposal(Kind.SHIFTED, shifted, scores, shown, lag)
-    yield Proposal(Kind.ATTACHED, estimate[:, parent] + pins - estimate[at[0], parent], 2, pinned[at[0], parent], lag)
+        x, y, confidence, way = (spans @ (weights * each) / total for each in (points.real, points.imag, own, relied))
+        for at in ((slice(None), *index) for index in np.ndindex(2, len(spans))):
+            yield origin + x[at] + 1j * y[at], confidence[at], way[at]

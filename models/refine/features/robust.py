@@ -54,18 +54,6 @@ def body_shift(moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where((weights > 0).sum(axis=1) >= 3, middle(moves, weights), 0)
 
 
-def best_products(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The most that reaches each frame from those before, and from those after, if each step passes on its share.
-
-    `values` is (frames, ...) and `shares` (frames - 1, ...), both from 0 to 1. A frame's own value counts too.
-    """
-    logs, steps = (np.log(np.maximum(array, 1e-9), dtype=np.float64) for array in (values, shares))
-    path = np.concatenate([np.zeros_like(logs[:1]), steps.cumsum(axis=0)])
-    earlier = np.maximum.accumulate(logs - path) + path
-    later = np.maximum.accumulate((logs + path)[::-1])[::-1] - path
-    return np.exp(earlier), np.exp(later)
-
-
 def running_median(values: np.ndarray, window: int) -> np.ndarray:
     """Over an odd number of frames, with the ends mirrored."""
     return median_filter(values, window, mode="mirror", axes=0) if len(values) else values
@@ -84,6 +72,6 @@ def frames_from(marked: np.ndarray) -> np.ndarray:
     return np.minimum(*frames_to(marked))
 
 
-def cauchy(misses: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
-    """From 1 to 0: the weight of a complex miss, which is a half at `scale`."""
-    return 1 / (1 + (misses.real**2 + misses.imag**2) / scale**2)
+def squashed(ratios: np.ndarray) -> np.ndarray:
+    """The sizes of real or complex ratios as cues: from 0, through 1 for a ratio of 2, to 2."""
+    return 2 - 4 / (2 + np.abs(ratios))

@@ -1,4 +1,4 @@
-"""Points carried through motion fields to nearby frames, and the density and modes of what arrives.
+"""Points carried through motion fields to nearby frames, and the density of what arrives.
 
 Points are complex numbers. A vote counts weight / (1 + (distance / radius)^2)^2, which needs no exponential.
 """
@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.jit.compiling import fast_jit
-
-MEAN_SHIFTS = 3
 
 
 @fast_jit
@@ -81,18 +79,6 @@ def _share(dx: float, dy: float, weight: float, scale: Any) -> Any:
 
 
 @fast_jit
-def _pull(x: np.ndarray, y: np.ndarray, weights: np.ndarray, at: complex, radius: float) -> tuple[float, complex]:
-    """The density of the votes at a point, and their mean shift from there."""
-    total = sum_x = sum_y = np.float32(0)
-    at_x, at_y, scale = np.float32(at.real), np.float32(at.imag), np.float32(radius**-2)
-    for i in range(len(x)):
-        dx, dy = x[i] - at_x, y[i] - at_y
-        share = _share(dx, dy, weights[i], scale)
-        total, sum_x, sum_y = total + share, sum_x + share * dx, sum_y + share * dy
-    return float(total), complex(sum_x / (total + 1e-30), sum_y / (total + 1e-30))
-
-
-@fast_jit
 def densities(x: np.ndarray, y: np.ndarray, weights: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
     """The density of each frame's votes at its points (frames, n)."""
     # Frames are the innermost loop: there are too few votes or points to fill vector registers.
@@ -103,20 +89,3 @@ def densities(x: np.ndarray, y: np.ndarray, weights: np.ndarray, points: np.ndar
             for t in range(len(points)):
                 found[i, t] += _share(xs[k, t] - at_x[i, t], ys[k, t] - at_y[i, t], shares[k, t], scale)
     return found.T
-
-
-@fast_jit
-def modes(x: np.ndarray, y: np.ndarray, weights: np.ndarray, radius: float, seeds: int) -> np.ndarray:
-    """(frames,): the peak of each frame's density, by mean shift from the best of some votes; 0 if it has none."""
-    found = np.zeros(len(x), np.complex64)
-    stride = max(1, x.shape[1] // seeds) | 1
-    for t in range(len(x)):
-        best, peak = 0.0, 0j
-        for i in range(0, x.shape[1], stride):
-            density = _pull(x[t], y[t], weights[t], complex(x[t, i], y[t, i]), radius)[0] if weights[t, i] > 0 else 0.0
-            if density > best:
-                best, peak = density, complex(x[t, i], y[t, i])
-        for _ in range(MEAN_SHIFTS if best > 0 else 0):
-            peak += _pull(x[t], y[t], weights[t], peak, radius)[1]
-        found[t] = peak
-    return found

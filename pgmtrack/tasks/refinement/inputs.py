@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 
-MOST_JOINTS = 200  # the smoother's cost for each point grows with their square
+MOST_JOINTS = 200  # a window holds 150 frames of them at least
 
 
 def check_predictions(members: Sequence[Keypoints]) -> None:
@@ -21,3 +21,8 @@ def check_predictions(members: Sequence[Keypoints]) -> None:
         raise InputError("The predictions have no frames, so there is nothing to refine.")
     if (joints := len(keypoints.seen_joints)) > MOST_JOINTS:
         raise InputError(f"The predictions have {joints} joints, and refine takes at most {MOST_JOINTS}. Split them.")
+
+
+def check_gap(frames: int | None) -> None:
+    if frames is not None and frames < 0:
+        raise InputError(f"The longest gap to fill is a number of frames, 0 or more, not {frames}.")

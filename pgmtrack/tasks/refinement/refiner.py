@@ -6,7 +6,7 @@ overlapping windows, and the model's last stage makes points of each window's so
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -24,7 +24,7 @@ from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.video.streams import Video, open_video
 from pgmtrack.protocol import check_inputs
 from pgmtrack.solvers.registry import SolverFunction
-from pgmtrack.tasks.refinement.inputs import check_predictions
+from pgmtrack.tasks.refinement.inputs import check_gap, check_predictions
 from pgmtrack.tasks.refinement.pins import pins_for
 from pgmtrack.tasks.refinement.results import Draft
 from pgmtrack.tasks.refinement.review import Refinement
@@ -47,6 +47,9 @@ def refine(
     skeleton: Skeleton | PathLike | None = None,
     pins: Keypoints | PathLike | None = None,
     *,
+    identities_only: bool = False,
+    keep: Sequence[str] = (),
+    max_gap: int | None = None,
     model: ModelFile | PathLike = "refine",
     weights: Mapping[Any, Any] | PathLike | None = None,
     solver: str | SolverFunction = "auto",
@@ -65,6 +68,12 @@ def refine(
         The limbs and mirror pairs, or their file. By default the predictions' own, or else guessed.
     pins
         A person's labels, which the result passes through. So it does through any among the predictions.
+    identities_only
+        Only give each pose its right name, and move no point.
+    keep
+        Joints that come out as they were predicted.
+    max_gap
+        The most frames in a row in which a missing or hidden joint gets an estimate. With 0, none does.
     model, weights, solver
         A model that reads the input "predictions", other weights than its own, and the solver of its windows.
     progress
@@ -73,6 +82,7 @@ def refine(
         For the model.
     """
     settings: dict[str, Any] = {"model": model, "weights": weights, "solver": solver, "progress": progress}
+    settings |= {"identities_only": identities_only, "keep": keep, "max_gap": max_gap}
     return finish(refine_stages(predictions, video, skeleton, pins, **settings, **options))
 
 
@@ -82,6 +92,9 @@ def refine_stages(
     skeleton: Skeleton | PathLike | None = None,
     pins: Keypoints | PathLike | None = None,
     *,
+    identities_only: bool = False,
+    keep: Sequence[str] = (),
+    max_gap: int | None = None,
     model: ModelFile | PathLike = "refine",
     weights: Mapping[Any, Any] | PathLike | None = None,
     solver: str | SolverFunction = "auto",
@@ -93,6 +106,8 @@ def refine_stages(
     members = [as_keypoints(member) for member in listed]
     check_predictions(members)
     before, file = members[0], load_model(model)
+    kept = before.indices([keep] if isinstance(keep, str) else keep)
+    check_gap(max_gap)
     pinned, clip = pins_for(before, None if pins is None else as_keypoints(pins)), None
     if video is not None:
         clip = analysed_video(video if isinstance(video, Video) else open_video(video), before, pinned)
@@ -101,13 +116,18 @@ def refine_stages(
     labels = before.labelled is not None and before.seen.any() and before.labelled[before.seen].all()
     if labels or (before.images and before.origin and FORMATS[before.origin.format].every_frame):  # or stills
         draft = Draft(before, Prepared(before, np.indices(before.xy.shape[:2])[1], ()))
+    elif identities_only:
+        draft = method.rename(members, pinned)
     else:
         draft = yield from method.repair(members, pinned, clip, progress)
         if before.z is not None:
             yield from method.repair_depths(draft, pinned)
+        if max_gap is not None:
+            draft.empty_gaps(max_gap)
+        draft.leave_alone(kept)
     if labels:
         warnings.warn("Every point is a person's label, so all are left as they are.", stacklevel=4)
-    elif not method.runner.proofs:
+    elif not method.runner.proofs and not identities_only:
         warnings.warn("No individual is seen in three frames in a row, so there is nothing to go by.", stacklevel=4)
     return draft.finished(None if labels and pins is None else pinned, method.runner.proofs)
 
@@ -120,6 +140,10 @@ class _Method:
     options: Mapping[str, Any]
     skeleton: Skeleton | None
     runner: Runner
+
+    def rename(self, members: Sequence[Keypoints], pins: Keypoints | None) -> Draft:
+        prepared = self._stage("prepare_predictions")(members, self.skeleton, pins)
+        return Draft(members[0], replace(prepared, keypoints=members[0].reordered(prepared.order)))
 
     def repair(
         self,
@@ -144,7 +168,8 @@ class _Method:
                     solution = window.solve(max(LEAST_STEPS, STEPS_PER_POINT * joints * len(span)))
                     # A window takes over from the one before in the middle of their overlap.
                     rows = range(MARGIN * (span.start > run.start), len(span) - MARGIN * (span.stop < run.stop))
-                    draft.enter(window.inputs["predictions"], finish_window(solution, **window.inputs), rows)
+                    repaired = finish_window(solution, self.runner.weights, **window.inputs)
+                    draft.enter(window.inputs["predictions"], repaired, rows)
                     done += len(rows)
                     if progress:
                         progress(min(done, poses), poses)

@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmtrack.atomic import PathLike
+from pgmtrack.data.anatomy import guess_skeleton
 from pgmtrack.data.keypoints import Keypoints, row_blocks
+from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import Sheet, write_table
+from pgmtrack.io.video.streams import Video
 
 DOUBTFUL_FRAMES = 20
 APART = 10  # frames between two that are listed, since a pin mends its neighbours too
-LEAST_DOUBT = 0.01
+LEAST_DOUBT = 0.1  # below which a point is not worth a look
 PLOTTED_JOINTS = 4
 PLOTTED_FRAMES = 2000
 
@@ -37,10 +41,13 @@ class Companions(NamedTuple):
     changes: Path
     review: Path
     plot: Path
+    errors: Path
+    overlay: Path
 
     @classmethod
     def of(cls, output: PathLike) -> "Companions":
-        return cls(*(Path(output).with_suffix(suffix) for suffix in (".changes.csv", ".review.csv", ".review.png")))
+        suffixes = ".changes.csv", ".review.csv", ".review.png", ".errors.csv", ".overlay.mp4"
+        return cls(*map(Path(output).with_suffix, suffixes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +60,60 @@ class Refinement:
     doubt: np.ndarray  # (frames, individuals, joints), from 0 to 1
     windows: int
     proved: int  # windows whose selection is provably the model's best
+    errors: np.ndarray  # (frames, individuals, joints): the truth lies within this of 68% of points; NaN if not known
+    travel: np.ndarray  # (frames,): the body sizes that the fastest individual has moved since the frame before
 
     def counts(self) -> dict[str, int]:
         """How many points had each kind of change."""
         return {kind.name.lower(): int((self.changes == kind).sum()) for kind in Change if kind != Change.KEPT}
 
     def doubtful_frames(self, count: int = DOUBTFUL_FRAMES) -> dict[int, float]:
-        """The frames to check, the most doubtful first, each with the mean doubt of its worst pose."""
-        doubts, frames = self.doubt.mean(axis=-1).max(axis=-1), self.keypoints.frames
-        found: dict[int, float] = {}
-        while len(found) < count and doubts.max() >= LEAST_DOUBT:
-            worst = doubts.argmax()
-            found[int(frames[worst])] = round(float(doubts[worst]), 3)
-            doubts[np.abs(frames - frames[worst]) < APART] = 0
+        """The frames in which a pin would mend most, the best first, each with the mean doubt of its worst pose.
+
+        A pin tells of the frames around it until the animal has moved by about its own size. So one is enough for an
+        error during a long rest, and what it would mend counts no more towards the next.
+        """
+        doubts = np.sqrt(self.doubt.sum(axis=(1, 2), where=self.doubt >= LEAST_DOUBT, dtype=float))
+        path, frames, found = self.travel.cumsum(dtype=float), self.keypoints.frames, {}
+        free = doubts > 0
+        while len(found) < count and free.any():
+            logs = np.log(doubts + 1e-30)
+            before = np.logaddexp.accumulate(logs + path) - path
+            after = np.logaddexp.accumulate((logs - path)[::-1])[::-1] + path
+            best = np.where(free, logs + np.logaddexp(before, after), -np.inf).argmax()
+            found[int(frames[best])] = round(float(self.doubt[best].mean(axis=-1).max()), 3)
+            doubts *= 1 - np.exp(-np.abs(path - path[best]))
+            free &= np.abs(frames - frames[best]) >= APART
         return found
+
+    def quality(self) -> dict[str, float]:
+        """A file's row in a batch's table. Shares are percentages of the points that have coordinates afterwards."""
+        seen, likelihood = self.keypoints.seen, self.keypoints.likelihood
+        points, errors = int(seen.sum()), self.errors[~np.isnan(self.errors)]
+        return {
+            "frames": len(seen),
+            "points": points,
+            "percent_changed": round(100 * np.count_nonzero(self.changes[seen]) / max(points, 1), 2),
+            "percent_likely_wrong": round(100 * np.count_nonzero(likelihood[seen] < 0.5) / max(points, 1), 2),
+            "mean_likelihood": round(float(likelihood.sum()) / max(points, 1), 4),
+            "median_error_bar": round(float(np.median(errors)), 3) if len(errors) else np.nan,
+            **self.counts(),
+        }
+
+    def write_errors(self, path: PathLike) -> None:
+        """The error bars as CSV: a row for each frame, and a column for each individual's joint."""
+        after = self.keypoints
+        names = zip(*product(after.individuals, after.joints), strict=True)
+        header = [[title, *row] for title, row in zip(("individuals", "bodyparts"), names, strict=True)]
+        write_table(
+            path, header, [after.frames[:, None], self.errors.reshape(len(after.frames), -1).astype(float).round(3)]
+        )
+
+    def write_overlay(self, path: PathLike, video: Video | PathLike, skeleton: Skeleton | None = None) -> None:
+        """Write the video twice side by side: with the predictions on the left, and with the result on the right."""
+        from pgmtrack.evaluation.overlay import write_overlay
+
+        write_overlay(path, video, self.keypoints, guess_skeleton(self.keypoints, skeleton), before=self.before)
 
     def write_changes(self, path: PathLike) -> None:
         """A CSV row for each point that was more than smoothed."""

@@ -35,6 +35,7 @@ class Prepared:
     keypoints: Keypoints  # with each pose under its right name, and without those that show nobody
     order: np.ndarray  # (frames, individuals): where each of those poses stood in the file
     bodies: Iterable[Body]
+    linked: np.ndarray | None = None  # as `order`: the probability that a pose is of the same one as that before
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Repaired:
 
     selected: np.ndarray  # the candidate that the model took
     points: np.ndarray  # after smoothing, and with an estimate for a joint that is hidden briefly
-    confidence: np.ndarray  # in that candidate, from 0 to 1
-    full_score: float  # the file's score for a confidence of 1
+    likelihood: np.ndarray  # the probability that the point is right
+    error: np.ndarray  # its error bar, in pixels
     size: float  # of the body
     from_others: np.ndarray  # whether the candidate was another individual's

@@ -112,7 +112,8 @@ def test_a_hidden_joint_is_reported_as_hidden():
     result = pg.refine(given)
     assert not result.keypoints.seen[60:70, 0, ankle].any()
     assert (result.changes[35:95, 0, ankle] == pg.Change.HIDDEN).all()
-    assert not result.keypoints.likelihood[35:95, 0, ankle].any()
+    assert not result.keypoints.likelihood[50:80, 0, ankle].any()
+    assert errors(result)[result.keypoints.likelihood > 0.9].max() < 15  # an estimate is sure only if it is right
 
 
 def test_an_absent_animal_gets_no_coordinates():
@@ -322,10 +323,12 @@ def test_a_swap_is_undone_when_an_animal_comes_back_under_the_others_name():
     assert errors(pg.refine(replace(given)), truth)[truth.seen].max() < 3
 
 
-def test_fragments_of_one_track_keep_their_names():
+def test_fragments_of_one_track_are_joined_under_the_first_name():
     given = predicted(truth=replace(two_figures(), xy=np.repeat(TRUTH.xy, 2, axis=1)))
     given.xy[60:, 0] = given.xy[:60, 1] = np.nan
-    np.testing.assert_array_equal(pg.refine(replace(given)).keypoints.seen, given.seen)
+    result = pg.refine(replace(given))
+    assert result.keypoints.seen.sum(axis=(0, 2)).tolist() == [TRUTH.seen.sum(), 0]
+    assert (result.changes[60:, 0] == pg.Change.REASSIGNED).all()
 
 
 def test_further_candidates_follow_a_reassigned_pose():
@@ -387,3 +390,49 @@ def test_a_pin_on_a_small_error_of_one_frame_leaves_its_neighbours_alone():
 def test_pins_for_several_animals_must_say_whose_they_are():
     with pytest.raises(pg.InputError, match='row "individuals", with one of anna, ben'):
         pg.refine(two_figures(), pins=TRUTH.select([3]))
+
+
+def test_identities_only_renames_and_moves_nothing():
+    truth = predicted(truth=two_figures())
+    truth.xy[80:84, 0, at("head")] += 90
+    given = replace(truth)
+    given.xy[RUN] = given.xy[RUN, ::-1]
+    result = pg.refine(given, identities_only=True)
+    np.testing.assert_array_equal(result.keypoints.xy, truth.xy)
+    np.testing.assert_array_equal(result.keypoints.likelihood, truth.likelihood)
+
+
+def test_joints_that_are_kept_come_out_as_predicted():
+    given, head = predicted(), at("head")
+    given.xy[50:54, 0, [head, at("left_knee")]] += 90
+    given.xy[70, 0, head] = np.nan
+    result = pg.refine(replace(given), keep=["head"])
+    np.testing.assert_array_equal(result.keypoints.xy[:, 0, head], given.xy[:, 0, head])
+    assert np.delete(errors(result), head, axis=2).max() < 5
+    with pytest.raises(pg.InputError, match='no joint "haed"'):
+        pg.refine(given, keep=["haed"])
+
+
+@pytest.mark.parametrize(("longest", "empty"), [(None, []), (3, [*range(50, 54)]), (0, [10, 11, 12, *range(50, 54)])])
+def test_no_gap_longer_than_asked_is_filled(longest, empty):
+    given = predicted()
+    given.xy[10:13, 0, at("head")] = np.nan
+    given.xy[50:54, 0, at("left_knee")] += 90
+    result = pg.refine(replace(given), max_gap=longest)
+    assert np.nonzero(~result.keypoints.seen)[0].tolist() == empty
+    assert (result.changes[50:54, 0, at("left_knee")] == pg.Change.HIDDEN).all()
+
+
+def test_one_review_frame_is_enough_for_a_long_rest():
+    doubt, travel = np.full(TRUTH.seen.shape, 0.5, np.float32), np.repeat([0, 0.2], 60)
+    result = replace(pg.refine(predicted()), doubt=doubt, travel=travel)
+    assert [frame < 60 for frame in sorted(result.doubtful_frames(5))] == [True, False, False, False, False]
+
+
+@pytest.mark.parametrize("gap", [5, 20, 40, 60])
+def test_two_animals_swapped_across_a_gap_are_mended_or_listed(gap):
+    truth = two_figures()
+    given = predicted(truth=truth)
+    given.xy[30 : 30 + gap], given.xy[30 + gap :] = np.nan, given.xy[30 + gap :, ::-1]
+    result = pg.refine(replace(given))
+    assert errors(result, truth)[given.seen].max() < 3 or 30 + gap in result.doubtful_frames()
