@@ -16,30 +16,10 @@ import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table, seconds
 from pgmtrack.data.anatomy import human_limbs
 from pgmtrack.io.gzipped import unzipped
-from pgmtrack_models.triangulate.training import DEVELOPMENT, campus, joint_errors, nearest
+from pgmtrack_models.triangulate.training import DEVELOPMENT, campus, joint_errors, nearest, pcp
 
 SETS = {"development": [DEVELOPMENT], "test": [range(350, 471), range(650, 751)]}
 LEAST_SCORE = 0.2  # of a point that aniposelib gets
-
-
-def pcp(found: pg.Keypoints, truth: pg.Keypoints) -> float:
-    """By VoxelPose's protocol: ten parts, the head's ends guessed from the ears and shoulders, and a mean of actors."""
-    poses = found.select(truth.frames).points[np.arange(len(truth.frames))[:, None], nearest(found, truth)]
-    ours, true = (
-        dict(zip(own.joints, np.moveaxis(at, 2, 0), strict=True)) for own, at in ((found, poses), (truth, truth.points))
-    )
-    neck, ears = ((ours[f"left_{part}"] + ours[f"right_{part}"]) / 2 for part in ("shoulder", "ear"))
-    head = np.where(np.isnan(ears), ours["nose"], ears) - neck
-    ours |= {"head_bottom": neck + head / 2, "head_top": neck + 1.5 * head}
-    for own in (ours, true):
-        own["hips"] = (own["left_hip"] + own["right_hip"]) / 2
-    right = [
-        sum(np.linalg.norm(ours[end] - true[end], axis=-1) for end in (a, b))
-        <= np.linalg.norm(true[a] - true[b], axis=-1)
-        for a, b in [*human_limbs(truth.joints, whole_body=False), ("head_bottom", "head_top"), ("head_bottom", "hips")]
-    ]
-    there = truth.seen.any(axis=-1)
-    return 100 * float(np.mean([np.mean(right, axis=0)[own, at].mean() for at, own in enumerate(there.T) if own.any()]))
 
 
 def anipose(data: Path, spans: Sequence[range], like: pg.Keypoints) -> tuple[pg.Keypoints, float]:

@@ -17,13 +17,15 @@ from pgmtrack_models.triangulate.beliefs import find_beliefs
 from pgmtrack_models.triangulate.grouping import find_bodies, later_pairs
 from pgmtrack_models.triangulate.linking import CLAIMING, Tracks, claim, find_tracks
 from pgmtrack_models.triangulate.noise import fit_noise, meet, novelty, turned
-from pgmtrack_models.triangulate.series import acceleration, bursts, filled, quantile, speed
+from pgmtrack_models.triangulate.series import acceleration, bursts, filled, quantile, speed, travelled
 from pgmtrack_models.triangulate.sides import find_swaps, limbs
 from pgmtrack_models.triangulate.survey import Survey, survey
 
 BLOCK = 60_000  # rows x joints whose sides and beliefs are one graph
 PINNED = 1e-3  # a pin's deviation, as a share of a usual ray's
 STILLEST = 0.02  # the least deviation of an acceleration or a bone, as such a share
+SAMPLED_POSES = 500  # from which the skeleton is guessed
+LEEWAY = 4.0  # times a burst's variance: it is surely motion, and is better left alone than smoothed
 FEWEST_LENGTHS = 50  # of a bone, at which an individual's own counts as much as everybody's
 
 
@@ -82,7 +84,7 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     deviations, aims = fit_noise(centres, rays, sure, ranges, scale.near / 4)
     rays, firmness = turned(rays, aims), (sure > 0) / deviations**2
     usual = float(np.median(firmness[firmness > 0])) ** -0.5
-    skeleton = _skeleton(joints, found.poses, given, pairs)
+    skeleton = _skeleton(joints, found.poses[travelled(found.poses, tracks, SAMPLED_POSES)], given, pairs)
     pins, pinned = _pins(views, found, scale, weights)
 
     swapped, is_pin, guess = np.zeros(sure.shape, bool), np.zeros(sure.shape, bool), np.empty(found.poses.shape)
@@ -106,9 +108,9 @@ def match_views(views: Views, given: pg.Skeleton | None, weights: Any) -> tuple[
     stretch, sway, swing, drift = (np.nan_to_num(own, nan=scale.size).clip(STILLEST * usual) for own in measured)
     norms = Norms(centres, scale.size, novelty(centres, rays, firmness), bones, stretch)
     checked = (firmness > 0).sum(axis=1) > 2
-    sway = np.sqrt(sway**2 + bursts(guess, tracks, 2, checked) / norms.novelty)
+    sway = np.sqrt(sway**2 + LEEWAY * bursts(guess, tracks, 2, checked) / norms.novelty)
     swing, drift = (
-        np.sqrt(own**2 + bursts(arrows, tracks, order, checked[:, bones].all(axis=1)) / norms.novelty)
+        np.sqrt(own**2 + LEEWAY * bursts(arrows, tracks, order, checked[:, bones].all(axis=1)) / norms.novelty)
         for own, order in ((swing, 2), (drift, 1))
     )
     who, what = (found.rows, found.individuals, tracks, found.slots), (rays, firmness, is_pin, swapped)
@@ -134,7 +136,7 @@ def _whole(points: np.ndarray, tracks: np.ndarray) -> np.ndarray:
 
 def _skeleton(joints: tuple[str, ...], poses: np.ndarray, given: pg.Skeleton | None, pairs: Any) -> pg.Skeleton:
     """A tree, the known limbs, and their mirror images. An edge that is no bone proves slack, and is harmless."""
-    tree = pg.guess_skeleton(pg.Keypoints.single(joints, poses[:: len(poses) // 500 + 1]), given)
+    tree = pg.guess_skeleton(pg.Keypoints.single(joints, poses), given)
     edges, mirror = (
         [*tree.edges, *(given.edges if given else human_limbs(joints))],
         pg.Skeleton(joints, (), pairs).mirror,

@@ -14,7 +14,8 @@ ROUNDS, UNAIMED = 7, 4  # the first rounds only find which views are the noisy o
 FEWEST_AIMS = 500  # points that three views share, to turn one by
 FREEDOM = 4.0  # of Student's t
 PRIOR_COUNT = 20.0  # of misses that would make a factor 1
-LEAST_NOVELTY = 0.15  # less would flatten precise motion whose errors are a constant offset
+WANDER = 25  # frames, over which an error that does not change is taken to stay
+LEAST_NOVELTY = 0.03
 MOST_FACTOR = 3.0  # for one view, since two views can't tell which of them is off
 
 
@@ -85,17 +86,26 @@ def fit_noise(
 
 
 def novelty(centres: np.ndarray, rays: np.ndarray, firmness: np.ndarray) -> float:
-    """What a frame is worth beside one with errors of its own: an estimator repeats itself while the picture does."""
-    rows, columns = _sample((firmness[1:] > 0) & (firmness[:-1] > 0))
-    weights, misses = np.minimum(firmness[rows, :, columns], firmness[rows + 1, :, columns]), []
-    for seen in (rays[rows, :, columns], rays[rows + 1, :, columns]):
-        misses.append(np.cross(meet(centres, seen, weights)[0][:, None] - centres, seen)[weights > 0])
+    """What a frame is worth beside one with errors of its own: an estimator repeats itself while the picture does.
+
+    Only errors that wander count, since no smoothing lessens one that stays.
+    """
+    step, far = (_change(centres, rays, firmness, lag) for lag in (1, WANDER))
+    worth = step / (2 * np.maximum(far, step) - step)  # (1 - correlation) / (1 + correlation)
+    return float(np.clip(np.nan_to_num(worth, nan=1), LEAST_NOVELTY, 1))
+
+
+def _change(centres: np.ndarray, rays: np.ndarray, firmness: np.ndarray, lag: int) -> float:
+    """The usual square of a miss's change over `lag` rows, in variances."""
+    rows, columns = _sample((firmness[lag:] > 0) & (firmness[:-lag] > 0))
     if not len(rows):
-        return 1.0
-    change, both = (
-        np.median((own**2).sum(axis=1) * weights[weights > 0]) for own in (misses[1] - misses[0], misses[1] + misses[0])
+        return np.nan
+    weights = np.minimum(firmness[rows, :, columns], firmness[rows + lag, :, columns])
+    early, late = (
+        np.cross(meet(centres, seen, weights)[0][:, None] - centres, seen)[weights > 0]
+        for seen in (rays[rows, :, columns], rays[rows + lag, :, columns])
     )
-    return float(np.clip((change + 1e-3) / (both + 1e-3), LEAST_NOVELTY, 1))  # (1 - correlation) / (1 + correlation)
+    return float(np.median(((late - early) ** 2).sum(axis=1) * weights[weights > 0])) + 1e-3
 
 
 def _sample(there: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

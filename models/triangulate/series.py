@@ -7,6 +7,7 @@ LAGS = (2, 3, 4, 6, 8, 12, 16)  # frames
 STRIDE = 5  # frames
 LASTING = 21  # frames, through most of which a lasting burst goes on
 BURST = 5.0, 200.0  # times the usual variance: for a lasting one, and for a brief one
+BURST_LAGS = (1, 4, 12)  # frames
 QUANTILE, CHI_SQUARED = 0.7, 3.665  # of a squared length, and its value for three unit normals
 
 
@@ -44,21 +45,38 @@ def bursts(points: np.ndarray, tracks: np.ndarray, order: int, checked: np.ndarr
     """(rows, joints): the variance of steps or accelerations where they are far over the file's usual, and otherwise 0.
 
     An animal may rest for most of a file. A burst counts if it lasts, or if its points are `checked` by a third view.
+    A gentle one, such as a trunk's turn, stands out of the noise only at a long lag.
     """
     found, rows = np.zeros(points.shape[:2]), np.arange(len(points))
-    for lag, gain in ((1, 1), (4, 16 if order == 1 else 44)):
-        start = rows - (lag - 1) * order // 2
+    firsts, stops = (np.searchsorted(tracks, tracks, side) for side in ("left", "right"))
+    for lag in BURST_LAGS:
+        gain = lag**2 if order == 1 else (2 * lag**3 + lag) / 3
+        start = np.maximum(np.minimum(rows - (lag - 1) * order // 2, stops - 1 - lag * order), firsts)
         at = np.clip(start + lag * np.arange(order + 1)[:, None], 0, len(rows) - 1)
-        squares = np.nan_to_num((np.diff(points[at], order, axis=0)[0] ** 2).mean(axis=-1))
-        squares *= (tracks[at[0]] == tracks[at[-1]])[:, None]
-        usual, lasting = (
-            spread(points, tracks, order, lag),
-            median_filter(squares.T.ravel(), LASTING).reshape(-1, len(rows)).T,
-        )
+        squares = (np.diff(points[at], order, axis=0)[0] ** 2).mean(axis=-1)
+        squares[tracks[at[0]] != tracks[at[-1]]] = np.nan
+        usual, lasting = spread(points, tracks, order, lag), _lasting(squares)
         found = np.maximum(found, np.where(lasting > BURST[0] * usual, lasting / gain, 0))
         if lag == 1 and checked is not None:
             found = np.maximum(found, np.where(checked[at].all(axis=0) & (squares > BURST[1] * usual), squares, 0))
     return found
+
+
+def _lasting(squares: np.ndarray) -> np.ndarray:
+    """Each column's running median, carried over its gaps, since a joint that is hidden has not stopped."""
+    found = np.zeros(squares.shape)
+    for column, own in enumerate(squares.T):
+        if len(rows := np.flatnonzero(~np.isnan(own))) > LASTING // 2:
+            found[:, column] = np.interp(np.arange(len(own)), rows, median_filter(own[rows], LASTING))
+    return found
+
+
+def travelled(points: np.ndarray, tracks: np.ndarray, count: int) -> np.ndarray:
+    """Rows that lie evenly along the way that the body went, so that a long rest counts as little as a short one."""
+    later = np.minimum(np.arange(len(points)) + BURST_LAGS[-1], np.searchsorted(tracks, tracks, "right") - 1)
+    steps = np.nan_to_num(quantile(np.linalg.norm(points[later] - points, axis=-1).T, QUANTILE))
+    way = np.cumsum(steps + (0.05 * steps.mean() or 1))  # the last part keeps stills
+    return np.searchsorted(way, (np.arange(count) + 0.5) / count * way[-1])
 
 
 def speed(points: np.ndarray, tracks: np.ndarray) -> np.ndarray:

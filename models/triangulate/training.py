@@ -1,7 +1,7 @@
 """The recipe of `triangulate`: each weight is doubled or halved in turn while the joints' error falls.
 
-The error is the geometric mean over three rigs: Campus's development frames with each of two estimators, and a
-synthetic rig of five cameras, whose noise and motion are quite another kind.
+The error is a geometric mean: of the joints' distance and the share of wrong parts in Campus's development frames, with
+each of two estimators, and of the distance on a synthetic rig of five cameras, whose noise and motion are another kind.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 import pgmtrack as pg
+from pgmtrack.data.anatomy import human_limbs
 from pgmtrack.io.gzipped import unzipped
 from pgmtrack_models.triangulate import beliefs, grouping, linking, model, sides
 
 DEVELOPMENT = range(751, 1234)  # the standard test frames come before
-TUNED = ("outlier", "bone", "slack", "sway", "swing", "drift", "jolt", "swap", "turn", "swap change")
+TUNED = ("outlier", "bone", "sway", "swing", "drift", "belief", "jump", "swap", "turn")
 SWEEPS = 2
 LEAST_GAIN = 0.003  # of the error, under which a change is taken for chance
 
@@ -29,10 +30,12 @@ def recipe(data: Path) -> pg.Weights:
     rigs.append((drawn.predictions, drawn.cameras, drawn.truth, 0.3))
 
     def error(trial: Mapping[str, np.ndarray]) -> float:
-        errors = [
-            np.fmin(joint_errors(pg.triangulate(seen, cameras, weights=trial).keypoints, truth), far).mean()
-            for seen, cameras, truth, far in rigs
-        ]
+        errors = []
+        for seen, cameras, truth, far in rigs:
+            found = pg.triangulate(seen, cameras, weights=trial).keypoints
+            errors.append(np.fmin(joint_errors(found, truth), far).mean())
+            if truth is not drawn.truth:
+                errors.append(100 - pcp(found, truth))
         return float(np.log(errors).mean())
 
     least, tuned = error(weights), list(TUNED)
@@ -69,6 +72,26 @@ def nearest(found: pg.Keypoints, truth: pg.Keypoints) -> np.ndarray:
     ours, true = found.select(truth.frames, joints=joints).points, truth.select(joints=joints).points
     distances = np.linalg.norm(ours[:, None] - true[:, :, None], axis=-1)
     return np.nan_to_num(distances, nan=np.nanmax(distances)).mean(axis=-1).argmin(axis=-1)
+
+
+def pcp(found: pg.Keypoints, truth: pg.Keypoints) -> float:
+    """By VoxelPose's protocol: ten parts, the head's ends guessed from the ears and shoulders, and a mean of actors."""
+    poses = found.select(truth.frames).points[np.arange(len(truth.frames))[:, None], nearest(found, truth)]
+    ours, true = (
+        dict(zip(own.joints, np.moveaxis(at, 2, 0), strict=True)) for own, at in ((found, poses), (truth, truth.points))
+    )
+    neck, ears = ((ours[f"left_{part}"] + ours[f"right_{part}"]) / 2 for part in ("shoulder", "ear"))
+    head = np.where(np.isnan(ears), ours["nose"], ears) - neck
+    ours |= {"head_bottom": neck + head / 2, "head_top": neck + 1.5 * head}
+    for own in (ours, true):
+        own["hips"] = (own["left_hip"] + own["right_hip"]) / 2
+    right = [
+        sum(np.linalg.norm(ours[end] - true[end], axis=-1) for end in (a, b))
+        <= np.linalg.norm(true[a] - true[b], axis=-1)
+        for a, b in [*human_limbs(truth.joints, whole_body=False), ("head_bottom", "head_top"), ("head_bottom", "hips")]
+    ]
+    there = truth.seen.any(axis=-1)
+    return 100 * float(np.mean([np.mean(right, axis=0)[own, at].mean() for at, own in enumerate(there.T) if own.any()]))
 
 
 def joint_errors(found: pg.Keypoints, truth: pg.Keypoints) -> np.ndarray:

@@ -13,7 +13,7 @@ from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
 from pgmtrack.io.calibration import read_calibration
 from pgmtrack.io.camera_files import names_camera, recordings
-from pgmtrack.io.keypoints.registry import is_folder_of_files, keypoint_files, write_keypoints
+from pgmtrack.io.keypoints.registry import SUFFIXES, is_folder_of_files, keypoint_files, write_keypoints
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.trc import check_trc, write_trc
 from pgmtrack.tasks.triangulation.results import Triangulation
@@ -77,13 +77,20 @@ def _files(given: PathLike | Iterable[PathLike], cameras: list[str], strict: boo
     """Unless it is `strict`, a folder may also hold files of no camera, such as earlier results."""
     files = []
     for path in (paths := listed(given)):
-        inside = keypoint_files(path) if is_folder_of_files(path) else None
+        inside = _inside(path) if is_folder_of_files(path) else None
         named = [file for file in inside or () if strict or names_camera(file, cameras)] or inside
         warn_of_left_out(path, set(inside or ()) - set(named or ()), "as named for no camera")
         files += [path] if named is None else named
     if not files:
         raise InputError(f"There are no keypoint files in {paths[0]}.")
     return files
+
+
+def _inside(folder: Path) -> list[Path]:
+    """Its keypoint files, with the gzipped ones that have not been unpacked there."""
+    plain = keypoint_files(folder)
+    zipped = [file for file in sorted(folder.glob("[!.]*.gz")) if Path(file.stem).suffix.lower() in SUFFIXES]
+    return plain + [file for file in zipped if file.with_suffix("") not in plain]
 
 
 def _pins(files: list[Path], cameras: list[str], known: Iterable[Path]) -> dict[Path, list[Path]]:

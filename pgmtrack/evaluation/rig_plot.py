@@ -48,10 +48,18 @@ def plot_rig(
         _draw(space, poses, skeleton)
         vertical = int(np.abs(up).argmax())
         space.view_init(20 * np.sign(up[vertical]), -60, 180 * (up[vertical] < 0), vertical_axis="xyz"[vertical])
-        space.set_aspect("equal", "datalim")
+        _make_cube(space, poses)
         space.locator_params(nbins=3)
         space.tick_params(labelsize="x-small", pad=0)
     save_figure(path, figure)
+
+
+def _make_cube(space: Any, poses: np.ndarray) -> None:
+    """So that a length looks the same along every axis."""
+    space.set_box_aspect((1, 1, 1))
+    if len(points := poses[np.isfinite(poses).all(axis=-1)]):
+        middle, half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.55 * np.ptp(points, axis=0).max() or 1
+        space.set(**{f"{axis}lim": (own - half, own + half) for axis, own in zip("xyz", middle, strict=True)})
 
 
 def _draw(axes: Any, poses: np.ndarray, skeleton: Skeleton) -> None:

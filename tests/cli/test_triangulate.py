@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +59,14 @@ def test_a_result_among_the_inputs_is_left_out_of_the_next_run(capsys):
     assert run("walk", "-o", "walk/out.csv", "--no-plot") == 0
     assert run("walk", "-o", "walk/out.csv", "--no-plot") == 0
     assert "named for no camera: out.csv" in capsys.readouterr().err
+
+
+def test_a_folder_s_gzipped_files_count_unless_they_lie_there_unpacked_too(files, capsys):
+    for file in files[1:]:
+        file.with_suffix(".csv.gz").write_bytes(gzip.compress(file.read_bytes()))
+    files[2].unlink()
+    assert run("walk", "-o", "out.csv", "--no-plot") == 0
+    assert capsys.readouterr().out.count("of its poses used") == 3
 
 
 @pytest.mark.parametrize(

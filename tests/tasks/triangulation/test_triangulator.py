@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
+from pgmtrack.evaluation import rig_plot
 from pgmtrack.tasks.triangulation import triangulator
 from pgmtrack_models.triangulate.training import joint_errors, nearest
 
@@ -80,15 +81,29 @@ def test_a_sudden_move_is_not_flattened():
     assert np.linalg.norm(pg.triangulate(seen, ONE.cameras).keypoints.points - points, axis=-1).max() < 0.04
 
 
-@pytest.mark.parametrize("cameras", [2, 3])
-def test_a_walk_after_a_long_rest_is_followed_though_errors_repeat(cameras):
+@pytest.mark.parametrize(("cameras", "rest"), [(2, 250), (3, 250), (2, 1000)])
+def test_a_walk_after_a_long_rest_is_followed_as_well_as_without_though_errors_repeat(cameras, rest):
     rig, rng = pg.synthetic_rig(cameras, people=1, frames=50), np.random.default_rng(0)
-    points, seen = rig.truth.points[[0] * 250 + list(range(50)), 0], {}
+    points, seen = rig.truth.points[[0] * rest + list(range(50)), 0], {}
     for camera in rig.cameras:
-        errors = rng.normal(0, 1, (1, 13, 2)) + rng.normal(0, 0.2, (300, 13, 2))
+        errors = rng.normal(0, 1, (1, 13, 2)) + rng.normal(0, 0.2, (len(points), 13, 2))
         seen[camera.name] = pg.Keypoints.single(rig.truth.joints, camera.project(points) + errors)
-    misses = np.linalg.norm(pg.triangulate(seen, rig.cameras).keypoints.points[:, 0] - points, axis=-1)
-    assert misses[250:].mean() < 0.04  # of a walk of 1.7 m
+
+    def miss(given):
+        found = pg.triangulate(given, rig.cameras).keypoints.points[-50:, 0]
+        return np.linalg.norm(found - points[-50:], axis=-1).mean()
+
+    alone = miss({name: own.select(range(rest, rest + 50)) for name, own in seen.items()})
+    assert miss(seen) < min(1.2 * alone, 0.009)
+
+
+def test_the_drawing_in_3_d_has_one_scale_on_all_axes(monkeypatch):
+    figures = []
+    monkeypatch.setattr(rig_plot, "save_figure", lambda _, figure: figures.append(figure))
+    rig_plot.plot_rig("unused.png", ONE.truth, {"cam0": ONE.cameras[0]}, ONE.predictions, [5])
+    space = figures[0].axes[-1]
+    scales = np.ptp(np.reshape(space.get_w_lims(), (3, 2)), axis=1) / space.get_box_aspect()
+    np.testing.assert_allclose(scales, scales[0])
 
 
 def test_a_joint_that_nobody_sees_is_bridged_briefly_and_then_left_out():
