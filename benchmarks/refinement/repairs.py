@@ -97,7 +97,8 @@ def refined(keypoints: pg.Keypoints) -> pg.Keypoints:
 def animals(folder: Path) -> Iterator[list[object]]:
     clean, damaged = read_all(folder / "damaged/clean"), read_all(folder / "damaged/input")
     before = scored(clean, damaged, False)
-    for name, run in {"31-frame median": partial(median, window=31), "refine": refined}.items():
+    methods: dict[str, Filter] = {"31-frame median": partial(median, window=31), "refine": refined}
+    for name, run in methods.items():
         after = scored(clean, list(map(run, damaged)), False)
         yield ["damaged: % repaired, % damaged", name, f"{after.repaired(before):.1f}, {after.damaged(before):.2f}"]
     yield ["clean: median move, pixels", "refine", scored(clean, list(map(refined, clean)), False).median_pixels]
@@ -130,7 +131,10 @@ def review(folder: Path) -> Iterator[list[object]]:
     flies, reference = (pg.read_keypoints(folder / f"flies/clip.{name}.slp") for name in ("predictions", "2node"))
     first, even = pg.refine(flies), flies.frames[len(flies.frames) // 40 :: len(flies.frames) // 20]
     results = {"as predicted": flies, "refine": first.keypoints}
-    for name, frames in {"20 evenly spaced pins": even, "20 review pins": sorted(first.doubtful_frames(20))}.items():
+    for name, frames in {
+        "20 evenly spaced pins": even.tolist(),
+        "20 review pins": sorted(first.doubtful_frames(20)),
+    }.items():
         results[name] = pg.refine(flies, pins=reference.select(frames)).keypoints
     for name, result in results.items():
         right, seen = np.linalg.norm(result.xy - reference.aligned(result), axis=-1) <= 20, result.seen
@@ -153,7 +157,7 @@ def calibration(truths: list[pg.Keypoints], results: list[pg.Refinement]) -> Ite
 
 def left_out(folder: Path) -> Iterator[list[object]]:
     """What each model earns, on MoveNet's people and on the damaged animals."""
-    shipped = pg.load_model("refine").weights or {}
+    shipped = dict(pg.load_model("refine").weights or {})
     only_own = pg.Weights({**shipped, ("select", "source"): np.array([0, 1e3, 1e3, 1e3, 1e3])})
     people = read_all(folder / "jhmdb/val"), read_all(folder / "jhmdb/predictions/movenet_lightning/val"), True
     beasts = read_all(folder / "animals/damaged/clean"), read_all(folder / "animals/damaged/input"), False

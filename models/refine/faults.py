@@ -47,7 +47,7 @@ def creature(chance: Chance, frames: int) -> tuple[pg.Skeleton, np.ndarray]:
     sway = chance.wander(shape, chance.between(3, 20))
     turns = swing * (1j * (gait + sway.imag) + sway.real / 3)  # the log of each bone's turn and stretch
     for _ in range(chance.poisson(frames / 70)):
-        span, joint, ramp = chance.span(frames, 15, 150), chance.integers(len(names)), chance.between(3, 18)
+        span, joint, ramp = chance.span(frames, 15, 150), int(chance.integers(len(names))), chance.between(3, 18)
         if span.stop - span.start > 60 and chance.random() < 0.3:
             ramp = 1
         share = np.minimum(time - span.start, span.stop - time).clip(0, ramp) / ramp
@@ -99,7 +99,8 @@ def damage(chance: Chance, skeleton: pg.Skeleton, points: np.ndarray, scores: np
         kind = chance.choice(["follow", "stay", "scatter", "swap", "miss", "slide"], p=odds)
         unsure = scored and chance.random() < (0.8 if kind == "scatter" else 0.25)
         long = chance.random() < 0.3 * (unsure or kind == "miss") + 0.6 * pinned
-        span = chance.span(frames, *((20, frames * (1 + pinned)) if long else (chance.choice([1, 1, 12]), 35)), frame)
+        shortest, longest = (20, frames * (1 + pinned)) if long else (chance.choice([1, 1, 12]), 35)
+        span = chance.span(frames, shortest, longest, frame)
         own = [joint] if chance.random() > 0.08 else list(range(joints))
         for parent, child in skeleton.edges if chance.random() < (0.6 if kind == "swap" else 0.1) else ():
             own += [skeleton.joints.index(child)] * (skeleton.joints.index(parent) in own)

@@ -32,9 +32,8 @@ def judge(weights: Mapping[str, np.ndarray], cues: Cues) -> tuple[np.ndarray, np
     """The scores (frames, joints, places, n) of the places, and (frames, joints, m) of the joints."""
     shape = cues.shared.shape[:2]
     heard = neighbours(np.arange(np.prod(shape)).reshape(shape), cues.relatives).reshape(np.prod(shape), -1)
-    each, whole = scores(
-        weights, cues.kinds, *(own.reshape(-1, *own.shape[2:]) for own in (cues.own, cues.shared)), heard
-    )
+    own, shared = (values.reshape(-1, *values.shape[2:]) for values in (cues.own, cues.shared))
+    each, whole = scores(weights, cues.kinds, own, shared, heard)
     return each.reshape(*cues.points.shape, -1), whole.reshape(*shape, -1)
 
 

@@ -60,7 +60,8 @@ class Track:
 def smoothed(track: Track, evidence: Evidence, network: Mapping[str, np.ndarray]) -> Track:
     """After one more round."""
     cues, targets = measure(track, evidence)
-    found = pg.marginals(pg.bind(model(track.points.shape[1]), **springs(*judge(network, cues), targets)))["shift"]
+    each, whole = judge(network, cues)
+    found: Any = pg.marginals(pg.bind(model(track.points.shape[1]), **springs(each, whole, targets)))["shift"]
     points = track.points + as_complex(found.mean) * evidence.predictions.norms.size
     return replace(track, points=points, variance=found.variance[..., 0])
 

@@ -94,15 +94,16 @@ def made_up(chance: faults.Chance, count: int) -> Iterator[Example]:
     for _ in range(count):
         skeleton, truth = faults.creature(chance, int(chance.choice([40, 60, 120, 200, 300, 300])))
         noise = chance.between(0.002, 0.08)
-        yield from _damaged(
-            chance, skeleton, truth, *faults.estimated(chance, truth, noise, chance.random() < 0.85), max(noise, 0.015)
-        )
+        points, scores = faults.estimated(chance, truth, noise, chance.random() < 0.85)
+        yield from _damaged(chance, skeleton, truth, points, scores, max(noise, 0.015))
     clip = pg.synthetic_clip(WINDOW)
     frames = [pg.Frame.of(picture, index) for index, picture in enumerate(clip.pictures)]
     flow, truth = ft.joint_motion(ft.measure_predictions(clip.truth), frames), as_complex(clip.truth.xy[:, 0])
     for copy, noise in enumerate(np.geomspace(0.003, 0.08, count // 5)):
-        given = faults.estimated(chance, truth, noise, copy % 5 > 0)
-        yield from _damaged(chance, pg.guess_skeleton(clip.truth), truth, *given, 0.015, flow if copy % 2 else None)
+        points, scores = faults.estimated(chance, truth, noise, copy % 5 > 0)
+        yield from _damaged(
+            chance, pg.guess_skeleton(clip.truth), truth, points, scores, 0.015, flow if copy % 2 else None
+        )
 
 
 def real(folder: Path, chance: faults.Chance, count: int) -> Iterator[Example]:
@@ -299,7 +300,11 @@ def _fit(
 
     torch.manual_seed(0)
     _, kinds, cues = sets[0]["own"].shape
-    shapes = {"shared": (sets[0]["shared"].shape[1], STATE), "own": (cues, HIDDEN), "kind": (kinds, HIDDEN)}
+    shapes: dict[str, Any] = {
+        "shared": (sets[0]["shared"].shape[1], STATE),
+        "own": (cues, HIDDEN),
+        "kind": (kinds, HIDDEN),
+    }
     layers = {"tell": (STATE, MESSAGE), "hear": (MESSAGE * sets[0]["heard"].shape[1], STATE), "keep": (STATE, STATE)}
     shapes |= {key: (network.HEARINGS, *shape) for key, shape in layers.items()} | {"context": (STATE, HIDDEN)}
     weights = {key: torch.randn(shape) / shape[-2] ** 0.5 * 0.7 for key, shape in shapes.items()}

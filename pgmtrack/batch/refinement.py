@@ -143,7 +143,7 @@ def write_quality(path: PathLike, outcomes: Iterable[Outcome]) -> None:
         with suppress(OSError, ValueError):
             row |= {} if outcome.errors else json.loads(record.read_bytes())
         rows.append(row | {"error": " ".join(outcome.errors.values())})
-    columns = list(max(rows, key=len, default={}))
+    columns = max((list(row) for row in rows), key=len) if rows else []
     with protected([path]):
         write_table(path, [columns, *([row.get(column, "") for column in columns] for row in rows)])
 

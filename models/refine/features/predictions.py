@@ -123,11 +123,11 @@ def measure_predictions(
     norms = measure_norms(first, confidence[..., 0])
     tracklets = measure_tracklets(first, confidence[..., 0], norms, _mirror(skeleton))
     found = Predictions(individual, skeleton, norms, frames, guesses, confidence, pinned, rivals, *tracklets)
-    if not len(rows := np.flatnonzero(~np.isnan(pinned).all(axis=1))):
+    if not len(own := np.flatnonzero(~np.isnan(pinned).all(axis=1))):
         return found
-    around = (first[np.maximum(rows - 1, 0)] + first[np.minimum(rows + 1, len(first) - 1)]) / 2
-    lacking = np.isnan(around) | np.isin(rows, (0, len(first) - 1))[:, None]
-    return replace(found, at_pins=found[rows], around_pins=np.where(lacking, first[rows], around))
+    around = (first[np.maximum(own - 1, 0)] + first[np.minimum(own + 1, len(first) - 1)]) / 2
+    lacking = np.isnan(around) | np.isin(own, (0, len(first) - 1))[:, None]
+    return replace(found, at_pins=found[own], around_pins=np.where(lacking, first[own], around))
 
 
 def _gathered(

@@ -74,7 +74,7 @@ class Refinement:
         error during a long rest, and what it would mend counts no more towards the next.
         """
         doubts = np.sqrt(self.doubt.sum(axis=(1, 2), where=self.doubt >= LEAST_DOUBT, dtype=float))
-        path, frames, found = self.travel.cumsum(dtype=float), self.keypoints.frames, {}
+        path, frames, found = self.travel.cumsum(dtype=float), self.keypoints.frames, dict[int, float]()
         free = doubts > 0
         while len(found) < count and free.any():
             logs = np.log(doubts + 1e-30)
