@@ -47,14 +47,16 @@ def measures(sightings: Sightings) -> Measures:
     along = arrows / np.maximum(lengths, 1e-9 * norms.size) / norms.stretch[:, None]
     goes_on = (np.append(tracks[2:], [-1, -1])[: len(tracks)] == tracks)[:, None, None]
     offsets, patience = np.einsum("rpvjx,vx->rpvj", planes, norms.centres), np.where(sightings.pinned, 1e9, 1.0)
-    paces = (goes_on / own[..., None] for own in (sightings.sway, sightings.swing, sightings.drift))
+    sway, swing, drift = (goes_on / own[..., None] for own in (sightings.sway, sightings.swing, sightings.drift))
     return Measures(
         planes,
         offsets,
         patience,
         along,
         sightings.lengths / norms.stretch,
-        *paces,
+        sway,
+        swing,
+        drift,
         sightings.guess,
         norms.size,
         norms.novelty,

@@ -90,7 +90,7 @@ def pcp(found: pg.Keypoints, truth: pg.Keypoints) -> float:
         <= np.linalg.norm(true[a] - true[b], axis=-1)
         for a, b in [*human_limbs(truth.joints, whole_body=False), ("head_bottom", "head_top"), ("head_bottom", "hips")]
     ]
-    there = truth.seen.any(axis=-1)
+    there = np.asarray(truth.seen.any(axis=-1))
     return 100 * float(np.mean([np.mean(right, axis=0)[own, at].mean() for at, own in enumerate(there.T) if own.any()]))
 
 
