@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pgmtrack.jit.compiling import fast_jit
+from pgmtrack.jit.compiling import fast_jit, inner_jit
 
 
-@fast_jit
+@inner_jit
 def _sample(field: np.ndarray, cell: complex) -> complex:
     rows, columns = field.shape
+    if rows * columns == 1:  # without a video, all points move alike
+        return complex(field[0, 0])
     x, y = min(max(cell.real, 0.0), columns - 1.0), min(max(cell.imag, 0.0), rows - 1.0)
     left, top = int(x), int(y)
     right, bottom = min(left + 1, columns - 1), min(top + 1, rows - 1)
@@ -21,7 +23,7 @@ def _sample(field: np.ndarray, cell: complex) -> complex:
     return upper + (y - top) * (lower - upper)
 
 
-@fast_jit
+@inner_jit
 def _step(
     there: np.ndarray, back: np.ndarray, origin: complex, cell: float, tolerance: float, point: complex
 ) -> tuple[complex, float]:
