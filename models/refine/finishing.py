@@ -14,6 +14,7 @@ from pgmtrack_models.refine.absences import FAINT
 from pgmtrack_models.refine.calibration import calibrated
 from pgmtrack_models.refine.features.cues import RIGHT, Evidence
 from pgmtrack_models.refine.features.motion import joint_motion
+from pgmtrack_models.refine.features.norms import UNSEEN
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import frames_from, frames_to
 from pgmtrack_models.refine.features.tracklets import JUMP, REACH, SURE, TRUSTED
@@ -41,7 +42,10 @@ def finish_window(
     known = (frames_from(seen) <= REACH) & _present(track.belief, predictions.confidence[..., 0])
     selected = np.where(known & seen, track.selected, np.nan)
     points = np.where(known, _beside_pins(track, evidence), np.nan)
-    return Repaired(selected, points, likelihood, error, predictions.norms.size, selected == predictions.rivals)
+    # A joint that is seldom seen comes and goes, and labs count its bouts by the likelihood.
+    norms, from_others = predictions.norms, selected == predictions.rivals
+    withdrawn = (predictions.confidence[..., 0] <= UNSEEN) & (norms.shown < 0.5)
+    return Repaired(selected, points, likelihood, error, norms.size, from_others, withdrawn)
 
 
 def selection(solution: pg.Solution, predictions: Predictions) -> Track:

@@ -58,6 +58,7 @@ class Origin:
     contents: Any  # the format's own
     layout: tuple[object, ...]  # of the keypoints as read; once theirs differs, `contents` no longer applies
     order: np.ndarray | None = None  # (frames, individuals): whose each pose was in the file, after `reordered`
+    linked: bool = False  # whether the file's untracked poses have since been put in order, and so are tracks
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,11 +21,12 @@ PREDICTORS = 4  # the best such pairs
 BRISK = 0.8  # a quantile of a joint's moves
 LEAST_NOISE, LEAST_SPREAD = 0.002, 0.02  # body sizes, so that no unit is zero
 LONE_SIZE = 20  # a lone joint has no body, so its size is this many of its own steps
+UNSEEN = 0.1  # a confidence, up to which the estimator says that a joint is not there
 
 
 @dataclass(frozen=True, eq=False)
 class Norms:
-    """All in pixels."""
+    """Lengths are in pixels."""
 
     size: float  # of the body, as PCK measures it
     noise: float  # the median second difference over time
@@ -35,6 +36,7 @@ class Norms:
     anchors: np.ndarray  # (joints, predictors, 2): the joints a and b that put a joint at a + ratio * (b - a)
     ratios: np.ndarray  # (joints, predictors), complex, so that the prediction turns and grows with the body
     misses: np.ndarray  # (joints, predictors): how far off that usually is
+    shown: np.ndarray  # (joints,): the share of the body's poses in which the estimator sees the joint
 
     def expected(self, poses: np.ndarray, joints: slice = slice(None)) -> np.ndarray:
         """(predictors, frames, joints): where each pair of anchors puts a joint, in complex poses (frames, joints)."""
@@ -67,7 +69,8 @@ def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
         np.nan_to_num(each, nan=size).astype(np.float32) + LEAST_SPREAD * size
         for each in (steps, spread(np.abs(distances - lengths), both) + noise, misses + noise)
     )
-    return Norms(size, noise, steps, np.nan_to_num(lengths, nan=size), stretches, anchors, ratios, misses)
+    shown = (weights > UNSEEN).sum(axis=0) / max(len(weights), 1)
+    return Norms(size, noise, steps, np.nan_to_num(lengths, nan=size), stretches, anchors, ratios, misses, shown)
 
 
 def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from pgmtrack.data.keypoints import Keypoints, picture_numbers
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
 from pgmtrack.io.json_file import load, mentions
-from pgmtrack.io.keypoints.instances import NEW, Instance, Listing, assemble, changed_poses, triples
+from pgmtrack.io.keypoints.instances import NEW, Instance, Listing, assemble, changed_poses, new_tracks, triples
 from pgmtrack.io.keypoints.joint_names import COCO, HALPE, joint_names
 
 Record = dict[str, Any]
@@ -62,7 +62,7 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
     original = contents if isinstance(contents, Contents) else _empty(keypoints)
     annotations = [dict(record) for record in _annotations(original.document)]
     last_id = max((record.get("id", 0) for record in annotations), default=0)
-    tracks = _track_fields(annotations, keypoints.individuals)
+    tracks = _track_fields(annotations, new_tracks(keypoints) or keypoints.individuals)
     for instance in changed_poses(keypoints, original.listing):
         if instance.record == NEW:
             last_id += 1

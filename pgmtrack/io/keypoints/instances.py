@@ -109,11 +109,19 @@ def changed_poses(keypoints: Keypoints, listing: Listing | None) -> Poses:
         moved = (keypoints.xy != before.xy).any(axis=-1) & (keypoints.seen | before.seen)
         differs = (moved | (keypoints.likelihood != before.likelihood)).any(axis=-1)
         differs |= (records != NEW) & (np.minimum(order, tracked) != np.minimum(own, tracked))
-    rows, columns = np.nonzero(differs)
     names = [name if column < tracked else None for column, name in enumerate(keypoints.individuals)]
+    if not tracked and (new := new_tracks(keypoints)):
+        names, differs = [*new], differs | keypoints.seen.any(axis=-1)
+    rows, columns = np.nonzero(differs)
     points = np.concatenate([keypoints.xy[differs], keypoints.likelihood[differs][..., None]], axis=-1)
     tracks = [names[column] for column in columns.tolist()]
     return Poses(keypoints.frames[rows], tracks, points, records[differs], labelled_poses(keypoints)[differs])
+
+
+def new_tracks(keypoints: Keypoints) -> tuple[str, ...]:
+    """The tracks that a writer gives to individuals that were linked, but have no names."""
+    linked = keypoints.origin and keypoints.origin.linked and not keypoints.tracks
+    return tuple(f"track_{number}" for number in range(len(keypoints.individuals) if linked else 0))
 
 
 def numbered_track(identity: int | Sequence[int] | None) -> str | None:

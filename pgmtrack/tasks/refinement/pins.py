@@ -45,6 +45,10 @@ def _checked(keypoints: Keypoints, pins: Keypoints) -> Keypoints | None:
     if len(stray := np.setdiff1d(pins.frames[pins.seen.any(axis=(1, 2))], keypoints.frames)):
         span = f"{keypoints.frames[0]} to {keypoints.frames[-1]}"
         raise InputError(f"There are pins in frame {stray[0]}, but the predictions ({span}) have no row for it.")
+    if not keypoints.tracks:  # pins that were made on a result have the names of its new tracks
+        own = {f"track_{number}": name for number, name in enumerate(keypoints.individuals)}
+        if own.keys() >= set(pins.individuals):
+            pins = replace(pins, individuals=tuple(own[name] for name in pins.individuals))
     if len(keypoints.individuals) > 1 and not pins.tracks and keypoints.tracks:
         names = ", ".join(keypoints.individuals)
         raise InputError(f'The pins don\'t say whose they are. Add a header row "individuals", with one of {names}.')

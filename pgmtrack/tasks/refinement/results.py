@@ -12,7 +12,7 @@ from pgmtrack.tasks.refinement.review import Change, Refinement
 from pgmtrack.tasks.refinement.stages import Body, Prepared, Repaired
 
 NOTICEABLE = 0.1  # body sizes; a smaller shift counts as smoothing
-DECIMALS = 3
+DECIMALS = 3  # for a body of 10 units or more. A smaller one, as in metres, gets more.
 CHANGED = 0.25  # the least doubt in a point that was changed, since a lab wants to see those
 ALMOST_CERTAIN = 0.9999  # in place of a likelihood of 1, by which a point would pass for a label
 
@@ -48,9 +48,11 @@ class Draft:
             Change.REASSIGNED: repaired.from_others[own],
         }
         self.changes[at] = changes = np.select(list(kinds.values()), list(kinds), Change.MOVED)
-        moved = np.where(np.isnan(points)[..., None], np.nan, as_xy(points.astype(complex)).round(DECIMALS))
+        decimals = DECIMALS + max(0, 1 - int(np.floor(np.log10(repaired.size))))
+        moved = np.where(np.isnan(points)[..., None], np.nan, as_xy(points.astype(complex)).round(decimals))
         self.xy[at] = np.where((points == raw)[..., None], self.xy[at], moved)
-        self.likelihood[at] = likelihood.round(4).clip(1 - ALMOST_CERTAIN, ALMOST_CERTAIN) * ~np.isnan(points)
+        written = np.where(repaired.withdrawn[own], 0, likelihood.round(4).clip(1 - ALMOST_CERTAIN, ALMOST_CERTAIN))
+        self.likelihood[at] = written * ~np.isnan(points)
         self.errors[at] = np.where(np.isnan(points), np.nan, repaired.error[own])
         self.doubt[at] = np.maximum((1 - likelihood) * ~np.isnan(points), CHANGED * (changes != Change.KEPT))
         steps = np.abs(np.diff(repaired.points, axis=0, prepend=np.nan))[own] / repaired.size
@@ -120,7 +122,9 @@ class Draft:
             self._label(
                 (self.source.rows(pins.frames)[0][rows], individuals, joints), pins.points[pins.seen], Change.PINNED
             )
-        shown = self.before if named else self.source
+        shown, origin = self.before if named else self.source, self.after.origin
+        if origin and self.linked is not None and not named and self.order.shape[1] > 1:
+            self.after = replace(self.after, origin=replace(origin, linked=True))
         return Refinement(
             self.after, shown, self.changes, self.doubt, len(proofs), sum(proofs), self.errors, self.travel
         )

@@ -87,16 +87,20 @@ class Refinement:
         return found
 
     def quality(self) -> dict[str, float]:
-        """A file's row in a batch's table. Shares are percentages of the points that have coordinates afterwards."""
+        """A file's row in a batch's table. Only points that were judged have a likelihood to sum up; NaN for none."""
         seen, likelihood = self.keypoints.seen, self.keypoints.likelihood
-        points, errors = int(seen.sum()), self.errors[~np.isnan(self.errors)]
+        judged = seen & ~np.isnan(self.errors) & (likelihood > 0)
+        points = int(seen.sum())
+        likelihood, errors = (
+            each[judged] if judged.any() else np.full(1, np.nan) for each in (likelihood, self.errors)
+        )
         return {
             "frames": len(seen),
             "points": points,
             "percent_changed": round(100 * np.count_nonzero(self.changes[seen]) / max(points, 1), 2),
-            "percent_likely_wrong": round(100 * np.count_nonzero(likelihood[seen] < 0.5) / max(points, 1), 2),
-            "mean_likelihood": round(float(likelihood.sum()) / max(points, 1), 4),
-            "median_error_bar": round(float(np.median(errors)), 3) if len(errors) else np.nan,
+            "percent_likely_wrong": round(100 * float(np.heaviside(0.5 - likelihood, 0).mean()), 2),
+            "mean_likelihood": round(float(likelihood.mean()), 4),
+            "median_error_bar": round(float(np.median(errors)), 6),
             **self.counts(),
         }
 
@@ -106,7 +110,7 @@ class Refinement:
         names = zip(*product(after.individuals, after.joints), strict=True)
         header = [[title, *row] for title, row in zip(("individuals", "bodyparts"), names, strict=True)]
         write_table(
-            path, header, [after.frames[:, None], self.errors.reshape(len(after.frames), -1).astype(float).round(3)]
+            path, header, [after.frames[:, None], self.errors.reshape(len(after.frames), -1).astype(float).round(6)]
         )
 
     def write_overlay(self, path: PathLike, video: Video | PathLike, skeleton: Skeleton | None = None) -> None:

@@ -48,3 +48,4 @@ class Repaired:
     error: np.ndarray  # its error bar, in pixels
     size: float  # of the body
     from_others: np.ndarray  # whether the candidate was another individual's
+    withdrawn: np.ndarray  # whether the joint may not be there at all, as a tongue. Its point gets likelihood 0.

@@ -313,3 +313,47 @@ def test_a_skeleton_without_mirror_pairs_stops_all_swaps(tmp_path):
     given.xy[40:50, 0, [1, 2]] = given.xy[40:50, 0, [2, 1]]
     swaps = [pg.refine(given, skeleton=each).counts()["swapped"] for each in (None, tmp_path / "skeleton.json")]
     assert swaps == [20, 0]
+
+
+@pytest.mark.parametrize("elsewhere", [0, 200, np.nan])
+def test_the_bouts_of_a_tongue_are_still_told_by_its_likelihood(elsewhere):
+    body, out = MOUSE | {"tongue": 38}, np.arange(200) % 20 < 6
+    given = keypoints(body, walk(200, body))
+    given.xy[~out, 0, -1] += elsewhere
+    given.likelihood[~out, 0, -1] = 0.02 * ~np.isnan(elsewhere)
+    result = pg.refine(given)
+    np.testing.assert_array_equal(result.keypoints.likelihood[:, 0, -1] > 0.5, out)
+    assert result.quality()["percent_likely_wrong"] == 0
+
+
+def test_a_file_in_metres_keeps_its_precision(tmp_path):
+    given = keypoints(MOUSE, walk())
+    pixels, metres = pg.refine(given), pg.refine(replace(given, xy=given.xy / 5000))
+    np.testing.assert_allclose(metres.keypoints.xy * 5000, pixels.keypoints.xy, atol=0.05)
+    metres.write_errors(tmp_path / "errors.csv")
+    bars = np.loadtxt(tmp_path / "errors.csv", delimiter=",", skiprows=2)[:, 1:]
+    np.testing.assert_allclose(bars * 5000, pixels.errors[:, 0], rtol=0.1)
+
+
+def test_scores_that_were_not_judged_stay_out_of_the_quality():
+    given = keypoints(MOUSE, walk())
+    given = replace(given, likelihood=100 * given.likelihood)
+    assert 0.9 < pg.refine(given, keep=["snout"]).quality()["mean_likelihood"] < 1
+    unjudged = pg.refine(given, identities_only=True).quality()
+    assert np.isnan([unjudged["mean_likelihood"], unjudged["percent_likely_wrong"]]).all()
+
+
+@pytest.mark.parametrize("identities_only", [False, True])
+@pytest.mark.parametrize("suffix", [".json", ".slp", ".analysis.csv"])
+def test_untracked_poses_are_written_with_their_tracks_which_pins_may_name(tmp_path, suffix, identities_only):
+    if suffix == ".slp":
+        pytest.importorskip("sleap_io")
+    truth = replace(keypoints(MOUSE, walk(40), walk(40) + 300j), individuals=("individual_0", "individual_1"))
+    shuffled = np.where((np.arange(40) % 3 == 1)[:, None], [1, 0], [0, 1])
+    pg.write_keypoints(source := tmp_path / f"in{suffix}", truth.reordered(shuffled))
+    pg.write_keypoints(tmp_path / f"out{suffix}", pg.refine(source, identities_only=identities_only).keypoints)
+    written = pg.read_keypoints(tmp_path / f"out{suffix}")
+    assert written.tracks == ("track_0", "track_1")
+    np.testing.assert_allclose(written.xy, truth.xy, atol=3)
+    pins = pg.Keypoints(truth.joints, ("track_1",), np.array([10]), truth.xy[10:11, 1:], np.ones((1, 1, 5)))
+    assert (pg.refine(source, pins=pins).changes[10, 1] == pg.Change.PINNED).all()
