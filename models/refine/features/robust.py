@@ -56,7 +56,11 @@ def body_shift(moves: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def running_median(values: np.ndarray, window: int) -> np.ndarray:
     """Over an odd number of frames, with the ends mirrored."""
-    return median_filter(values, window, mode="mirror", axes=0) if len(values) else values
+    if not len(values):
+        return values
+    half = window // 2  # padded here, since SciPy reads past an array that is shorter than this
+    padded = np.pad(values, [(half, half)] + [(0, 0)] * (values.ndim - 1), mode="reflect")
+    return median_filter(padded, window, axes=0)[half : half + len(values)]
 
 
 def frames_to(marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
