@@ -110,7 +110,7 @@ class Keypoints:
     origin: Origin | None = None
 
     def __post_init__(self) -> None:
-        frames, xy = np.asarray(self.frames, np.int64), np.asarray(self.xy, np.float64)
+        frames, xy = np.asarray(self.frames, np.int64), np.array(self.xy, np.float64, order="C")
         likelihood = np.asarray(self.likelihood, np.float64)
         shape = (frames.size, len(self.individuals), len(self.joints))
         if frames.ndim != 1 or xy.shape != (*shape, 2) or likelihood.shape != shape:
@@ -134,7 +134,8 @@ class Keypoints:
         object.__setattr__(self, "joints", tuple(self.joints))
         object.__setattr__(self, "individuals", tuple(self.individuals))
         object.__setattr__(self, "frames", frames)
-        object.__setattr__(self, "xy", np.where(seen[..., None], xy, np.nan))
+        xy[~seen] = np.nan
+        object.__setattr__(self, "xy", xy)
         object.__setattr__(self, "likelihood", np.where(seen & np.isfinite(likelihood), likelihood, seen))
         if self.labelled is not None:
             object.__setattr__(self, "labelled", np.asarray(self.labelled, bool) & (self.likelihood == seen))
@@ -232,6 +233,8 @@ class Keypoints:
 
         They are matched by number and name, and two lone individuals always match.
         """
+        if self.layout == other.layout:
+            return self.points.copy()
         joints = [joint for joint in other.joints if joint in self.joints]
         if not joints:
             raise InputError(f"The joints {', '.join(self.joints)} share no name with {', '.join(other.joints)}.")

@@ -15,7 +15,8 @@ SMALLEST_SIZE = 16.0  # pixels: features gain nothing by enlarging a smaller sub
 
 def body_sizes(xy: np.ndarray) -> np.ndarray:
     """Of poses (..., joints, 2): 0.6 of the diagonal of the box around the joints. NaN for a pose without any."""
-    return 0.6 * np.linalg.norm(np.fmax.reduce(xy, axis=-2) - np.fmin.reduce(xy, axis=-2), axis=-1)
+    by_joint = np.ascontiguousarray(np.moveaxis(xy, -2, 0))  # NumPy is slow to reduce a short inner axis
+    return 0.6 * np.linalg.norm(np.fmax.reduce(by_joint) - np.fmin.reduce(by_joint), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import numpy as np
 from pgmtrack.atomic import PathLike
 from pgmtrack.data.anatomy import human_limbs
 from pgmtrack.data.crops import crop_corner
-from pgmtrack.data.keypoints import Keypoints
+from pgmtrack.data.keypoints import Keypoints, row_blocks
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.data.skeleton import Skeleton
 from pgmtrack.errors import InputError
@@ -48,6 +48,8 @@ class Accuracy:
     @classmethod
     def pooled(cls, parts: Sequence["Accuracy"]) -> "Accuracy":
         """Several clips as one."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
 
     def __repr__(self) -> str:
@@ -147,19 +149,30 @@ def _compare(
     if predicted is not None and (predicted.z is None) != (truth.z is None):
         solid, flat = ("truth is", "predictions are") if predicted.z is None else ("predictions are", "truth is")
         raise InputError(f"The {solid} 3-D, and the {flat} 2-D. Give both in the same space.")
-    guess = np.full_like(truth.points, np.nan) if predicted is None else _placed(predicted, truth)
-    scored = truth.seen.sum(axis=-1) >= 2
-    true = truth.points[scored]  # (poses, joints, 2 or 3)
-    pixels = np.linalg.norm(guess[scored] - true, axis=-1)
-    pixels[np.isnan(pixels)] = np.inf
-    size = body_sizes(true)
-    kept = truth.seen[scored] & np.isin(truth.joints, list(counted))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        errors = pixels / size[:, None]
+    true = truth.points
+    guess = np.full_like(true, np.nan) if predicted is None else _placed(predicted, truth)
+    true, guess = (points.reshape(-1, *points.shape[2:]) for points in (true, guess))
     ends = truth.indices([joint for edge in edges for joint in edge]).reshape(-1, 2)
-    lengths = np.linalg.norm(true[:, ends[:, 0]] - true[:, ends[:, 1]], axis=-1)
-    right = (pixels[:, ends].max(axis=-1) <= lengths / 2)[~np.isnan(lengths)]
-    return Accuracy(np.broadcast_to(truth.joints, kept.shape)[kept], pixels[kept], errors[kept], right)
+    joints, counts = np.array(truth.joints), np.isin(truth.joints, list(counted))
+    blocks = [*row_blocks(true)] or [slice(0)]
+    return Accuracy.pooled([_scored(true[block], guess[block], joints, counts, ends) for block in blocks])
+
+
+def _scored(true: np.ndarray, guess: np.ndarray, joints: np.ndarray, counts: np.ndarray, ends: np.ndarray) -> Accuracy:
+    """Of poses (poses, joints, 2 or 3). One with under two true joints has no size, and is left out."""
+    seen = ~np.isnan(true[..., 0])
+    kept = seen & counts & (seen.sum(axis=1, keepdims=True) >= 2)
+    pixels = _lengths(guess - true)
+    pixels[np.isnan(pixels)] = np.inf
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = pixels / body_sizes(true)[:, None]
+    lengths = _lengths(true[:, ends[:, 0]] - true[:, ends[:, 1]])
+    right = (np.maximum(pixels[:, ends[:, 0]], pixels[:, ends[:, 1]]) <= lengths / 2)[~np.isnan(lengths)]
+    return Accuracy(np.broadcast_to(joints, kept.shape)[kept], pixels[kept], errors[kept], right)
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
 def _placed(predicted: Keypoints, truth: Keypoints) -> np.ndarray:

@@ -19,7 +19,7 @@ import numpy as np
 import orjson
 
 from pgmtrack.atomic import PathLike, atomic
-from pgmtrack.data.keypoints import BLOCK, check_size
+from pgmtrack.data.keypoints import BLOCK, check_size, row_blocks
 from pgmtrack.errors import InputError
 
 HEADER_LINES = 50  # how far down a header is looked for
@@ -138,11 +138,14 @@ class Sheet:
             return None
         if table.shape != (lines, len(kinds)):
             return None
-        values, texts = table[list(numeric)].to_numpy(), {i: list(map(str.strip, table[i].tolist())) for i in others}
+        values, columns = np.empty((lines, len(numeric))), [table[column].to_numpy() for column in numeric]
+        for block in row_blocks(values):  # which is turned while it is in the cache
+            values[block] = np.transpose([column[block] for column in columns])
+        texts = {column: list(map(str.strip, table[column].tolist())) for column in others}
         blank = (not any(own[row] for own in texts.values()) for row in np.flatnonzero(np.isnan(values).all(axis=1)))
         if any(blank) or any('"' in "".join(own) for own in texts.values()):
             return None
-        return Body(after + 1 + np.arange(lines), np.ascontiguousarray(values), texts, replace(self, decimal="."))
+        return Body(after + 1 + np.arange(lines), values, texts, replace(self, decimal="."))
 
     def _by_rows(self, after: int, numeric: Sequence[int], others: list[int], most: int, least: int) -> Body:
         lines, values, width = list[int](), np.empty((most, len(numeric))), len(numeric) + len(others)
