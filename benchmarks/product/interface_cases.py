@@ -1,4 +1,4 @@
-"""The cases of `bench_interfaces`. Each function makes its input at a size, in the working folder."""
+"""The cases of `interfaces`. Each function makes its input at a size, in the working folder."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 import pgmtrack as pg
 from pgmtrack.compiler.bound import bound_model
@@ -255,6 +256,37 @@ def repair(frames: int) -> Case:
     )
 
 
+def linking(frames: int) -> Case:
+    poses = pg.synthetic_rig(cameras=2, people=4, frames=frames, seed=7).predictions["cam0"]
+    pg.write_keypoints("p.csv", poses)
+
+    def paired() -> None:
+        table = pd.read_csv("p.csv", header=[0, 1, 2, 3], index_col=0)
+        for before, after in pairwise(np.nan_to_num(poses.xy).mean(axis=2)):
+            linear_sum_assignment(np.linalg.norm(before[:, None] - after, axis=-1))
+        table.to_csv("peer.csv")
+
+    title, line = f"{frames:,} frames of 4 people", "link p.csv --individuals 4 -o out.csv --force"
+    return Case(title, lambda: pg.link("p.csv", individuals=4).write("out.csv"), paired, line)
+
+
+def cameras(frames: int) -> Case:
+    files = pg.synthetic_rig(cameras=4, people=2, frames=frames, seed=7).save("rig")
+    equations = np.random.default_rng(0).normal(size=(frames * 2 * 15, 8, 4))
+
+    def linear() -> None:
+        for file in files:
+            pd.read_csv(file, header=[0, 1, 2, 3], index_col=0)
+        np.linalg.svd(equations, full_matrices=False)
+
+    return Case(
+        f"{frames:,} frames, 4 cameras, 2 people",
+        lambda: pg.write_keypoints("out.csv", pg.triangulate(files, "rig/calibration.toml").keypoints),
+        linear,
+        "triangulate rig --calibration rig/calibration.toml -o out.csv --force",
+    )
+
+
 def conversion(frames: int) -> Case:
     read = _table(frames, 4)
     return Case(
@@ -288,6 +320,8 @@ FEATURES = [
     Feature("`track`", "Decoding and one flow", joints, 4, 40),
     Feature("`train`, one round", "Tracking the clip", training, 10, 100),
     Feature("`refine`", "pandas: read, median filter, write", repair, 100, 10_000),
+    Feature("`link`", "pandas and SciPy: read, pair frame by frame, write", linking, 100, 10_000),
+    Feature("`triangulate`", "Reading, and an SVD for each point", cameras, 100, 10_000),
     Feature("`convert`, CSV to HDF5", "pandas", conversion, 100, 1_000_000),
     Feature("`eval`", "pandas reading both files", scoring, 100, 1_000_000),
 ]

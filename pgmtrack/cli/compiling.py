@@ -13,6 +13,7 @@ def compile_notice() -> Iterator[None]:
     gc.disable()  # a tenth of this import would go to looking for garbage
     from numba.core import event
 
+    gc.freeze()  # nor need later searches go through it
     gc.enable()
 
     class Announcer(event.Listener):
