@@ -55,9 +55,11 @@ def scores(
     count, state = len(shared), (shared @ weights["shared"]).clip(0)
     for tell, hear, keep in zip(weights["tell"], weights["hear"], weights["keep"], strict=True):
         state = state + (take(state @ tell, heard.reshape(-1)).reshape(count, -1) @ hear + state @ keep).clip(0)
-    hidden = (own.reshape(count * len(kinds), -1) @ weights["own"]).reshape(count, len(kinds), -1)
-    hidden = (hidden + weights["kind"][kinds] + (state @ weights["context"])[:, None]).clip(0)
-    each = hidden @ weights["each"] + (state @ weights["prior"][:, kinds].reshape(state.shape[1], -1)).reshape(
-        count, len(kinds), -1
-    )
-    return each, state @ weights["whole"]
+    context = weights["context"].T @ state.T
+    each = (weights["prior"][:, kinds].reshape(state.shape[1], -1).T @ state.T).reshape(len(kinds), -1, count)
+    for index, kind in enumerate(kinds):  # one at a time, which stays in the cache
+        hidden = weights["own"].T @ own[:, index].T
+        hidden += weights["kind"][kind][:, None]
+        hidden += context
+        each[index] += weights["each"].T @ hidden.clip(0)
+    return each.swapaxes(1, 2).swapaxes(0, 1), state @ weights["whole"]

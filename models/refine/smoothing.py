@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import pgmtrack as pg
-from pgmtrack.data.complex_points import as_complex, as_xy
+from pgmtrack.data.complex_points import as_complex
 from pgmtrack_models.refine.features import proposals
 from pgmtrack_models.refine.features.candidates import Source, guesses
 from pgmtrack_models.refine.features.cues import RIGHT, Cues, Evidence
@@ -78,8 +78,12 @@ def measure(track: Track, evidence: Evidence) -> tuple[Cues, dict[str, np.ndarra
     cues = evidence.cues(places, pose, track.sureness, more, always=2)
     offsets = {"place": (cues.points - pose[..., None]) / size, "move": moves, "bend": bends}
     offsets["pin"] = (given.pins - pose) / size
-    targets = {name: as_xy(np.where(np.isnan(each), 0, each)) for name, each in offsets.items()}
-    return cues, targets | {f"has {name}": ~np.isnan(each[..., None]) for name, each in offsets.items()}
+    targets = {}
+    for name, each in offsets.items():
+        lacking, planes = np.isnan(each), np.stack([each.real, each.imag])  # apart, x and y are far quicker to sum
+        np.copyto(planes, 0, where=lacking)
+        targets |= {name: np.moveaxis(planes, 0, -1), f"has {name}": ~lacking[..., None]}
+    return cues, targets
 
 
 def springs(each: Any, whole: Any, targets: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,69 +66,69 @@ class Evidence:
         """Measured against the best `pose` (frames, joints) so far. The first `always` (2 or more) places stay."""
         given, norms = self.predictions, self.predictions.norms
         kinds = np.array([kind for kind, place in enumerate(places) if kind < always or not np.isnan(place[0]).all()])
-        points = np.empty((*pose.shape, len(kinds)), np.complex64)
+        points = np.empty((len(kinds), *pose.shape), np.complex64)  # places come first, which makes long inner loops
         weights, trust = np.empty((2, *points.shape), np.float32)
         for index, kind in enumerate(kinds):
-            points[..., index], weights[..., index], trust[..., index] = places[kind]
+            points[index], weights[index], trust[index] = places[kind]
         (parent, child), mirror, exists = given.neighbours, given.mirror, ~np.isnan(points)
         pose, filled, weights = pose.astype(np.complex64), zero_filled(points), np.where(exists, weights, 0)
         unit, joints = np.float32(RIGHT * norms.size / 2), np.arange(len(mirror))
 
         def stretch(other: np.ndarray) -> np.ndarray:
-            return np.abs(points - pose[:, other, None]) - given.usual_lengths(other)[..., None]
+            return np.abs(points - pose.take(other, axis=1)) - given.usual_lengths(other)
 
-        limb, offsets = stretch(parent), points - pose[..., None]
-        moved = self.motion.advance(filled.reshape(len(pose), -1))[0].reshape(points.shape)
-        steps = np.pad(
-            squashed((points[1:] - moved[:-1]) / norms.steps[:, None]) * exists[:-1], ((1, 1), (0, 0), (0, 0))
+        def distance(other: np.ndarray) -> np.ndarray:
+            return np.abs(points - other)
+
+        limb, offsets = stretch(parent), distance(pose)
+        moved = self.motion.advance(np.hstack(filled))[0].reshape(len(pose), len(kinds), -1).swapaxes(0, 1)
+        steps = np.zeros((len(kinds), len(pose) + 1, len(joints)), np.float32)
+        steps[:, 1:-1] = squashed(np.abs(points[:, 1:] - moved[:, :-1]) / norms.steps) * exists[:, :-1]
+        at = np.stack([filled.real, filled.imag])
+        near, mirrored, agreeing = (
+            densities(votes, at, RIGHT * norms.size) for votes in (*self._votes, np.stack([*at, weights**2]))
         )
-        votes, strengths = self._votes
         own = [
             weights,
-            self._density(votes, strengths, filled),
-            squashed(norms.misfit(pose, points) / given.growth[:, None, None]),
-            self._density(votes[:, mirror], strengths[:, mirror], filled),
-            self._density(filled, weights**2, filled),
+            near,
+            squashed(norms.misfit(pose, points) / given.growth[:, None].astype(np.float32)),
+            mirrored,
+            agreeing,
             trust,
             np.tanh(limb / (2 * unit)),
-            np.tanh(limb / (3 * norms.stretches[joints, parent, None])),
-            np.tanh(stretch(child) / (3 * norms.stretches[joints, child, None])),
+            np.tanh(limb / (3 * norms.stretches[joints, parent])),
+            np.tanh(stretch(child) / (3 * norms.stretches[joints, child])),
             squashed(offsets / unit),
             squashed(offsets / np.float32(norms.noise)),
-            squashed((points - given.guesses[..., :1]) / unit),
-            squashed((points - pose[:, mirror, None]) / unit),
-            steps[:-1],
-            steps[1:],
+            squashed(distance(given.guesses[..., 0]) / unit),
+            squashed(distance(pose.take(mirror, axis=1)) / unit),
+            steps[:, :-1],
+            steps[:, 1:],
             exists,
-            *(self._looks(filled, pose, sureness) if self.motion.seen else np.zeros((3, *points.shape), np.float32)),
+            *(self._looks(filled, pose, sureness) if self.motion.seen else np.zeros((3, 1, 1, 1))),
         ]
-        stacked = np.stack(own, dtype=np.float32)
-        stacked = np.moveaxis(np.where(exists & (stacked == stacked), stacked, np.float32(0)), 0, -1)
-        shared = _stacked([sureness, _averaged(sureness, LONG), _averaged(stacked[..., 0, 2], LONG), *more])
-        shared = np.concatenate([shared, stacked[:, :, 0], stacked[:, :, 1], self._shared], axis=-1)
-        return Cues(kinds, points, stacked, shared, np.array([parent, child, mirror]))
+        stacked = _stacked(own, exists)
+        shared = [sureness, _averaged(sureness, LONG), _averaged(stacked[2, 0], LONG), *more]
+        joined = np.concatenate([_stacked(shared), stacked[:, 0], stacked[:, 1], self._shared])
+        ordered = np.moveaxis(points, 0, -1), stacked.transpose(2, 3, 1, 0), np.moveaxis(joined, 0, -1)
+        return Cues(kinds, *ordered, np.array([parent, child, mirror]))
 
     @cached_property
     def _votes(self) -> tuple[np.ndarray, np.ndarray]:
-        """(frames, joints, votes) twice: the predictions and pins of nearby frames, carried here, and their weights."""
+        """The predictions and pins of nearby frames, carried here, as `densities` takes them; and the mirror joint's."""
         given = self.predictions
         weights = np.where(np.isnan(given.pins), given.confidence[..., 0] ** 2, np.float32(LONG / 2))
         fading = np.linspace(1, 0, LONG * (1 + self.motion.seen), endpoint=False)
-        votes, strengths = self.motion.spread(given.points, weights, fading)
-        shape = len(given), -1, weights.shape[1]
-        return votes.reshape(shape).swapaxes(1, 2), strengths.reshape(shape).swapaxes(1, 2)
-
-    def _density(self, votes: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The share of each joint's votes that lies near each of its points."""
-        x, y, shares, at = (
-            each.reshape(-1, each.shape[-1]).copy() for each in (votes.real, votes.imag, weights, points)
+        points, strengths = (
+            each.reshape(len(given), -1, weights.shape[1]).swapaxes(0, 1)
+            for each in self.motion.spread(given.points, weights, fading)
         )
-        near = densities(x, y, shares, at, RIGHT * self.predictions.norms.size).reshape(points.shape)
-        return near / (weights.sum(axis=-1, keepdims=True) + np.float32(0.2))
+        votes = np.array([points.real, points.imag, strengths])
+        return votes, votes.take(given.mirror, axis=-1)
 
     @cached_property
     def _shared(self) -> np.ndarray:
-        """(frames, joints, cues): of the predictions themselves, and of the file."""
+        """(cues, frames, joints): of the predictions themselves, and of the file."""
         given, norms = self.predictions, self.predictions.norms
         (parent, child), mirror, joints = given.neighbours, given.mirror, np.arange(len(given.mirror))
         points, scores, unit = given.guesses[..., 0], given.confidence[..., 0], RIGHT * norms.size / 2
@@ -139,7 +139,7 @@ class Evidence:
         cues = [scores, _averaged(scores, BRIEFLY), _averaged(scores, LONG), scores.mean(axis=1, keepdims=True)]
         cues += [*bends, *(_averaged(each, frames) for each in bends for frames in (BRIEFLY, LONG))]
         cues += [bends[0].mean(axis=1, keepdims=True), squashed(moves[:-1] / unit / 2), squashed(moves[1:] / unit / 2)]
-        cues += [swaps[:-1], swaps[1:], squashed(norms.misfit(swapped, swapped[..., None])[..., 0])]
+        cues += [swaps[:-1], swaps[1:], squashed(norms.misfit(swapped, swapped))]
         cues += [*np.moveaxis(given.tracklets, -1, 0), *self.pins.cues[0], *self.pins.cues[1], ~np.isnan(given.pins)]
         spreads = norms.steps, norms.stretches[joints, parent], norms.misses.min(axis=1, initial=norms.size)
         cues += [*(squashed(each / unit) for each in spreads), parent == child, mirror == joints]
@@ -148,7 +148,8 @@ class Evidence:
 
     def _looks(self, points: np.ndarray, pose: np.ndarray, sureness: np.ndarray) -> list[np.ndarray]:
         """Against the first place's: how unlike the joint's sure frames each and its limb look, and if it moves."""
-        size, frames, motion = self.predictions.norms.size, len(points), self.motion
+        size, frames, motion = self.predictions.norms.size, len(pose), self.motion
+        points = np.moveaxis(points, 0, -1)
         limbs = zero_filled(points - pose[:, self.predictions.neighbours[0], None])[..., None]
         places = points[..., None] + np.concatenate([size * PATCH * limbs / (np.abs(limbs) + 1e-9), -ALONG * limbs], -1)
         colours = motion.colours(places.reshape(frames, -1)).reshape(*places.shape, 3) * COLOUR_UNITS
@@ -163,13 +164,17 @@ class Evidence:
             (np.concatenate([moves, moves[-1:]]) - np.append(camera, camera[-1])[:, None, None]) * 100 / size
         )
         cues = unlike[..., : len(PATCH)].mean(axis=-1), unlike[..., len(PATCH) :].mean(axis=-1), moving / 2
-        return [2 * (cue - cue[..., :1]) for cue in cues]
+        return [2 * np.moveaxis(cue - cue[..., :1], -1, 0) for cue in cues]
 
 
 def _averaged(values: np.ndarray, frames: float) -> np.ndarray:
     return gaussian_filter1d(values, frames, axis=0, truncate=1.5)
 
 
-def _stacked(cues: Sequence[np.ndarray]) -> np.ndarray:
-    stacked = np.stack(np.broadcast_arrays(*cues), dtype=np.float32)
-    return np.moveaxis(np.where(stacked == stacked, stacked, np.float32(0)), 0, -1)
+def _stacked(cues: Sequence[np.ndarray], exists: np.ndarray | bool = True) -> np.ndarray:
+    """In the shape of the first, with 0 for NaN and for what does not exist."""
+    stacked, lacking = np.empty((len(cues), *cues[0].shape), np.float32), np.logical_not(exists)
+    for row, cue in zip(stacked, cues, strict=True):
+        row[...] = cue
+        row[np.isnan(row) | lacking] = 0
+    return stacked

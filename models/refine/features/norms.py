@@ -40,13 +40,15 @@ class Norms:
 
     def expected(self, poses: np.ndarray, joints: slice = slice(None)) -> np.ndarray:
         """(predictors, frames, joints): where each pair of anchors puts a joint, in complex poses (frames, joints)."""
-        first, second = (poses[:, ends].swapaxes(0, 1) for ends in self.anchors[joints].T)
+        first, second = (poses[:, ends].swapaxes(0, 1).copy() for ends in self.anchors[joints].T)
         return first + self.ratios[joints].T[:, None] * (second - first)
 
     def misfit(self, poses: np.ndarray, points: np.ndarray, joints: slice = slice(None)) -> np.ndarray:
-        """For points (frames, joints, n): by how many of its usual misses the kindest pair of anchors misses each."""
-        misses = np.abs(points - self.expected(poses, joints)[..., None]) / self.misses[joints].T[:, None, :, None]
-        return np.fmax(np.fmin.reduce(misses, axis=0, initial=np.nan), 0)
+        """For points (..., frames, joints): by how many usual misses the kindest pair of anchors misses each."""
+        least = np.full(points.shape, np.nan, np.float32)
+        for place, usual in zip(self.expected(poses, joints), self.misses[joints].T, strict=True):
+            np.fmin(least, np.abs(points - place) / usual, out=least)
+        return np.fmax(least, 0)
 
 
 def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:

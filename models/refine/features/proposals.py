@@ -48,7 +48,7 @@ def moves(evidence: Evidence, pose: np.ndarray, sureness: np.ndarray) -> tuple[n
     flow, body = moved - pose if motion.seen else own * np.nan, body_shift(own, sureness + 0.01)[:, None]
     alone = 1 if pose.shape[1] > 1 else np.nan
     found = 0 * own, flow, predicted, body + 0 * own, *(own[:, other] * alone for other in given.neighbours), shape
-    return np.stack(found, axis=-1), trust * motion.seen
+    return np.moveaxis(np.stack(found), 0, -1), trust * motion.seen
 
 
 def _by_shape(predictions: Predictions, pose: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

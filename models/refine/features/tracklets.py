@@ -44,7 +44,7 @@ def measure_tracklets(
         cuts |= exchanged(own, points[rows, other] - path[rows]) > JUMP * norms.noise
         breaks[rows[1:][cuts], joint] = 1
         tracklets = np.append(0, cuts.cumsum())
-        misfit = norms.misfit(points, points[:, joint, None, None], slice(joint, joint + 1))[rows, 0, 0]
+        misfit = norms.misfit(points, points[:, joint, None], slice(joint, joint + 1))[rows, 0]
         lengths, leaps = np.bincount(tracklets), np.pad(np.diff(own)[cuts], 1) / norms.size
         means = [
             np.bincount(tracklets, each) / lengths for each in (squashed(misfit), misfit < FITS, (sides * usual)[rows])

@@ -3,11 +3,12 @@
 Points are complex numbers. A vote counts weight / (1 + (distance / radius)^2)^2, which needs no exponential.
 """
 
-from typing import Any
-
 import numpy as np
 
 from pgmtrack.jit.compiling import fast_jit, inner_jit
+
+TILE = 1024  # points whose sums stay in the cache
+UNSURE = 0.2  # a weight that votes for no place, so that a few faint votes count little
 
 
 @inner_jit
@@ -75,19 +76,26 @@ def spread(
 
 
 @fast_jit
-def _share(dx: float, dy: float, weight: float, scale: Any) -> Any:
-    falloff = np.float32(1) + (dx * dx + dy * dy) * scale
-    return weight / (falloff * falloff)
-
-
-@fast_jit
-def densities(x: np.ndarray, y: np.ndarray, weights: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
-    """The density of each frame's votes at its points (frames, n)."""
-    # Frames are the innermost loop: there are too few votes or points to fill vector registers.
-    xs, ys, shares, at_x, at_y = x.T.copy(), y.T.copy(), weights.T.copy(), points.real.T.copy(), points.imag.T.copy()
-    found, scale = np.zeros(at_x.shape, np.float32), np.float32(radius**-2)
-    for i in range(len(at_x)):
-        for k in range(len(xs)):
-            for t in range(len(points)):
-                found[i, t] += _share(xs[k, t] - at_x[i, t], ys[k, t] - at_y[i, t], shares[k, t], scale)
-    return found.T
+def densities(votes: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
+    """The share of the votes (x y weight, n, frames, joints) that lies near each point (x y, m, frames, joints)."""
+    shape, scale = points.shape[1:], np.float32(radius**-2)
+    cast, at = votes.reshape(3, votes.shape[1], -1), points.reshape(2, len(points[0]), -1)
+    found = np.zeros(at.shape[1:], np.float32)
+    # Frames and joints are the innermost loop: there are too few votes or points to fill vector registers.
+    for start in range(0, found.shape[1], TILE):
+        tile = slice(start, start + TILE)
+        total = np.full(len(found[0, tile]), UNSURE, np.float32)
+        for k in range(cast.shape[1]):
+            x, y, weights = cast[0, k, tile], cast[1, k, tile], cast[2, k, tile]
+            for t in range(len(total)):
+                total[t] += weights[t]
+            for i in range(len(found)):
+                sums, at_x, at_y = found[i, tile], at[0, i, tile], at[1, i, tile]
+                for t in range(len(sums)):
+                    dx, dy = x[t] - at_x[t], y[t] - at_y[t]
+                    falloff = np.float32(1) + (dx * dx + dy * dy) * scale
+                    sums[t] += weights[t] / (falloff * falloff)
+        for i in range(len(found)):
+            for t in range(len(total)):
+                found[i, start + t] /= total[t]
+    return found.reshape(shape)
