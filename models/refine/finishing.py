@@ -17,7 +17,7 @@ from pgmtrack_models.refine.features.motion import joint_motion
 from pgmtrack_models.refine.features.norms import UNSEEN
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import frames_from, frames_to
-from pgmtrack_models.refine.features.tracklets import JUMP, REACH, SURE, TRUSTED
+from pgmtrack_models.refine.features.tracklets import JUMP, REACH, SURE
 from pgmtrack_models.refine.network import of_stage, shipped
 from pgmtrack_models.refine.smoothing import ROUNDS, Track, smoothed
 
@@ -90,7 +90,7 @@ def held(track: Track, predictions: Predictions) -> Track:
 def _beside_pins(track: Track, evidence: Evidence) -> np.ndarray:
     """A sure, smooth track that clearly misses a pin still has the right shape, so it is shifted onto the pin."""
     given, pins = evidence.predictions, evidence.pins
-    smooth = (given.tracklets[..., TRUSTED] > 0) & ((track.selected == given.points) | (track.belief == 0))
+    smooth = given.tracklets.trusted & ((track.selected == given.points) | (track.belief == 0))
     shares = pins.nearness**4 * (pins.missed > 2 * JUMP * given.norms.noise) * smooth * np.isnan(given.pins)
     pulls = np.nan_to_num(shares * (pins.shifted - track.points))
     return track.points + pulls.sum(axis=0) / np.maximum(shares.sum(axis=0), 1)

@@ -12,7 +12,7 @@ from pgmtrack_models.refine.features.cues import RIGHT, Cues, Evidence, Place
 from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import zero_filled
-from pgmtrack_models.refine.features.tracklets import JUMP, SIDE
+from pgmtrack_models.refine.features.tracklets import JUMP
 from pgmtrack_models.refine.network import judge
 
 JUDGED = ("merit", "leave", "enter")  # the columns that the network gives
@@ -76,7 +76,7 @@ def candidate_columns(evidence: Evidence, cues: Cues) -> dict[str, np.ndarray]:
     source = np.broadcast_to(cues.kinds.clip(max=Source.FURTHER), points.shape)
     carried = evidence.motion.advance(points.reshape(len(points), -1))[0].reshape(points.shape)
     allowed = right_candidates(given, cues, given.pins)
-    free, sided = np.isnan(given.pins), (given.tracklets[..., SIDE] > 0.5) & evidence.unrefuted
+    free, sided = np.isnan(given.pins), (given.tracklets.sides > 0.5) & evidence.unrefuted
     allowed[..., 1:] &= ~(evidence.trusted & free)[..., None]
     allowed[..., Source.MIRROR] &= ~((evidence.trusted | sided)[:, given.mirror] & free)
     return {

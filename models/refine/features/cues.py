@@ -15,7 +15,7 @@ from pgmtrack_models.refine.features.motion import Motion
 from pgmtrack_models.refine.features.pins import NearestPins, nearest_pins
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import squashed, zero_filled
-from pgmtrack_models.refine.features.tracklets import TRUSTED, exchanged
+from pgmtrack_models.refine.features.tracklets import exchanged
 from pgmtrack_models.refine.features.vote_kernels import densities
 
 RIGHT = 0.2  # body sizes within which a point counts as right, as in PCK@0.2
@@ -58,7 +58,7 @@ class Evidence:
     @cached_property
     def trusted(self) -> np.ndarray:
         """(frames, joints): where the prediction is on a sure, smooth track, which no weight may overrule."""
-        return (self.predictions.tracklets[..., TRUSTED] > 0) & self.unrefuted
+        return self.predictions.tracklets.trusted & self.unrefuted
 
     def cues(
         self, places: Sequence[Place], pose: np.ndarray, sureness: np.ndarray, more: Sequence[np.ndarray], always: int
@@ -115,7 +115,7 @@ class Evidence:
 
     @cached_property
     def _votes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The predictions and pins of nearby frames, carried here, as `densities` takes them; and the mirror joint's."""
+        """The predictions and pins of nearby frames, carried here, for `densities`; and the mirror joint's."""
         given = self.predictions
         weights = np.where(np.isnan(given.pins), given.confidence[..., 0] ** 2, np.float32(LONG / 2))
         fading = np.linspace(1, 0, LONG * (1 + self.motion.seen), endpoint=False)
@@ -140,7 +140,7 @@ class Evidence:
         cues += [*bends, *(_averaged(each, frames) for each in bends for frames in (BRIEFLY, LONG))]
         cues += [bends[0].mean(axis=1, keepdims=True), squashed(moves[:-1] / unit / 2), squashed(moves[1:] / unit / 2)]
         cues += [swaps[:-1], swaps[1:], squashed(norms.misfit(swapped, swapped))]
-        cues += [*np.moveaxis(given.tracklets, -1, 0), *self.pins.cues[0], *self.pins.cues[1], ~np.isnan(given.pins)]
+        cues += [*given.tracklets.cues(scores), *self.pins.cues[0], *self.pins.cues[1], ~np.isnan(given.pins)]
         spreads = norms.steps, norms.stretches[joints, parent], norms.misses.min(axis=1, initial=norms.size)
         cues += [*(squashed(each / unit) for each in spreads), parent == child, mirror == joints]
         file = [1, 1 / len(joints), self.motion.seen, np.log(norms.noise / unit) / 3]

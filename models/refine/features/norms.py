@@ -53,15 +53,13 @@ class Norms:
 
 def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
     """From complex points (frames, joints), with NaN for missing ones."""
-    padded = np.pad(points, ((0, LAG), (0, 0)), constant_values=np.nan)
-    trust = np.pad(confidence, ((0, LAG), (0, 0)))
-    sample = _sample(padded, trust)
-    now, weights = padded[sample], trust[sample]
+    sample = _sample(points, confidence)
+    now, weights, then = points[sample], confidence[sample], _rows(points, sample + 1)
 
-    moves, sure = padded[sample + 1] - now, weights * trust[sample + 1]
+    moves, sure = then - now, weights * _rows(confidence, sample + 1, beyond=0)
     steps = quantile(np.abs(moves - body_shift(moves, sure)[:, None]), sure, BRISK)
     size = body_size(now) or float(np.fmax(LONE_SIZE * np.fmax.reduce(steps), 1))
-    jitter = np.abs(now - 2 * padded[sample + 1] + padded[sample + 2]).ravel()
+    jitter = np.abs(now - 2 * then + _rows(points, sample + 2)).ravel()
     noise = float(np.fmax(quantile(jitter, np.ones(1)), LEAST_NOISE * size))
 
     distances, both = np.abs(now[:, :, None] - now[:, None]), (weights[:, :, None] * weights[:, None]) ** 2
@@ -80,10 +78,14 @@ def _sample(points: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     posed = np.flatnonzero(confidence.any(axis=1) & clear_poses(confidence))
     count = SAMPLED_FRAMES // max(1, points.shape[1] // 16)
     posed = posed[:: len(posed) // (10 * count) + 1]
-    moves = quantile(np.abs(points[posed + LAG] - points[posed]).T, np.ones(1))
+    moves = quantile(np.abs(_rows(points, posed + LAG) - points[posed]).T, np.ones(1))
     active = posed[moves > AT_REST * body_size(points[posed])]
     chosen = active if len(active) >= FEWEST_ACTIVE else posed
     return chosen[:: len(chosen) // count + 1]
+
+
+def _rows(values: np.ndarray, rows: np.ndarray, beyond: float = np.nan) -> np.ndarray:
+    return np.where(rows[:, None] < len(values), values[np.minimum(rows, len(values) - 1)], beyond)
 
 
 def body_size(poses: np.ndarray) -> float:

@@ -46,7 +46,7 @@ def nearest_pins(predictions: Predictions) -> NearestPins:
     cues = [squashed(10 * gap / size) for gap in gaps] + [squashed((pins - around) / predictions.norms.noise / 2)]
     scores = there.confidence[rows, joints, 0]
     cues += [nearness, nearness**8, scores, np.abs(scores - predictions.confidence[..., 0]), np.isnan(then)]
-    cues.append(unbroken := there.breaks[rows, joints] == predictions.breaks)
+    cues.append(unbroken := there.tracklets.numbers[rows, joints] == predictions.tracklets.numbers)
     stacked = np.nan_to_num(np.stack(cues, axis=1, dtype=np.float32)) * exists[:, None]
     return NearestPins(
         now + pins - around, pins - parents, nearness, np.nan_to_num(np.abs(pins - then)) * unbroken, stacked

@@ -14,7 +14,7 @@ from pgmtrack.errors import InputError, unknown
 from pgmtrack_models.refine.features.excursions import excursions
 from pgmtrack_models.refine.features.norms import Norms, measure_norms
 from pgmtrack_models.refine.features.robust import clear_poses, quantile, running_median
-from pgmtrack_models.refine.features.tracklets import REACH, measure_tracklets
+from pgmtrack_models.refine.features.tracklets import REACH, Tracklets, measure_tracklets
 
 LEAST_CONFIDENCE = 0.01
 TOP_SCORE = 0.9  # the quantile of a file's scores that counts as full confidence
@@ -32,8 +32,7 @@ class Predictions:
     confidence: np.ndarray  # (frames, joints, guesses), from 0 for missing to 1
     pins: np.ndarray  # (frames, joints)
     rivals: np.ndarray  # (frames, joints): the same joint of another individual, if it has strayed to this one
-    tracklets: np.ndarray  # (frames, joints, cues): about the first guess's whole tracklet
-    breaks: np.ndarray  # (frames, joints): how often the first guess has jumped so far
+    tracklets: Tracklets
     at_pins: "Predictions | None" = None  # all of the file's frames that have a pin
     around_pins: np.ndarray | None = None  # (those frames, joints): midway between the guesses before and after
 
@@ -41,7 +40,7 @@ class Predictions:
         return len(self.guesses)
 
     def __getitem__(self, frames: slice | np.ndarray) -> "Predictions":
-        arrays = ("frames", "guesses", "confidence", "pins", "rivals", "tracklets", "breaks")
+        arrays = ("frames", "guesses", "confidence", "pins", "rivals", "tracklets")
         return replace(self, **{name: getattr(self, name)[frames] for name in arrays})
 
     def runs(self) -> Iterator[range]:
@@ -122,7 +121,7 @@ def measure_predictions(
     guesses[away], confidence[away] = np.nan, 0
     norms = measure_norms(first, confidence[..., 0])
     tracklets = measure_tracklets(first, confidence[..., 0], norms, _mirror(skeleton))
-    found = Predictions(individual, skeleton, norms, frames, guesses, confidence, pinned, rivals, *tracklets)
+    found = Predictions(individual, skeleton, norms, frames, guesses, confidence, pinned, rivals, tracklets)
     if not len(own := np.flatnonzero(~np.isnan(pinned).all(axis=1))):
         return found
     around = (first[np.maximum(own - 1, 0)] + first[np.minimum(own + 1, len(first) - 1)]) / 2
