@@ -69,7 +69,8 @@ def measure_norms(points: np.ndarray, confidence: np.ndarray) -> Norms:
         np.nan_to_num(each, nan=size).astype(np.float32) + LEAST_SPREAD * size
         for each in (steps, spread(np.abs(distances - lengths), both) + noise, misses + noise)
     )
-    shown = (weights > UNSEEN).sum(axis=0) / max(len(weights), 1)
+    among = weights if points.shape[1] > 1 else confidence  # a lone joint, such as a lamp, is in each of its poses
+    shown = (among > UNSEEN).sum(axis=0) / max(len(among), 1)
     return Norms(size, noise, steps, np.nan_to_num(lengths, nan=size), stretches, anchors, ratios, misses, shown)
 
 

@@ -8,7 +8,7 @@ from pgmtrack.data.frame import USUAL_RATE
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.io.video.streams import Video
 from pgmtrack.tasks.linking.instances import NOBODY, Instances
-from pgmtrack.tasks.linking.linker import links_of, order_of
+from pgmtrack.tasks.linking.linker import ARENA, links_of, order_of
 from pgmtrack.tasks.linking.looks import with_looks
 from pgmtrack.tasks.linking.pins import pinned_poses
 
@@ -44,8 +44,16 @@ def identify(
         As for `link`.
     """
     shape = keypoints.xy.shape[:2]
+    order, probability = np.indices(shape)[1], np.ones(shape)
     if shape[1] < 2:
-        return Identities(np.zeros(shape, int), np.ones(shape))
+        return Identities(order, probability)
+    if ARENA in keypoints.individuals:  # it has other joints, so a file has no place for an animal under its name
+        names = [name for name in keypoints.individuals if name != ARENA]
+        pins = pins and pins.select(individuals=[name for name in pins.individuals if name != ARENA])
+        own = identify(keypoints.select(individuals=names), pins, fps, video)
+        animals = np.delete(np.arange(shape[1]), keypoints.individuals.index(ARENA))
+        order[:, animals], probability[:, animals] = animals[own.order], own.probability
+        return Identities(order, probability)
     instances = Instances.of_poses(keypoints, fps)
     if pins is not None:
         instances = pinned_poses(instances, keypoints, pins, [*map(keypoints.individuals.index, pins.individuals)])
@@ -54,6 +62,5 @@ def identify(
     links = links_of(instances, shape[1])
     kept = (links.tracks != NOBODY) & (links.tracks < shape[1])
     rows, columns = (axis[kept] for axis in np.nonzero(keypoints.seen.any(axis=-1)))
-    probability = np.ones(shape)
     probability[rows, links.tracks[kept]] = links.probability[kept]
     return Identities(order_of(shape, rows, columns, links.tracks[kept]), probability)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from pgmtrack.errors import InputError
@@ -38,6 +37,8 @@ def _regions(instances: Instances) -> np.ndarray:
 
 def _means(picture: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """Brightness and two differences of colour, which vary more independently than red, green and blue."""
+    import cv2  # which is not needed without a video
+
     edges = (np.nan_to_num(regions, nan=-9) + np.array([0, 0, 1, 1])).round().clip(0, np.tile(picture.shape[1::-1], 2))
     means = [
         cv2.mean(picture[top:bottom, left:right])[:3] if left < right and top < bottom else (np.nan,) * 3

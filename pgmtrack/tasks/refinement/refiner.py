@@ -33,8 +33,8 @@ from pgmtrack.tasks.refinement.video import AnalysedVideo, analysed_video
 from pgmtrack.tasks.runner import Runner, Stages, finish
 from pgmtrack.tasks.windows import windows
 
-WINDOW_POINTS = 6000  # frames x joints
-WINDOW_PIXELS = 60_000_000  # with a video, whose decoded frames are all in memory
+WINDOW_POINTS = 16_000  # frames x joints
+VIDEO_POINTS, WINDOW_PIXELS = 6000, 60_000_000  # with a video, whose decoded frames and flow are all in memory
 SHORTEST_WINDOW = 150  # frames
 MARGIN = 30  # frames at either end of a window that are only its context
 STEPS_PER_POINT = 20_000  # of a solver; a window that needs more keeps its best answer, unproved
@@ -158,7 +158,9 @@ class _Method:
         finish_window = self._stage("finish_window")
         for body in prepared.bodies:
             model, joints = self._model(body.skeleton), len(body.skeleton.joints)
-            length = min(WINDOW_POINTS // joints, WINDOW_PIXELS // (video.width * video.height if video else 1))
+            length = WINDOW_POINTS // joints
+            if video:
+                length = min(length, VIDEO_POINTS // joints, WINDOW_PIXELS // (video.width * video.height))
             for run in body.runs():
                 spans = windows(run, max(length, SHORTEST_WINDOW), 2 * MARGIN)
                 frames = video.frames(body.frames[run.start : run.stop]) if video else None

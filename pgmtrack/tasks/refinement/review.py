@@ -94,13 +94,14 @@ class Refinement:
         likelihood, errors = (
             each[judged] if judged.any() else np.full(1, np.nan) for each in (likelihood, self.errors)
         )
+        wrong = np.mean(likelihood < 0.5) if judged.any() else np.nan
         return {
             "frames": len(seen),
             "points": points,
             "percent_changed": round(100 * np.count_nonzero(self.changes[seen]) / max(points, 1), 2),
-            "percent_likely_wrong": round(100 * float(np.heaviside(0.5 - likelihood, 0).mean()), 2),
+            "percent_likely_wrong": round(100 * float(wrong), 2),
             "mean_likelihood": round(float(likelihood.mean()), 4),
-            "median_error_bar": round(float(np.median(errors)), 6),
+            "median_error_bar": round(float(np.median(errors, overwrite_input=True)), 6),
             **self.counts(),
         }
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import pgmtrack as pg
-from pgmtrack_models.refine import smoothing
+from pgmtrack.data.complex_points import as_xy
+from pgmtrack_models.refine import faults, smoothing
 
 CLIP = pg.synthetic_clip(frames=40)
 TRUTH = CLIP.truth
@@ -39,14 +40,29 @@ def test_the_merged_springs_give_the_least_squares_of_all_of_them():
     np.testing.assert_allclose(found.variance[:, 0, 0], np.linalg.inv(rows.T @ rows).diagonal())
 
 
+def test_error_bars_and_likelihoods_match_the_true_errors_of_new_creatures():
+    chance, columns = faults.Chance(np.random.PCG64(1)), []
+    for noise in np.geomspace(0.01, 0.08, 40):
+        skeleton, truth = faults.creature(chance, 60)
+        points, scores = faults.estimated(chance, truth, noise, scored=True)
+        if len(skeleton.joints) > 2:
+            given = replace(pg.Keypoints.single(skeleton.joints, as_xy(points)), likelihood=scores[:, None])
+            result = pg.refine(given, skeleton=skeleton)
+            misses = np.linalg.norm(result.keypoints.xy[:, 0] - as_xy(truth), axis=-1)
+            right = misses <= 0.2 * 0.6 * np.linalg.norm(np.ptp(as_xy(truth), axis=1), axis=-1, keepdims=True)
+            found = [result.keypoints.likelihood[:, 0], right, misses <= result.errors[:, 0]]
+            columns.append(np.stack(found)[:, ~np.isnan(misses)])
+    likelihood, right, covered = np.hstack(columns)
+    for band in (likelihood < 0.9, likelihood >= 0.9):
+        assert right[band].mean() == pytest.approx(likelihood[band].mean(), abs=0.07)
+        assert covered[band].mean() == pytest.approx(0.68, abs=0.1)
+
+
 @pytest.mark.parametrize("noise", [1, 5, 10])
-def test_error_bars_and_likelihoods_match_the_true_errors(noise):
-    given = replace(TRUTH, xy=TRUTH.xy + np.random.default_rng(1).normal(0, noise, TRUTH.xy.shape))
-    result = pg.refine(given)
+def test_error_bars_grow_with_pure_jitter_and_allow_for_errors_that_last(noise):
+    result = pg.refine(replace(TRUTH, xy=TRUTH.xy + np.random.default_rng(1).normal(0, noise, TRUTH.xy.shape)))
     misses = np.linalg.norm(result.keypoints.xy - TRUTH.xy, axis=-1)
-    assert 0.5 < np.mean(misses <= result.errors) < 0.95  # wide here, as they allow for lasting errors
-    right = misses <= 0.2 * 0.6 * np.linalg.norm(np.ptp(TRUTH.xy, axis=2), axis=-1, keepdims=True)
-    assert result.keypoints.likelihood.mean() == pytest.approx(right.mean(), abs=0.08)
+    assert 1 < np.median(result.errors) / np.quantile(misses, 0.68) < 1.7
 
 
 def test_the_models_have_no_direction_scale_or_place_of_their_own():

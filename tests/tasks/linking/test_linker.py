@@ -217,6 +217,15 @@ def test_the_arena_of_deeplabcut_is_no_animal():
     np.testing.assert_array_equal(linked.xy, truth.xy)
 
 
+@pytest.mark.parametrize("pinned", [False, True])
+def test_no_animal_takes_the_place_of_the_arena(pinned):
+    arena, late = walk(100, hidden=slice(80, None)), walk(100, hidden=slice(80))
+    truth = animals([walk(220), late, arena], ("ann", "bob", "single"))
+    given = exchanged(truth, slice(100, 120))
+    order = pg.identify(given, pins_of(truth, 10) if pinned else None).order
+    np.testing.assert_array_equal(given.reordered(order).xy, truth.xy)
+
+
 def test_unnamed_pins_on_untracked_poses_split_no_track():
     truth = animals([walk(100, hidden=slice(30, 50)), walk(220)], ("individual_0", "individual_1"))
     turned = exchanged(truth, slice(None))

@@ -326,6 +326,13 @@ def test_the_bouts_of_a_tongue_are_still_told_by_its_likelihood(elsewhere):
     assert result.quality()["percent_likely_wrong"] == 0
 
 
+def test_a_lamp_that_blinks_is_still_told_by_its_likelihood():
+    on = np.arange(200) % 20 < 6
+    given = keypoints([*MOUSE, "lamp"], np.column_stack([walk(), np.full(200, 900 + 50j)]))
+    given.likelihood[~on, 0, -1] = 0.02
+    np.testing.assert_array_equal(pg.refine(given).keypoints.likelihood[:, 0, -1] > 0.5, on)
+
+
 def test_a_file_in_metres_keeps_its_precision(tmp_path):
     given = keypoints(MOUSE, walk())
     pixels, metres = pg.refine(given), pg.refine(replace(given, xy=given.xy / 5000))

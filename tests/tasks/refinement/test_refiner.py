@@ -112,8 +112,8 @@ def test_a_hidden_joint_is_reported_as_hidden():
     result = pg.refine(given)
     assert not result.keypoints.seen[60:70, 0, ankle].any()
     assert (result.changes[35:95, 0, ankle] == pg.Change.HIDDEN).all()
-    assert not result.keypoints.likelihood[50:80, 0, ankle].any()
-    assert errors(result)[result.keypoints.likelihood > 0.9].max() < 15  # an estimate is sure only if it is right
+    assert not result.keypoints.likelihood[35:95, 0, ankle].any()
+    assert errors(result)[result.keypoints.likelihood > 0.9].max() < 3  # an estimate is sure only if it is right
 
 
 def test_an_absent_animal_gets_no_coordinates():
