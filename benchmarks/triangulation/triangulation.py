@@ -15,7 +15,6 @@ import numpy as np
 import pgmtrack as pg
 from benchmarks.measure import data_folder, print_table, seconds
 from pgmtrack.data.anatomy import human_limbs
-from pgmtrack.io.gzipped import unzipped
 from pgmtrack_models.triangulate.training import DEVELOPMENT, campus, joint_errors, nearest, pcp
 
 SETS = {"development": [DEVELOPMENT], "test": [range(350, 471), range(650, 751)]}
@@ -28,8 +27,7 @@ def anipose(data: Path, spans: Sequence[range], like: pg.Keypoints) -> tuple[pg.
     for actor in range(3):
         views = []
         for file in sorted((folder / "associated" / "movenet_thunder" / f"actor{actor}").iterdir()):
-            with unzipped(file) as plain:
-                own = pg.read_keypoints(plain).select(like.frames, joints=like.joints)
+            own = pg.read_keypoints(file).select(like.frames, joints=like.joints)
             views.append(np.where(own.likelihood[:, 0, :, None] >= LEAST_SCORE, own.xy[:, 0], np.nan))
         for span in spans:
             if len(seen := np.flatnonzero(np.isin(like.frames, span) & np.isfinite(views).any(axis=(0, 2, 3)))):

@@ -11,7 +11,6 @@ from scipy.optimize import linear_sum_assignment
 
 import pgmtrack as pg
 from pgmtrack.graph.kernels.boxes import iou
-from pgmtrack.io.gzipped import unzipped
 from pgmtrack.tasks.linking.looks import with_looks
 
 SETS = {"dancetrack": 1, "mot17": 2, "mot15": 1}  # and what a link counts for, since the streets are fewer
@@ -73,8 +72,7 @@ def _resampled(scene: Scene, step: int, phase: int) -> Scene:
 
 
 def _flies(data: Path) -> Scene:
-    with unzipped(data / "identity/flies/four_flies.keypoints.json.gz") as plain:
-        poses = pg.Instances.of_poses(pg.read_keypoints(plain), 30)
+    poses = pg.Instances.of_poses(pg.read_keypoints(data / "identity/flies/four_flies.keypoints.json.gz"), 30)
     return Scene(poses, pg.read_mot(data / "identity/flies/four_flies.gt.txt.gz").ids)  # type: ignore[arg-type]
 
 

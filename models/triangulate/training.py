@@ -12,7 +12,6 @@ import pandas as pd
 
 import pgmtrack as pg
 from pgmtrack.data.anatomy import human_limbs
-from pgmtrack.io.gzipped import unzipped
 from pgmtrack_models.triangulate import beliefs, grouping, linking, model, sides
 
 DEVELOPMENT = range(751, 1234)  # the standard test frames come before
@@ -56,8 +55,7 @@ def campus(
     """The predictions, the cameras and the truth of some frames."""
     folder, seen = data / "multiview" / "campus", {}
     for camera in (cameras := pg.read_calibration(folder / "calibration.toml")):
-        with unzipped(folder / estimator / f"{camera.name}.json.gz") as file:
-            seen[camera.name] = pg.read_keypoints(file).select(frames)
+        seen[camera.name] = pg.read_keypoints(folder / estimator / f"{camera.name}.json.gz").select(frames)
     table = pd.read_csv(folder / "truth.csv", index_col=[0, 1, 2])
     people, joints = table.index.unique(1).sort_values(), table.index.unique(2)
     points = table.reindex(pd.MultiIndex.from_product([frames, people, joints])).to_numpy()

@@ -12,7 +12,7 @@ from pgmtrack.compiler.model_files import load_model
 from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
 from pgmtrack.io.boxes.mot import is_mot
-from pgmtrack.io.keypoints.registry import format_of, is_folder_of_files, keypoint_files
+from pgmtrack.io.keypoints.registry import is_folder_of_files, keypoint_files, output_name
 from pgmtrack.io.pairing import videos_in, videos_of
 from pgmtrack.tasks.linking.linker import FILL, Linked, holds_boxes, link
 
@@ -89,9 +89,8 @@ def _plain_name(file: Path) -> str:
 def _output_name(file: Path) -> str:
     if holds_boxes(file):
         return _plain_name(file)
-    if format_of(file).writable and not is_mot(file):
-        return file.name
-    return f"{file.name if file.is_dir() else file.stem}.csv"
+    name = Path(output_name(file))
+    return f"{name.stem}.csv" if is_mot(name) else name.name
 
 
 def _load(model: str, weights: str | None, **settings: Any) -> Callable[..., Linked]:

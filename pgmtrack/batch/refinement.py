@@ -18,9 +18,9 @@ from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import write_table
 from pgmtrack.io.keypoints.registry import (
     SUFFIXES,
-    format_of,
     is_folder_of_files,
     keypoint_files,
+    output_name,
     write_keypoints,
 )
 from pgmtrack.io.pairing import files_by_video, nearest, videos_in, videos_of
@@ -76,7 +76,7 @@ def refine_tasks(
     def task(members: tuple[Path, ...], own_video: Path | None, own_pins: Path | None) -> Task:
         first = members[0]
         try:
-            written = output / _output_name(first) if in_folder else output
+            written = output / output_name(first) if in_folder else output
             if video and not own_video:
                 raise InputError(f"{video} has no video that {first.name} is named for.")
         except InputError as error:
@@ -156,11 +156,6 @@ def _inside(folder: Path) -> list[Path]:
     others = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path not in known)
     warn_of_left_out(folder, others, "as no known kind of keypoints")
     return files
-
-
-def _output_name(file: Path) -> str:
-    """The input's own, or for a format that can't be written, that of a CSV file."""
-    return file.name if format_of(file).writable else f"{file.name if file.is_dir() else file.stem}.csv"
 
 
 def _videos(files: list[Path], video: Path | None) -> list[Path | None]:

@@ -13,7 +13,7 @@ from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
 from pgmtrack.io.calibration import read_calibration
 from pgmtrack.io.camera_files import names_camera, recordings
-from pgmtrack.io.keypoints.registry import SUFFIXES, is_folder_of_files, keypoint_files, write_keypoints
+from pgmtrack.io.keypoints.registry import is_folder_of_files, keypoint_files, output_format, write_keypoints
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.io.trc import check_trc, write_trc
 from pgmtrack.tasks.triangulation.results import Triangulation
@@ -45,10 +45,12 @@ def triangulate_tasks(
     """What `pgmtrack triangulate` does, for `run_tasks`. With several recordings, `output` is a folder."""
     cameras, output = read_calibration(calibration), anchored(output)
     names, unit, as_trc = [camera.name for camera in cameras], unit or cameras[0].unit, output.suffix.lower() == ".trc"
-    if as_trc or fps is not None:
-        check_trc(fps, unit)
     pinned = _files(pins, names, strict=True) if pins else []
     groups = recordings([file for file in _files(predictions, names) if file not in pinned], names)
+    if as_trc or fps is not None:
+        check_trc(fps, unit)
+    if output.suffix and not as_trc and not output.is_dir() and len(groups) == 1:
+        output_format(output, solid=True)
     in_folder = names_folder(
         output.with_suffix(".csv") if as_trc else output, len(groups), " They are of several recordings."
     )
@@ -77,7 +79,7 @@ def _files(given: PathLike | Iterable[PathLike], cameras: list[str], strict: boo
     """Unless it is `strict`, a folder may also hold files of no camera, such as earlier results."""
     files = []
     for path in (paths := listed(given)):
-        inside = _inside(path) if is_folder_of_files(path) else None
+        inside = _inside(path, cameras) if is_folder_of_files(path) else None
         named = [file for file in inside or () if strict or names_camera(file, cameras)] or inside
         warn_of_left_out(path, set(inside or ()) - set(named or ()), "as named for no camera")
         files += [path] if named is None else named
@@ -86,11 +88,13 @@ def _files(given: PathLike | Iterable[PathLike], cameras: list[str], strict: boo
     return files
 
 
-def _inside(folder: Path) -> list[Path]:
-    """Its keypoint files, with the gzipped ones that have not been unpacked there."""
-    plain = keypoint_files(folder)
-    zipped = [file for file in sorted(folder.glob("[!.]*.gz")) if Path(file.stem).suffix.lower() in SUFFIXES]
-    return plain + [file for file in zipped if file.with_suffix("") not in plain]
+def _inside(folder: Path, cameras: list[str]) -> list[Path]:
+    """Its keypoint files, or if none is named for a camera, those of the cameras' own folders, as SLEAP keeps them."""
+    files = keypoint_files(folder)
+    if any(names_camera(file, cameras) for file in files):
+        return files
+    views = [own for own in sorted(folder.glob("[!.]*")) if own.is_dir() and names_camera(own, cameras)]
+    return [file for view in views for file in keypoint_files(view)] or files
 
 
 def _pins(files: list[Path], cameras: list[str], known: Iterable[Path]) -> dict[Path, list[Path]]:

@@ -4,11 +4,13 @@ Anipose puts the camera's name in the file's (`walk-camA.h5`), and SLEAP in its 
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pgmtrack.errors import InputError
+from pgmtrack.io.gzipped import plain_name
 
 _NETWORK = re.compile(r"(DLC|DeepCut)_.*")  # what DeepLabCut appends to the video's name
 
@@ -16,8 +18,7 @@ _NETWORK = re.compile(r"(DLC|DeepCut)_.*")  # what DeepLabCut appends to the vid
 def camera_of(path: Path, cameras: Sequence[str]) -> tuple[str, Path]:
     """The camera, and the recording: the path without the camera's name."""
     path = path.absolute()
-    stem = _NETWORK.sub("", path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem)
-    for text, folder in ((stem, path.parent), (path.parent.name, path.parent.parent)):
+    for text, folder in ((_stem(path), path.parent), (path.parent.name, path.parent.parent)):
         for before in (r"(?<![a-z])cam(?:era)?[-_ ]?", r"(?<![a-z0-9])"):
             found = {
                 name: re.search(rf"{before}{re.escape(name)}(?![a-z0-9])", text, re.IGNORECASE) for name in cameras
@@ -35,8 +36,12 @@ def camera_of(path: Path, cameras: Sequence[str]) -> tuple[str, Path]:
                 return names[0], folder / (text[:start].rstrip("-_. ") + text[stop:]).strip("-_. ")
     raise InputError(
         f"{path.name} is named for none of the calibration's cameras ({', '.join(cameras)}). "
-        f"Put the camera's name in the name of the file or its folder, as in walk-{cameras[0]}{path.suffix}."
+        f"Put the camera's name in that of the file or its folder, as in walk-{cameras[0]}{plain_name(path).suffix}."
     )
+
+
+def _stem(path: Path) -> str:
+    return _NETWORK.sub("", path.name if path.is_dir() else plain_name(path).stem)
 
 
 def names_camera(path: Path, cameras: Sequence[str]) -> bool:
@@ -57,11 +62,16 @@ def files_by_camera(paths: Sequence[Path], cameras: Sequence[str]) -> dict[str, 
 
 
 def recordings(paths: Sequence[Path], cameras: Sequence[str]) -> dict[Path, list[Path]]:
-    """The files of each recording. If no camera has two, they are of one, whatever else their names say."""
+    """The files of each recording. If no camera has two, they are of one, whatever else their names say.
+
+    Where a camera's own folder has several (`top/walk.h5`, `top/run.h5`), their names are the recordings'.
+    """
     named = [camera_of(path, cameras) for path in paths]
     if len({camera for camera, _ in named}) == len(paths):
         return {named[0][1]: list(paths)}
     found: dict[Path, list[Path]] = {}
+    crowded = {recording for (_, recording), count in Counter(named).items() if count > 1}
     for path, (_, recording) in zip(paths, named, strict=True):
-        found.setdefault(recording, []).append(path)
+        apart = recording in crowded and not recording.is_relative_to(path.absolute().parent)
+        found.setdefault(recording / _stem(path) if apart else recording, []).append(path)
     return found

@@ -12,10 +12,15 @@ from pgmtrack.errors import InputError
 MOST_BYTES, BLOCK = 2**30, 2**20
 
 
+def plain_name(path: Path) -> Path:
+    """Without any .gz."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
 @contextmanager
 def unzipped(path: Path) -> Iterator[Path]:
     """The file itself, or if its name ends in .gz, a temporary one with its contents."""
-    if path.suffix.lower() != ".gz":
+    if plain_name(path) == path:
         yield path
         return
     with TemporaryDirectory() as folder:

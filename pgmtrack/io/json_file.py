@@ -30,4 +30,4 @@ def load(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid JSON ({error}). Is it cut off?") from None
+        raise InputError(f"{path.name} is not valid JSON ({error}). Is it cut off, or mistyped there?") from None

@@ -18,7 +18,7 @@ _ADDED = re.compile(
         | \.[a-z_]+=\w+  # Lightning Pose's settings
         | [._-](?:labels|pins|truth|gt|det|tracked|tracks|refined|filtered|predictions|analysis|pkg|keypoints|json|eks)
         )*+
-      (?:\.(?:csv|tsv|txt|h5|hdf5|slp|json))?
+      (?:\.(?:csv|tsv|txt|h5|hdf5|slp|json)(?:\.gz)?)?
     )""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -69,12 +69,28 @@ def test_a_folder_s_gzipped_files_count_unless_they_lie_there_unpacked_too(files
     assert capsys.readouterr().out.count("of its poses used") == 3
 
 
+@pytest.mark.parametrize(("names", "outputs"), [(["poses"], ["day"]), (["run", "walk"], ["run", "walk"])])
+def test_a_folder_may_hold_one_for_each_camera(tmp_path, names, outputs):
+    for camera, own in RIG.predictions.items():
+        for name in names:
+            pg.write_keypoints(f"day/{camera}/{name}.csv", own)
+    (tmp_path / "out").mkdir()
+    tasks = pg.triangulate_tasks("day", "out", "walk/calibration.toml")
+    assert [task.output.stem for task in tasks] == outputs
+    for task, name in zip(tasks, names, strict=True):
+        assert [(file.parent.name, file.stem) for file in task.steps[0].reads] == [
+            (own, name) for own in RIG.predictions
+        ]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["-o", "out.trc"], "--fps"),
         (["-o", "out.trc", "--fps", 25, "--unit", "feet"], "--unit mm"),
-        (["-o", "out.slp"], "no place for z"),
+        (["-o", "out.slp", "--shift", "cam0=900"], "no place for z"),  # before the work, which would fail too
+        (["-o", "out.xlsx"], "End its name in .csv or .h5."),
+        (["-o", "out.csv", "--calibration", "walk"], "walk is a folder"),
         (["-o", "walk/cam0.csv"], "would replace the input"),
         (["-o", "out.csv", "--shift", "cam0"], "whole number of frames"),
     ],

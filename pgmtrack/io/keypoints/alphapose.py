@@ -9,7 +9,7 @@ from pgmtrack.io.keypoints.joint_names import COCO, HALPE, joint_names
 
 
 def recognises(path: Path) -> bool:
-    return mentions(path, rb'\A[^{]*\[\s*\{[^}]*"image_id"\s*:\s*"') and mentions(path, rb'"keypoints"')
+    return mentions(path, rb'\A[^{]*\[\s*\{[^}]*"image_id"\s*:\s*"(?!\d+")') and mentions(path, rb'"keypoints"')
 
 
 def read(path: Path) -> tuple[Keypoints, None]:

@@ -4,6 +4,7 @@ It is DeepLabCut's table under a header of one row.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,11 +52,22 @@ def write(path: Path, keypoints: Keypoints, contents: object) -> None:
         raise InputError(f"Anipose's CSV holds one individual in 3-D. Write {path} as deeplabcut-csv.")
     own = contents.table if isinstance(contents, Contents) else None
     table = from_keypoints(replace(keypoints, candidates=None), own, "anipose")
+    if own is None:
+        table = _completed(table, keypoints.joints)
     names = ["_".join(filter(None, column[-2:])).replace("_likelihood", "_score") for column in table.columns]
     place = names.index("fnum") if "fnum" in names else len(names)
     parts = (table.values[:, :place], np.asarray(table.rows)[:, None], table.values[:, place + 1 :])
     header = [*names[:place], "fnum", *names[place + 1 :], *(own[0] for own in table.notes)]
     write_table(path, [header], [*(part for part in parts if part.shape[1]), *(own[1:] for own in table.notes)])
+
+
+def _completed(table: Table, joints: Sequence[str]) -> Table:
+    """With the columns by which Anipose and movement know the format: no errors or counts, and the axes unchanged."""
+    added = {(joint, name): np.nan for joint in joints for name in ("error", "ncams")}
+    added |= {("M", f"{row}{column}"): float(row == column) for row in range(3) for column in range(3)}
+    added |= {("center", str(axis)): 0.0 for axis in range(3)}
+    values = np.hstack([table.values, np.tile(list(added.values()), (len(table.values), 1))])
+    return replace(table, columns=[*table.columns, *added], values=values)
 
 
 def _column(name: str) -> tuple[str, ...]:

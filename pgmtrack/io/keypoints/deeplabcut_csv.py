@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from pgmtrack.data.keypoints import Keypoints
 from pgmtrack.errors import InputError
 from pgmtrack.io.delimited import Body, Sheet, is_text, text, write_table
-from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of
 from pgmtrack.io.keypoints.deeplabcut_table import COORDINATE, SCORER, Rows, Table, from_keypoints, to_keypoints
 
 _LEVELS = ("scorer", "individuals", "bodyparts", "coords")
@@ -50,7 +48,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
     ]
     rows = _rows([body.texts[margin + place] for place in range(first)], body)
     table = Table(levels, columns, rows, values, notes=notes, booleans=[place - first for place in booleans])
-    return replace(to_keypoints(table), crop=crop_of(path)), table
+    return to_keypoints(table), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:

@@ -5,7 +5,6 @@ names with an unpickler that knows no class.
 """
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -14,7 +13,7 @@ import numpy as np
 from pgmtrack.atomic import atomic
 from pgmtrack.data.keypoints import Keypoints, check_size
 from pgmtrack.errors import InputError
-from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of, unpickled
+from pgmtrack.io.keypoints.deeplabcut_pickles import unpickled
 from pgmtrack.io.keypoints.deeplabcut_table import Rows, Table, from_keypoints, to_keypoints
 from pgmtrack.io.keypoints.hdf5_file import in_memory, loaded
 
@@ -45,7 +44,7 @@ def read(path: Path) -> tuple[Keypoints, Table]:
         values[:, [places[name] for name in blocks[-1][0]]] = blocks[-1][1]
         blocks.pop()
     table = Table(tuple(levels), columns, rows, values, key, booleans=booleans)
-    return replace(to_keypoints(table), crop=crop_of(path)), table
+    return to_keypoints(table), table
 
 
 def write(path: Path, keypoints: Keypoints, contents: object) -> None:

@@ -15,6 +15,8 @@ from pgmtrack.atomic import PathLike, atomic
 from pgmtrack.backups import digest, hidden
 from pgmtrack.data.keypoints import Keypoints, Origin
 from pgmtrack.errors import InputError, unknown
+from pgmtrack.io.gzipped import plain_name, unzipped
+from pgmtrack.io.keypoints.deeplabcut_pickles import crop_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Format:
 # What parsers raise for a file that is not as they expect. HDF5 and too deep a nesting give a RuntimeError.
 _DAMAGE = (OSError, LookupError, ValueError, TypeError, AttributeError, OverflowError, RuntimeError, csv.Error)
 _TEXT = (".csv", ".tsv", ".txt")
+_TABLE = (
+    ' A table of your own needs header rows like "bodyparts,snout,snout" and "coords,x,y", and frame numbers in its '
+    "first column."
+)
 
 # The first to have a suffix is what that suffix is written as by default.
 FORMATS = {
@@ -61,14 +67,13 @@ def read_keypoints(path: PathLike) -> Keypoints:
     Parameters
     ----------
     path
-        A file, or the folder that OpenPose writes.
+        A file, which may be gzipped (.gz), or the folder that OpenPose writes.
     """
-    file = Path(path)
-    entry = format_of(file)
-    with reading(file):
-        keypoints, contents = entry.module.read(file)
-    origin = Origin(file, entry.name, contents, keypoints.layout)
-    return replace(keypoints, crop=_recorded_crop(file) or keypoints.crop, origin=origin)
+    with reading(file := Path(path)), unzipped(file) as plain:
+        entry = _format(plain)
+        keypoints, contents = entry.module.read(plain)
+    crop = _recorded_crop(file) or (crop_of(plain_name(file)) if entry.name.startswith("deeplabcut") else None)
+    return replace(keypoints, crop=crop, origin=Origin(file, entry.name, contents, keypoints.layout))
 
 
 def _recorded_crop(path: Path) -> tuple[int, int, int, int] | None:
@@ -81,10 +86,14 @@ def _recorded_crop(path: Path) -> tuple[int, int, int, int] | None:
 
 
 def format_of(path: Path) -> Format:
-    with reading(path):
-        if entry := _recognise(path):
-            return entry
-        raise InputError(_why_unknown(path))
+    with reading(path), unzipped(path) as plain:
+        return _format(plain)
+
+
+def output_name(source: Path) -> str:
+    """What keypoints are called in a folder of outputs: as their source, or as CSV if its format can't be written."""
+    plain = plain_name(source)
+    return plain.name if format_of(source).writable else f"{plain.name if source.is_dir() else plain.stem}.csv"
 
 
 def as_keypoints(source: Keypoints | PathLike) -> Keypoints:
@@ -119,20 +128,24 @@ def write_keypoints(path: PathLike, keypoints: Keypoints, format: str | None = N
         hidden(file, "crop").unlink()
 
 
-def output_format(path: PathLike, keypoints: Keypoints | None = None, format: str | None = None) -> Format:
-    """What `write_keypoints` would write. Call it before long work, so that a bad name fails at once."""
+def output_format(
+    path: PathLike, keypoints: Keypoints | None = None, format: str | None = None, solid: bool = False
+) -> Format:
+    """What `write_keypoints` would write. Call it before long work, with `solid` if the points will be 3-D."""
+    solid = solid or (keypoints is not None and keypoints.z is not None)
     writable = {name: entry for name, entry in FORMATS.items() if entry.writable}
     if format is not None and format not in writable:
         raise InputError(unknown("format to write called", format, writable))
     allowed = [writable[format]] if format else list(writable.values())
     fitting = [entry for entry in allowed if Path(path).suffix.lower() in entry.suffixes]
     if not fitting:
-        suffixes = " or ".join(dict.fromkeys(entry.suffixes[0] for entry in allowed))
+        able = [entry for entry in allowed if entry.holds_z or not solid] or allowed
+        suffixes = " or ".join(dict.fromkeys(entry.suffixes[0] for entry in able))
         raise InputError(f"Can't write {format or 'keypoints'} to {path}. End its name in {suffixes}.")
     own = keypoints.origin.format if keypoints and keypoints.origin else None
     named = [entry for entry in fitting if entry.ending and str(path).lower().endswith(entry.ending)]
     chosen = (named or [entry for entry in fitting if entry.name == own] or fitting)[0]
-    if keypoints and keypoints.z is not None and not chosen.holds_z:
+    if solid and not chosen.holds_z:
         raise InputError(f"The keypoints are 3-D, and {path} ({chosen.name}) has no place for z. Write .csv or .h5.")
     return chosen
 
@@ -151,12 +164,17 @@ def is_folder_of_files(path: Path) -> bool:
 def keypoint_files(folder: Path) -> list[Path]:
     """The files of a folder that hold keypoints, by name, with the empty or damaged ones that may be meant to.
 
-    DeepLabCut saves a table as X.h5 and again as X.csv. The second is left out, unless its points differ.
+    DeepLabCut saves a table as X.h5 and again as X.csv. The second is left out, unless its points differ. So are a
+    gzipped file that lies there unpacked too, and the error bars that go with a result.
     """
 
     def may_hold(path: Path) -> bool:
+        name = plain_name(path)
+        if path.name.endswith(".errors.csv") or not _possible(name) or (name != path and name.exists()):
+            return False
         try:
-            return bool(_recognise(path) or (_possible(path) and path.is_file() and not path.stat().st_size))
+            with unzipped(path) as plain:
+                return bool(_recognise(plain) or (plain.is_file() and not plain.stat().st_size))
         except (InputError, *_DAMAGE):
             return True  # reading it names the cause
 
@@ -186,6 +204,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder. Give the file itself.") from None
     except PermissionError:
         raise InputError(f"You have no permission to read {path}.") from None
     except _DAMAGE as error:
@@ -202,9 +222,14 @@ def _recognise(path: Path) -> Format | None:
     return next((entry for entry in _possible(path) if entry.module.recognises(path)), None)
 
 
-def _why_unknown(path: Path) -> str:
+def _format(path: Path) -> Format:
+    if entry := _recognise(path):
+        return entry
     if not _possible(path):
-        return f"The name of a keypoint file ends in {', '.join(suffix for suffix in SUFFIXES if suffix != '/')}."
-    if path.is_file() and path.stat().st_size == 0:
-        return "The file is empty."
-    return f"It is none of the known kinds: {'; '.join(entry.description for entry in _possible(path))}."
+        raise InputError(f"The name of a keypoint file ends in {', '.join(own for own in SUFFIXES if own != '/')}.")
+    if path.is_dir():
+        raise InputError("It is a folder, and not one of OpenPose's. Give a keypoint file.")
+    if path.stat().st_size == 0:
+        raise InputError("The file is empty.")
+    kinds = "; ".join(entry.description for entry in _possible(path))
+    raise InputError(f"It is none of the known kinds: {kinds}.{_TABLE * (path.suffix.lower() in _TEXT)}")

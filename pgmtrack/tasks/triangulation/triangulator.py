@@ -23,7 +23,6 @@ from pgmtrack.dsl.model import AnyModel
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.io.calibration import as_cameras
 from pgmtrack.io.camera_files import files_by_camera
-from pgmtrack.io.gzipped import unzipped
 from pgmtrack.io.keypoints.registry import as_keypoints
 from pgmtrack.io.skeleton_file import as_skeleton
 from pgmtrack.protocol import check_inputs
@@ -110,19 +109,12 @@ def _by_camera(given: ByCamera, rig: Mapping[str, Camera], shifts: Mapping[str, 
         raise InputError(unknown("camera", stray[0], rig))
     found = {}
     for name in (name for name in rig if name in given):
-        own, shift = _read(given[name]), shifts.get(name, 0)
+        own, shift = as_keypoints(given[name]), shifts.get(name, 0)
         if shift:
             own = own.select(own.frames[own.frames + shift >= 0])
             own = replace(own, frames=own.frames + shift)
         found[name] = own.uncropped(*rig[name].size or own.crop[2:]) if own.crop else own
     return found
-
-
-def _read(source: Keypoints | PathLike) -> Keypoints:
-    if not isinstance(source, str | os.PathLike):
-        return as_keypoints(source)
-    with unzipped(Path(source)) as plain:
-        return as_keypoints(plain)
 
 
 def _stage(file: ModelFile, name: str) -> Any:

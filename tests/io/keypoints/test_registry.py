@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import subprocess
 import sys
@@ -69,6 +70,52 @@ def test_movement_opens_what_is_written(tmp_path, pair, name):
     pg.write_keypoints(tmp_path / name, pair)
     load = poses.from_dlc_file if name in ("out.csv", "out.h5") else poses.from_sleap_file
     np.testing.assert_allclose(load(tmp_path / name).position.values.transpose(0, 3, 2, 1), pair.xy, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "format"), [("out.csv", None), ("out.h5", None), ("out.csv", "anipose")])
+def test_movement_opens_3_d_points(tmp_path, pair, name, format):
+    poses = pytest.importorskip("movement.io.load_poses", reason="needs movement: see docs/formats.md")
+    solid = replace(pair, z=pair.xy.sum(axis=-1)).select(individuals=["male"] if format else None)
+    pg.write_keypoints(tmp_path / name, solid, format)
+    loaded = (poses.from_anipose_file if format else poses.from_dlc_file)(tmp_path / name)
+    points = loaded.position.sel(keypoints=list(pair.joints)).values.transpose(0, 3, 2, 1)
+    np.testing.assert_allclose(points, solid.points, rtol=1e-6)
+
+
+def test_a_new_table_of_anipose_has_the_columns_that_its_tools_look_for(tmp_path, pair):
+    solid = replace(pair, z=pair.xy.sum(axis=-1)).select(individuals=["male"])
+    pg.write_keypoints(tmp_path / "out.csv", solid, "anipose")
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert {f"tail_{name}" for name in ("x", "y", "z", "score", "error", "ncams")} | {"fnum"} < set(table)
+    assert table.filter(regex="^M_").iloc[0].tolist() == np.eye(3).ravel().tolist()
+    assert table.filter(regex="^center_").iloc[0].tolist() == [0, 0, 0]
+    np.testing.assert_array_equal(pg.read_keypoints(tmp_path / "out.csv").points, solid.points)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.h5", "a.json"])
+def test_a_gzipped_file_is_read_and_listed_as_a_plain_one(tmp_path, pair, name):
+    pg.write_keypoints(plain := tmp_path / name, pair)
+    (zipped := tmp_path / f"{name}.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    np.testing.assert_array_equal(pg.read_keypoints(zipped).xy, pair.xy)
+    assert keypoint_files(tmp_path) == [plain]
+    plain.unlink()
+    for plan in (pg.refine_tasks, pg.link_tasks):
+        assert [task.output.name for task in plan(tmp_path, tmp_path / "out")] == [name]
+    zipped.write_bytes(gzip.compress(b"nothing"))
+    with pytest.raises(pg.InputError, match=f"{name}.gz: It is none of the known kinds"):
+        pg.read_keypoints(zipped)
+
+
+def test_error_bars_are_not_among_a_folder_s_keypoints(tmp_path, pair):
+    for name in ("walk.csv", "walk.errors.csv"):
+        pg.write_keypoints(tmp_path / name, pair)
+    assert keypoint_files(tmp_path) == [tmp_path / "walk.csv"]
+
+
+def test_coco_results_whose_ids_are_text_keep_their_visibility_flags(tmp_path):
+    (tmp_path / "in.json").write_text(json.dumps([{"image_id": "7", "keypoints": [1, 2, 2, 3, 4, 0], "score": 0.5}]))
+    keypoints = pg.read_keypoints(tmp_path / "in.json")
+    assert (keypoints.frames.tolist(), keypoints.seen.ravel().tolist()) == ([7], [True, False])
 
 
 def test_a_correction_in_a_sleap_project_replaces_its_prediction(tmp_path, pair):
