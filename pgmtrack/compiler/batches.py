@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.arithmetic import LEAD, by_state, numeric
+from pgmtrack.compiler.derivatives import added_at
 from pgmtrack.compiler.evaluation import Evaluator, Selection
 from pgmtrack.dsl import printing
 from pgmtrack.dsl.model import Model
@@ -125,6 +126,22 @@ class Batch:
         spread = {member: np.broadcast_to(own, self.shape).ravel() for member, own in self.variables.items()}
         return Selection(self.evaluator, {member: states[:, own].T for member, own in spread.items()})
 
+    def original(self, node: Node, multiplier: np.ndarray) -> tuple[Node, np.ndarray]:
+        """From the multiplier of a leaf of the root to that of the model's own node, which the leaf stands for."""
+        if node.op == "per_entry":
+            return node.args[0], multiplier.reshape(1, 1, 1, *self.shape, *multiplier.shape[LEAD:])
+        view = next((view for view, own in self._stand_ins.items() if node.args[:1] == (own,)), None)
+        if view is None:
+            return node, multiplier
+        column = make("column", [declared(view)], node.data)
+        spread = np.zeros(self.layout.evaluator.array(column).shape)
+        return column, added_at(spread, [self._rows(view)], multiplier) if len(spread) > 1 else multiplier
+
+    def _rows(self, view: Node) -> np.ndarray:
+        """For each entry, its row in the columns of the field."""
+        layout = self.layout
+        return np.broadcast_to(layout.entries(view), self.shape).ravel() - layout.entries(declared(view)).flat[0]
+
     def _looked_up(self, node: Node) -> np.ndarray | None:
         """The tables of `table[..., a, b]`, which take no computing."""
         if node.op != "gather" or node.args[0].scope:
@@ -173,7 +190,7 @@ class Batch:
         if node in self.given:
             return self.given[node][0], 0
         if node.on_fields:
-            domain = self.layout.evaluator.domain(_whole(node.args[0]))
+            domain = self.layout.evaluator.domain(declared(node.args[0]))
             return self.layout.entries(node.args[0]).shape, domain[node.data].ndim - 2 if node.data in domain else 0
         if node is self.expression:
             return (), 0
@@ -236,12 +253,13 @@ class Batch:
         name = printing.text(original)
         while Member(name) in self._leads or name in self.layout.model.variables:  # two index arrays may print alike
             name += "'"
-        variable = self._stand_ins[original] = make("variable", [], Declaration(name))
-        self.evaluator.kept[variable], self._leads[Member(name)] = domain, (1, domain.count)
+        source = declared(original).args[:1] if original.on_fields else []  # says which inputs the columns come from
+        variable = self._stand_ins[original] = make("variable", source, Declaration(name))
+        self.evaluator.memo(variable)[variable], self._leads[Member(name)] = domain, (1, domain.count)
         return variable
 
     def _column(self, node: Node) -> Node:
-        view, whole = node.args[0], _whole(node.args[0])
+        view, whole = node.args[0], declared(node.args[0])
         if (variable := self._stand_ins.get(view)) is None:
             domain, entries = self.layout.evaluator.domain(whole), self.layout.entries(view)
             names = {other.data for other in self._nodes if other.op == "column" and other.args[0] is view}
@@ -249,7 +267,7 @@ class Batch:
                 name: domain[name] for name in (names if names <= {*domain, "state"} else domain) if name in domain
             }
             if not (view is whole and entries.shape == self.shape) and any(len(c) > 1 for c in columns.values()):
-                rows = np.broadcast_to(entries, self.shape).ravel() - self.layout.entries(whole).flat[0]
+                rows = self._rows(view)
                 columns = {name: column[rows] if len(column) > 1 else column for name, column in columns.items()}
             variable = self._variable(view, States(**{"state": np.arange(domain.count)[None]} | columns))
             self.variables[variable.scope[0]] = entries
@@ -271,5 +289,6 @@ class Batch:
         return node
 
 
-def _whole(view: Node) -> Node:
-    return _whole(view.args[0]) if view.op == "view" else view
+def declared(view: Node) -> Node:
+    """The field that a part is of. A variable or a whole field is itself."""
+    return declared(view.args[0]) if view.op == "view" else view

@@ -19,9 +19,11 @@ from pgmtrack.graph.constraint import NO_KEY
 from pgmtrack.graph.count import Count
 from pgmtrack.graph.dense import Dense
 from pgmtrack.graph.factor import Factor
+from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.groups import FactorGroup
 
 _MOST_COUNTED = 2**26
+_TOTALS = "(count)"  # the name of a field of variables that equal counts
 _NAN = make("constant", (), Literal.of(np.nan))
 
 
@@ -139,6 +141,21 @@ class Counted:
 
     def factors(self, sizes: np.ndarray) -> Iterator[Factor]:
         """`sizes` are those of all the graph's variables."""
+        for count in self._each(sizes):
+            scope = count.scope
+            yield count if len(scope) > 1 else Dense(scope, count.table() if scope else count.scores[0, ...])
+
+    def with_totals(self, graph: FactorGraph, uses: int) -> tuple[FactorGraph, np.ndarray]:
+        """A graph that has the term so many times, with each of its counts as one more variable; and their indices."""
+        counts = list(self._each(graph.variables.sizes))
+        variables = graph.variables.with_field(_TOTALS, np.full(len(counts), len(counts[0].scores)))
+        factors = [own for own in graph.factors if not (isinstance(own, Count) and own.origin == counts[0].origin)]
+        for count, total in zip(counts, variables.fields[_TOTALS].tolist(), strict=True):
+            factors.append(count.tied_to(total))
+            factors += [Dense((total,), uses * count.scores)] if len(count.scope) > 1 else []
+        return replace(graph, variables=variables, factors=tuple(factors), source=None), variables.fields[_TOTALS]
+
+    def _each(self, sizes: np.ndarray) -> Iterator[Count]:
         if not self.function.count:
             return
         scores = self.function.tables(self.function.root).astype(np.float64)
@@ -148,11 +165,9 @@ class Counted:
             groups = [
                 part for group, lines in self._conditions[1] for part in without_repeats(_some(group, lines[line]))
             ]
-            own = scores[line % len(scores)]
             scope = np.unique(np.concatenate([np.empty(0, np.int64), *(group.scopes.ravel() for group in groups)]))
             local = tuple(replace(group, scopes=scope.searchsorted(group.scopes)) for group in groups)
-            count = Count(scope, sizes[scope], local, own)
-            yield count if len(scope) > 1 else Dense(count.scope, count.table() if len(scope) else own[0, ...])
+            yield Count(scope, sizes[scope], local, scores[line % len(scores)], (self.term, self.span))
 
 
 def _some(group: FactorGroup, factors: np.ndarray) -> FactorGroup:

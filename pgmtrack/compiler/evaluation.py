@@ -84,7 +84,7 @@ class Evaluator:
                 value = self.weights[node.data.key]
                 return value if value.ndim else float(value)
             case "variable" | "field":
-                states = domains.checked_states(node, self._as_given(node.args[0]))
+                states = domains.checked_states(node, self.as_given(node.args[0]))
                 return domains.with_absence(states) if node.data.optional and not node.data.path else states
             case "labels":
                 return domains.label_states(node.data.value)
@@ -162,7 +162,7 @@ class Evaluator:
         spans = pairwise(accumulate(map(len, banks.values()), initial=0))
         return grid, np.concatenate(list(banks.values())), dict(zip(banks, spans, strict=True))
 
-    def _as_given(self, node: Node) -> Any:
+    def as_given(self, node: Node) -> Any:
         """A value as Python code gives or gets it."""
         if node.op == "feature" and node.varying:
             memo, key = self.memo(node), (node, "as given")
@@ -180,7 +180,7 @@ class Evaluator:
         return types if reads_type else 1, places
 
     def _run(self, node: Node) -> Any:
-        values = [self._as_given(arg) for arg in node.args]
+        values = [self.as_given(arg) for arg in node.args]
         for at, arg in enumerate(node.args):
             if arg.varying and arg.op not in ("variable", "feature"):
                 values[at] = by_state(values[at], self._feature_lead(node))
@@ -190,7 +190,7 @@ class Evaluator:
         return guarded(f"The feature {plugin.name}", plugin.function, *values[:named], **options)
 
     def _feature_array(self, node: Node) -> np.ndarray:
-        result, (types, places) = as_array(self._as_given(node)), self._feature_lead(node)
+        result, (types, places) = as_array(self.as_given(node)), self._feature_lead(node)
         if result.ndim < 2 or result.shape[1] != types * places:
             raise ModelError(
                 f"The feature {printing.text(node)} gave shape {result.shape}. It must give a value for each frame and "

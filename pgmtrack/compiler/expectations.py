@@ -7,6 +7,7 @@ linear in places. Any other term is taken in blocks, so that no table is larger 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -143,7 +144,7 @@ class Weighing:
         for first in range(0, count, frames_at_once):
             span = slice(first, min(first + frames_at_once, count))
             if cells <= _WHOLE:
-                joints = self.marginals.joints(self.scopes[span], pooled).reshape(-1, cells // sizes[-1], sizes[-1])
+                joints = _joints(self.marginals, self.scopes[span], pooled).reshape(-1, cells // sizes[-1], sizes[-1])
             else:
                 logs = self.marginals.log_joint(self.scopes[first].tolist())
                 axes = [self.scopes[first].tolist().index(variable) for variable in logs.scope]
@@ -156,6 +157,22 @@ class Weighing:
                     chances = np.exp(logs.entries([states[axis] for axis in axes]))[None]
                 chosen = dict(zip(self.leads, rows, strict=False))
                 yield _Block(self.evaluator, self.leads, chosen, slice(None) if paths else span), chances
+
+
+def _joints(marginals: Marginals, scopes: np.ndarray, pooled: bool) -> np.ndarray:
+    """Where an entry of a field meets itself, as in `x[:, None] != x`, all its probability is on the diagonal."""
+    for first, second in combinations(range(scopes.shape[1]), 2):
+        if (same := scopes[:, first] == scopes[:, second]).any():
+            joints = np.zeros((1 if pooled else len(scopes), *marginals.variables.sizes[scopes[0]]))
+            fewer = _joints(marginals, np.delete(scopes[same], second, axis=1), pooled)
+            diagonal = np.eye(joints.shape[1 + first]).reshape(
+                [size if axis in (first, second) else 1 for axis, size in enumerate(joints.shape[1:])]
+            )
+            joints[0 if pooled else same] = np.expand_dims(fewer, second - scopes.shape[1]) * diagonal
+            if not same.all():
+                joints[0 if pooled else ~same] += _joints(marginals, scopes[~same], pooled)
+            return joints
+    return marginals.joints(scopes, pooled)
 
 
 def _in_frames(chances: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -3,6 +3,7 @@
 At a solution it is that of the score, and under marginals that of log Z. The same pass gives the gradient by inputs.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,28 +11,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgmtrack.compiler.arithmetic import LEAD
-from pgmtrack.compiler.batches import Batch
+from pgmtrack.compiler.batches import Batch, declared
 from pgmtrack.compiler.bound import Bound, bound_model
 from pgmtrack.compiler.constraints import Counted
-from pgmtrack.compiler.derivatives import Backward, added_at, first_frames, no_gradient, plain
+from pgmtrack.compiler.derivatives import Backward, added_at, first_frames, plain
 from pgmtrack.compiler.evaluation import READ_OFF, Evaluator, Selection
 from pgmtrack.compiler.expectations import Seeds, Weighing
 from pgmtrack.compiler.structure import frame_scopes, structure
-from pgmtrack.dsl import printing
 from pgmtrack.dsl.addends import addends
 from pgmtrack.dsl.node import Node
 from pgmtrack.dsl.operators import STEPWISE
+from pgmtrack.dsl.time import path_states
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import ModelError, unknown
 from pgmtrack.graph.grid import Grid, Pyramid
 from pgmtrack.graph.solution import Solution
 from pgmtrack.graph.spring import Spring
+from pgmtrack.graph.states import States
 from pgmtrack.solvers.gaussian.newton import RealSolution
 from pgmtrack.solvers.gaussian.normals import GaussianMarginals
 from pgmtrack.solvers.sums.marginals import Marginals
 
 Wanted = Callable[[Node], bool]
+
+_FIRST_ALONE = ("gather", "field", "view")  # their other arguments are indices
 
 
 class Gradients(NamedTuple):
@@ -125,13 +128,11 @@ def _reader(evaluator: Evaluator, inputs: Collection[str]) -> Wanted:
     def reads(node: Node) -> bool:
         if node.weighted or node.op in STEPWISE or node.op == "cells":
             return node.weighted
-        if node.op == "column" and node.args[0].op == "variable" and node.args[0].args:
-            domain = evaluator.domain(node.args[0])
+        if node.op == "column" and (variable := declared(node.args[0])).args:
+            domain = evaluator.domain(variable)
             if isinstance(domain, Grid) or node.data not in domain or domain[node.data].dtype.kind != "f":
                 return False
-        if node.op == "column" and node.on_fields and reads(node.args[0]):
-            raise no_gradient(node)
-        args = {"gather": node.args[:1], "where": node.args[1:]}.get(node.op, node.args)
+        args = node.args[1:] if node.op == "where" else node.args[:1] if node.op in _FIRST_ALONE else node.args
         return node.data in inputs if node.op == "input" else any(map(reads, args))
 
     return reads
@@ -194,21 +195,21 @@ def _expected(bound: Bound, marginals: Marginals, wanted: Wanted) -> Iterator[tu
                 leads = {member: (1, size) for member, size in zip(part.scope, batch.sizes(part), strict=True)}
                 seeds += Weighing(marginals, batch.evaluator, wanted, [part], leads, batch.scopes(part)).seeds()
             yield batch, seeds
-    for term, _ in own.collective.counts:
-        if wanted(term):
-            raise ModelError(
-                f"The expectation of {printing.text(term)} needs the distribution of a count, which marginals don't "
-                "give. Declare its weight with pg.fitted, or learn it from solutions."
+    for (term, span), uses in Counter(own.collective.counts).items():
+        if wanted(term) and (batch := (counted := Counted(bound, term, span)).function).count:
+            graph, totals = counted.with_totals(marginals.graph, uses)
+            leads = {batch.root.scope[0]: (1, *batch.sizes(batch.root))}
+            parts = [batch.root] * uses
+            yield (
+                batch,
+                Weighing(marginals.again(graph), batch.evaluator, wanted, parts, leads, totals[:, None]).seeds(),
             )
 
 
 def _out_of(batch: Batch, seeds: Seeds, wanted: Wanted) -> Seeds:
     """From a batch's terms to the model's own nodes that they read."""
     leaves = Backward(batch.evaluator, wanted).run(seeds, lambda n: not n.varying or n.op in ("per_entry", *READ_OFF))
-    return [
-        (node.args[0], own.reshape(1, 1, 1, *batch.shape, *own.shape[LEAD:])) if node.op == "per_entry" else (node, own)
-        for node, own in leaves.items()
-    ]
+    return [batch.original(node, own) for node, own in leaves.items()]
 
 
 @dataclass(frozen=True)
@@ -222,16 +223,36 @@ class _ToSources(Backward):
             case "dot" if node in self.values.templates and node.args[at].op != "patch":
                 return _template(self.values.grid(self.values.templates[node].variable), multiplier)
             case "column":  # without the state of absence
-                return {node.data: multiplier[:, 0, : -1 if node.args[0].data.optional else None]}
+                has_absence = node.args[0].data.optional and not node.args[0].data.path
+                return {node.data: multiplier[:, 0, : -1 if has_absence else None]}
             case "patch":
                 return {"maps": _maps(self.values.grid(node.args[0]), multiplier[:, 0])}
-            case "variable":
-                return multiplier
+            case "variable" | "field":
+                return None if at else multiplier
+            case "feature" if node.data.function is path_states:
+                return self._from_paths(node, at, multiplier)
             case "grid" if isinstance(self.values.value(node.args[0]), Pyramid):
                 return multiplier
             case "grid":
                 return multiplier["maps"][0].reshape(1, 1, 1, *np.shape(self.values.value(node.args[0])))
         return super().passed_on(node, at, multiplier)
+
+    def _from_paths(self, node: Node, at: int, columns: dict[str, np.ndarray]) -> Any:
+        """To the hypotheses if they have their own columns, and otherwise to the states that they pass through."""
+        variable, paths = node.args[1], self.values.as_given(node.args[2])
+        if at != (2 if isinstance(paths, States) else 1):
+            return None
+        if at == 2:
+            return columns
+        domain, found = self.values.domain(variable), {}
+        if isinstance(domain, Grid):
+            return None
+        for name, own in columns.items():
+            index = np.arange(len(own))[:, None] % len(domain[name]), np.asarray(paths) % domain.count
+            found[name] = added_at(np.zeros(domain[name].shape), index, own)[
+                :, : -1 if variable.data.optional else None
+            ]
+        return found
 
 
 def _levels(grid: Grid, by_place: np.ndarray, axis: int) -> Iterator[tuple[int, np.ndarray]]:

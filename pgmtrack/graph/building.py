@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.arrays import as_array
 from pgmtrack.graph.dense import Dense
+from pgmtrack.graph.factor import Factor
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
@@ -23,7 +24,7 @@ _SAMPLED_CELLS = 2**12
 
 
 def from_tables(
-    sizes: Sequence[int] | Mapping[Any, int], factors: Iterable[tuple[Sequence[Any], ArrayLike]]
+    sizes: Sequence[int] | Mapping[Any, int], factors: Iterable[tuple[Sequence[Any], ArrayLike] | Factor]
 ) -> FactorGraph:
     """A graph from plain arrays of scores.
 
@@ -34,18 +35,19 @@ def from_tables(
     factors
         Pairs of a tuple of variables and an array with one axis for each. Scores are natural logs, with -inf for what
         is forbidden. An array used twice is stored once. Large arrays are not copied, so leave them unchanged.
+        A `Factor` of your own may stand in a pair's place. Its scope counts the variables from 0, in their order.
 
     Returns
     -------
     FactorGraph
-        In float32 if every table is and that holds their sums closely enough, and otherwise in float64.
+        In float32 if all factors are such tables and it holds their sums closely enough, and otherwise in float64.
     """
     if not isinstance(sizes, Collection):
         raise InputError(f"sizes is a list of each variable's number of states, or {{name: size}}, and not {sizes!r}.")
     names: Sequence[Hashable] = list(sizes) if isinstance(sizes, Mapping) else range(len(sizes))
     counts = _counts(names, sizes.values() if isinstance(sizes, Mapping) else sizes)
-    scopes, uses, arrays = _gather(dict(zip(names, range(len(names)), strict=True)), counts, factors)
-    single = {array.dtype.char for array in arrays} == {"f"} and _float32_serves(arrays)
+    scopes, uses, arrays, own = _gather(dict(zip(names, range(len(names)), strict=True)), counts, factors)
+    single = not own and {array.dtype.char for array in arrays} == {"f"} and _float32_serves(arrays)
     dtype = np.dtype(np.float32 if single else np.float64)
 
     cells, used = np.array([array.size for array in arrays], np.int64), np.array(uses, np.int64)
@@ -54,9 +56,10 @@ def from_tables(
     values = np.concatenate([np.empty(0)] + [a.ravel() for n, a in enumerate(arrays) if n not in whole], dtype=dtype)
     highest = _HIGHEST[dtype.char]
     if not all(array.max(initial=0) <= highest for array in (values, *whole.values())):
-        position = next(at for at, number in enumerate(uses) if not float(arrays[number].max(initial=0)) <= highest)
+        at = next(at for at, number in enumerate(uses) if not float(arrays[number].max(initial=0)) <= highest)
+        position = [position for position in range(len(uses) + len(own)) if position not in own][at]
         raise InputError(
-            f"{_name(position, [names[v] for v in scopes[position]])} holds NaN or +inf, or a score above "
+            f"{_name(position, [names[v] for v in scopes[at]])} holds NaN or +inf, or a score above "
             f"{highest:.2g}. Scores are natural logs: finite, or -inf for what is forbidden."
         )
 
@@ -71,7 +74,7 @@ def from_tables(
         offsets=(cells.cumsum() - cells)[used],
         values=values,
     )
-    return FactorGraph(Variables(names, np.array(counts, np.int64)), tables, dense)
+    return FactorGraph(Variables(names, np.array(counts, np.int64)), tables, (*dense, *own.values()))
 
 
 def _float32_serves(arrays: Sequence[np.ndarray]) -> bool:
@@ -103,15 +106,19 @@ def _counts(names: Sequence[Hashable], sizes: Iterable[int]) -> list[int]:
 
 
 def _gather(
-    indices: dict[Hashable, int], counts: list[int], factors: Iterable[tuple[Sequence[Any], ArrayLike]]
-) -> tuple[list[list[int]], list[int], list[np.ndarray]]:
-    """Each factor's variables and the number of its array; and the distinct arrays."""
+    indices: dict[Hashable, int], counts: list[int], factors: Iterable[Any]
+) -> tuple[list[list[int]], list[int], list[np.ndarray], dict[int, Factor]]:
+    """Each table's variables and the number of its array; the distinct arrays; and other factors, by position."""
+    own: dict[int, Factor] = {}
     scopes: list[list[int]] = []
     uses: list[int] = []
     arrays: list[np.ndarray] = []
     numbers: dict[int, int] = {}
     given = list(factors.items() if isinstance(factors, Mapping) else factors)  # alive, so that ids stay distinct
     for position, factor in enumerate(given):
+        if type(factor) is not tuple and hasattr(factor, "entries"):
+            own[position] = _fitting(factor, position, counts)
+            continue
         try:
             names, table = factor
             if type(names) is not tuple:
@@ -134,7 +141,16 @@ def _gather(
             raise InputError(f"{_name(position, names)} names a variable twice. Give the table's diagonal instead.")
         scopes.append(scope)
         uses.append(number)
-    return scopes, uses, arrays
+    return scopes, uses, arrays, own
+
+
+def _fitting(factor: Factor, position: int, counts: list[int]) -> Factor:
+    scope = factor.scope
+    if len(set(scope)) < len(scope) or not all(isinstance(v, int | np.integer) and 0 <= v < len(counts) for v in scope):
+        raise InputError(f"The scope of factor {position} must be distinct indices below {len(counts)}, not {scope}.")
+    if tuple(factor.shape) != (shape := tuple(counts[variable] for variable in scope)):
+        raise InputError(f"{_name(position, scope)} needs the shape {shape}, and has {factor.shape}.")
+    return factor
 
 
 def _require_order(names: Any, indices: dict[Hashable, int]) -> None:

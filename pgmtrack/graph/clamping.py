@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from pgmtrack.errors import InputError
+from pgmtrack.errors import InputError, unknown
 from pgmtrack.graph.arrays import as_array, from_torch
 from pgmtrack.graph.building import PACKED_CELLS
 from pgmtrack.graph.dense import Dense
@@ -14,6 +14,8 @@ from pgmtrack.graph.factor_graph import Alternatives, FactorGraph
 from pgmtrack.graph.gaussian import GaussianGraph
 from pgmtrack.graph.tables import Tables
 from pgmtrack.graph.variables import Variables
+
+_MAY_HOLD_TEXT = (str, list, tuple, set, np.ndarray)
 
 
 @overload
@@ -28,8 +30,8 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     graph
         From `bind`, `from_tables` or `read_graph`. It is left as it is.
     allowed
-        For each variable, a state index, a collection of them, or a mask of its states. Where states have names, as in
-        a BIF file, a name serves as an index. A variable of a model over time is `(name, frame)`, and an entry of a
+        For each variable, a state index, a collection of them, or a mask of its states. A label that is text, as in a
+        model or a BIF file, serves as an index. A variable of a model over time is `(name, frame)`, and an entry of a
         field `(name, row, column)` or the like. A whole field or series takes a state for each entry, or a mask shaped
         (*entries, states). A continuous variable takes its values, with NaN for those left free.
 
@@ -44,7 +46,7 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
         return graph.clamped(allowed)  # type: ignore[return-value]
     if isinstance(graph, Alternatives):
         return Alternatives(tuple(clamp(member, allowed) for member in graph.graphs))
-    masks = allowed_states(graph.variables, allowed)
+    masks = allowed_states(graph.variables, {key: _unlabelled(graph, key, own) for key, own in allowed.items()})
     unaries = [(index, np.where(mask, 0, -np.inf).astype(graph.dtype)) for index, mask in masks]
     if len(graph.tables.ungrouped.values) > PACKED_CELLS * len(unaries):  # not worth copying the tables for
         return replace(graph, factors=(*graph.factors, *(Dense((index,), scores) for index, scores in unaries)))
@@ -53,6 +55,22 @@ def clamp(graph: FactorGraph | Alternatives, allowed: Mapping[Any, Any]) -> Fact
     added = Tables(np.arange(len(indices) + 1), indices, sizes.cumsum() - sizes, values)
     tables = Tables.join([graph.tables.ungrouped, added], graph.dtype)
     return replace(graph, tables=tables.with_groups(graph.tables.groups))
+
+
+def _unlabelled(graph: FactorGraph, key: Hashable, states: Any) -> Any:
+    """With a model's labels that are text as their states' indices."""
+    index = graph.variables.get(key)
+    if graph.source is None or index is None or not np.size(index) or not isinstance(states, _MAY_HOLD_TEXT):
+        return states
+    if isinstance(states, np.ndarray) and states.dtype.kind not in "OU":
+        return states
+    given, first = np.array(list(states) if isinstance(states, set) else states, object), int(np.ravel(index)[0])
+    if not any(isinstance(own, str) for own in given.flat):
+        return states
+    labels = graph.source.column(first, "label", np.arange(graph.variables.sizes[first]))[0].tolist()
+    if stray := [own for own in given.flat if own not in labels]:
+        raise InputError(unknown(f"label of {key!r} called", stray[0], dict.fromkeys(labels)))
+    return np.reshape([labels.index(own) for own in given.flat], given.shape).tolist()
 
 
 def allowed_states(variables: Variables, allowed: Mapping[Any, Any]) -> Iterator[tuple[int, np.ndarray]]:

@@ -4,7 +4,7 @@ Where each condition is about a variable of its own, a message is a dynamic prog
 al. 2010), in time proportional to the variables times the counts that the score tells apart.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -22,6 +22,7 @@ class Count(Constraint):
 
     conditions: tuple[FactorGroup, ...]  # tables of whole numbers, whose scopes are positions in `variables`
     scores: np.ndarray  # for every sum up to the largest possible
+    origin: Hashable = None  # by which its maker knows it again
 
     @property
     def kind(self) -> str:
@@ -56,6 +57,14 @@ class Count(Constraint):
         """For each group, what its conditions add to the sum, (..., conditions)."""
         for group in self.conditions:
             yield group.tables[(group.uses, *(states[..., axes] for axes in group.scopes.T))]
+
+    def tied_to(self, variable: int) -> "Count":
+        """The constraint that a further variable, with a state for each of the `scores`, is the sum."""
+        sums = np.arange(len(self.scores))
+        rest = FactorGroup.of(np.array([[len(self.variables)]]), sums[None, ::-1])
+        scores = np.where(np.arange(2 * len(sums) - 1) == sums[-1], 0.0, -np.inf)
+        variables, sizes = np.append(self.variables, variable), np.append(self.sizes, len(sums))
+        return Count(variables, sizes, (*self.conditions, rest), scores)
 
     def bound(self) -> float:
         return float(self.scores.max())

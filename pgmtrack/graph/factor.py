@@ -67,6 +67,11 @@ class Factor(Protocol):
         return tuple(state if i == axis else int(s) for i, s in enumerate(best))
 
 
+# Only type checkers need these. Inherited, they would refuse `self.scope = ...`, and be a dataclass's defaults.
+for _attribute in ("scope", "shape", "dtype", "kind", "cost"):
+    delattr(Factor, _attribute)
+
+
 def is_costly(factor: Factor) -> bool:
     """Whether it is worth ruling entries out by the factor's bound, before they are evaluated."""
     return len(factor.scope) > 1 and factor.cost >= COSTLY * prod(factor.shape) and factor.bound() < inf

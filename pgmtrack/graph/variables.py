@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pgmtrack.errors import unknown
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,19 @@ class Variables:
             case (_, int() | np.integer() as frame) if 0 <= frame < len(self.series.get(whole, ())):
                 return int(self.series[whole][frame])
         return None
+
+
+class ByName(dict[Any, Value]):
+    """A value for each variable's name. The variable itself is a key too."""
+
+    def __getitem__(self, key: Any) -> Value:
+        return super().__getitem__(getattr(key, "name", key))
+
+    def __contains__(self, key: Any) -> bool:
+        return super().__contains__(getattr(key, "name", key))
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(getattr(key, "name", key), default)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

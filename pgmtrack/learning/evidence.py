@@ -24,7 +24,7 @@ from pgmtrack.errors import InfeasibleError, InputError, ModelError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.learning.examples import Example
 from pgmtrack.learning.layout import Layout
-from pgmtrack.learning.truth import REACH, Reach, absences, as_inputs, count_known, error, is_label, miss, truths
+from pgmtrack.learning.truth import REACH, Reach, Truth, as_inputs, count_known, targets, truths
 from pgmtrack.solvers.sums.inference import marginals
 
 CLAMPED = ("pgmtrack", "clamped")  # the key of the switch that turns the evidence on
@@ -64,7 +64,7 @@ class Observed:
 def observed(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list[Observed]:
     """Each example with its evidence. Points are exact without a `reach`, and noisy with one."""
     known = truths(model.alternatives[0], examples)
-    members = [own + list(_evidence(own, list(known[0]), reach is not None)) for own in model.alternatives]
+    members = [own + list(_evidence(own, known[0], reach is not None)) for own in model.alternatives]
     whole = members[0] if isinstance(model, Model) else one_of(*members)
     found = []
     for number, (example, truth) in enumerate(zip(examples, known, strict=True)):
@@ -74,18 +74,20 @@ def observed(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list
     return found
 
 
-def _evidence(model: Model, names: Sequence[str], noisy: bool) -> Iterator[Expr]:
-    for name in names:
-        away = miss(model, name)
-        if is_label(model, name):
+def _evidence(model: Model, truth: Truth, noisy: bool) -> Iterator[Expr]:
+    for target in targets(model, truth):
+        away = target.miss
+        if target.discrete:
             term = where(away > 0, -np.inf, 0)
         elif noisy:
-            term = -SHARPNESS * error(model, name)
+            term = -SHARPNESS * target.error
         elif len(away.node.scope) == 1:
             term = _only_nearest(path_sum(away) if model.time == "paths" else away)
         else:
-            raise ModelError(f'The output "{name}" is not of one variable, so no state is nearest to it. Give reach=.')
-        terms = term, *(where(absent, -np.inf, 0) for absent in absences(model, name))
+            raise ModelError(
+                f'The output "{target.name}" is not of one variable, so no state is nearest to it. Give reach=.'
+            )
+        terms = term, *(where(absent, -np.inf, 0) for absent in target.absences)
         yield from (where(fitted(CLAMPED) > 0, own, 0) for own in terms)
 
 

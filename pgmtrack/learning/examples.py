@@ -16,19 +16,22 @@ class Example:
     inputs
         As for `bind`, by name.
     truth
-        For outputs or variables, a point (x, y), a box (left, top, right, bottom) or a label; over time, one for each
-        frame, and for a field an array of labels. NaN is unknown, and so is a label of None. To `fit_latent`, no truth
-        means no instance: a negative.
+        For outputs or variables, a point (x, y), a box (left, top, right, bottom), a label or a candidate's index; over
+        time, one for each frame, and for a field an array of labels or indices. NaN, None and a negative index are
+        unknown. To `fit_latent`, no truth means no instance: a negative.
     types
         The known types of variables.
     ignore
         Boxes (n, 4) of a negative that may hold an instance after all.
+    present
+        For optional variables, whether each is there, by frame or entry. One with a known truth is there anyway.
     """
 
     inputs: Mapping[str, Any] = field(repr=False)
     truth: Mapping[str, np.ndarray] | None = None
     types: Mapping[str, int] = field(default_factory=dict)
     ignore: np.ndarray | None = None
+    present: Mapping[Any, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

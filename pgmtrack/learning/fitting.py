@@ -129,7 +129,8 @@ def _check(model: AnyModel, examples: Sequence[Example], method: str, grid: Grid
         raise ModelError("The model has no pg.weight to fit. Multiply its terms by some.")
     if not examples and method != "grid":
         raise InputError("There is nothing to fit to. Give a list of pg.Example(inputs, truth).")
-    if any((example.truth is None and method in ("svm", "grid")) or example.types for example in examples):
+    negatives = method in ("svm", "grid") and any(own.truth is None and not own.present for own in examples)
+    if negatives or any(example.types for example in examples):
         raise InputError(
             "Some examples are negatives or fix types, which train a detector. Use pg.fit_latent for those."
         )

@@ -14,7 +14,7 @@ from pgmtrack.dsl.weights import Key, weight
 from pgmtrack.errors import InputError
 from pgmtrack.graph.solution import Solution
 from pgmtrack.learning.examples import Example
-from pgmtrack.learning.truth import REACH, Reach, absences, as_inputs, count_known, error, is_label, truths, usual_reach
+from pgmtrack.learning.truth import REACH, Reach, Truth, as_inputs, count_known, targets, truths, usual_reach
 from pgmtrack.solvers.solving import solve
 
 LOSS = ("pgmtrack", "loss")  # the key of the error term's weight
@@ -48,11 +48,11 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list[S
     known = truths(first, examples)
     if not any(map(count_known, known)):
         raise InputError("There is nothing to fit to: no example has a known point or label in its truth.")
-    members = [own + list(_losses(own, list(known[0]))) for own in model.alternatives]
+    members = [own + list(_losses(own, known[0])) for own in model.alternatives]
     whole = members[0] if isinstance(model, Model) else one_of(*members)
     reaches = [reach(truth) if callable(reach) else reach or usual_reach(truth) for truth in known]
     sized = [own for own in reaches if reach or own > 1]
-    if not sized and not all(is_label(first, name) for name in known[0]):
+    if not sized and not all(target.discrete for target in targets(first, known[0])):
         raise InputError("No example has points whose spread says how far off is wrong. Give that distance as reach=.")
     found = []
     for example, truth, own in zip(examples, known, reaches, strict=True):
@@ -61,6 +61,6 @@ def scored(model: AnyModel, examples: Sequence[Example], reach: Reach) -> list[S
     return found
 
 
-def _losses(model: Model, names: Sequence[str]) -> Iterator[Expr]:
-    for name in names:
-        yield from (weight(LOSS) * wrong for wrong in (error(model, name), *absences(model, name)))
+def _losses(model: Model, truth: Truth) -> Iterator[Expr]:
+    for target in targets(model, truth):
+        yield from (weight(LOSS) * wrong for wrong in (target.error, *target.absences))

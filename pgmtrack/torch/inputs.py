@@ -29,21 +29,24 @@ class Levels(dict[str, Any]):
     """What will be a `Pyramid`."""
 
 
-def as_tree(inputs: Mapping[str, Any], domains: Collection[str], still: bool) -> dict[str, Any]:
-    """With `States` and pyramids of tensors opened up. A dictionary that is one of the `domains` is its columns."""
+def as_tree(inputs: Mapping[str, Any], domains: Collection[str], stills: Collection[str]) -> dict[str, Any]:
+    """With `States` and pyramids of tensors opened up. A dictionary that is one of the `domains` is its columns.
 
-    def opened(value: Any, is_domain: bool = False) -> Any:
+    Those of `stills`, which are variables in one frame, may leave out the axis of frames.
+    """
+
+    def opened(value: Any, is_domain: bool = False, still: bool = False) -> Any:
         if isinstance(value, Pyramid) and (maps := vars(value).get("_tensors")):
             levels = [level[:, None] if level.ndim == 4 else level for level in maps]
             return Levels(maps=levels, origins=value.origins, steps=value.steps)
         if isinstance(value, States) and (own := vars(value).get("_tensors")):
-            return opened({**value, **own}, is_domain=True)
+            return opened({**value, **own}, True, still)
         if is_domain and isinstance(value, dict):
             framed = not still or all(own.ndim > 2 and own.shape[1] == 1 for _, own in tensors(value))
             return Columns(value if framed else mapped(value, lambda column: column[:, None]))
         return _rebuilt(value, opened)
 
-    return {name: opened(value, name in domains) for name, value in inputs.items()}
+    return {name: opened(value, name in domains, name in stills) for name, value in inputs.items()}
 
 
 def tensors(tree: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], torch.Tensor]]:

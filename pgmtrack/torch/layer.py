@@ -1,7 +1,7 @@
 """A declared model as a torch module. Each alternative is bound to the batch, and torch combines their results."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -11,27 +11,16 @@ import torch
 from pgmtrack.compiler.continuous import is_continuous
 from pgmtrack.compiler.weight_values import weight_values
 from pgmtrack.dsl.model import AnyModel, Model
+from pgmtrack.dsl.node import Node
 from pgmtrack.dsl.weights import Key
 from pgmtrack.errors import InfeasibleError, InputError, ModelError, unknown
+from pgmtrack.graph.variables import ByName
 from pgmtrack.solvers.sums.methods import METHODS
 from pgmtrack.torch import objectives
 from pgmtrack.torch.batch import Batch
 from pgmtrack.torch.inputs import as_tree, tensors
 from pgmtrack.torch.stacking import Stacking, stacking
 from pgmtrack.torch.truth import truth_arrays
-
-
-class ByName(dict[str, torch.Tensor]):
-    """A tensor for each variable's name. The variable itself is a key too."""
-
-    def __getitem__(self, key: Any) -> torch.Tensor:
-        return super().__getitem__(getattr(key, "name", key))
-
-    def __contains__(self, key: Any) -> bool:
-        return super().__contains__(getattr(key, "name", key))
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        return super().get(getattr(key, "name", key), default)
 
 
 class Layer(torch.nn.Module):
@@ -124,9 +113,9 @@ class Layer(torch.nn.Module):
         _require_feasible(true, " that agrees with the truth")
         return self._finished((rival - true).relu(), batches)
 
-    def marginals(self, /, **inputs: Any) -> ByName:
+    def marginals(self, /, **inputs: Any) -> ByName[torch.Tensor]:
         """By variable, the probability of each state: (batch, states), or (batch, frames, states) over time."""
-        batches, found = self._bound(inputs), ByName()
+        batches, found = self._bound(inputs), ByName[torch.Tensor]()
         shares = self._log_z(batches).softmax(0) if len(batches) > 1 else None
         for index, batch in enumerate(batches):
             variables = batch.first.graph.variables
@@ -144,9 +133,13 @@ class Layer(torch.nn.Module):
 
     forward = marginals
 
-    def decode(self, /, **inputs: Any) -> ByName:
+    def decode(self, /, **inputs: Any) -> ByName[torch.Tensor]:
         """By variable, its state in the best assignment, as `nll` takes it. It is -1 if another alternative won."""
-        batches, best, found = self._bound(inputs), partial(objectives.best_states, solver=self.solver), ByName()
+        batches, best, found = (
+            self._bound(inputs),
+            partial(objectives.best_states, solver=self.solver),
+            ByName[torch.Tensor](),
+        )
         answers = [batch.run(best, (1 + len(batch.first.graph.variables),)).detach() for batch in batches]
         scores, winners = torch.stack([own[:, 0] for own in answers]).max(0)
         _require_feasible(scores)
@@ -162,8 +155,9 @@ class Layer(torch.nn.Module):
         models, weights = self.model.alternatives, self.weights
         if stray := [name for name in inputs if name not in self.model.inputs]:
             raise ModelError(unknown("input", stray[0], self.model.inputs))
-        declared = (node.args[0] for own in models for node in (*own.variables.values(), *own.fields.values()))
-        tree = as_tree(inputs, {node.data for node in declared if node.op == "input"}, not self.model.temporal)
+        variables = _domain_inputs(node for own in models for node in own.variables.values())
+        fields = _domain_inputs(node for own in models for node in own.fields.values())
+        tree = as_tree(inputs, variables | fields, () if self.model.temporal else variables - fields)
         shapes = {" ".join(map(str, path)): tuple(own.shape) for path, own in tensors(tree)}
         shapes |= {f"the truth of {name}": own.shape for name, own in (truth or {}).items()}
         size, *others = {shape[0] if shape else 0 for shape in shapes.values()} or {1}
@@ -205,6 +199,10 @@ class Layer(torch.nn.Module):
         given = given or list(self.weights.values()) or [result]
         dtype = reduce(torch.promote_types, (own.dtype for own in given), torch.float32)
         return result.to(given[0].device, dtype if result.is_floating_point() else None)
+
+
+def _domain_inputs(variables: Iterable[Node]) -> set[str]:
+    return {own.args[0].data for own in variables if own.args[0].op == "input"}
 
 
 def _each(batches: Sequence[Batch], objective: Callable[..., objectives.Result]) -> torch.Tensor:

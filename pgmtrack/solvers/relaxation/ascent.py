@@ -30,7 +30,7 @@ _STALL = 0.005  # a pair of passes must gain this share of the gap, or of all ga
 class Ascent:
     """The multipliers between a graph's variables and its factors of two or more variables.
 
-    `lower` works on every kind of factor, without a copy. All else needs a packed graph in float64.
+    `lower` and `spread` work on every kind of factor, without a copy. All else needs a packed graph in float64.
     """
 
     def __init__(self, graph: FactorGraph) -> None:
@@ -117,7 +117,7 @@ class Ascent:
 
     def spread(self, budget: Budget) -> bool:
         """Share each variable's preferences evenly between it and its tables. False, if nothing is feasible."""
-        variables = self.graph.tables.variables
+        variables = self.graph.scopes[1]
         budget.spend(2 * self.steps)
         return (
             self.sweep(self._passes[0][0], np.ones(len(variables), bool), 1 / (1 + self._degrees[variables])) > -np.inf

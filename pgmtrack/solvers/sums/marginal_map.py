@@ -12,6 +12,7 @@ import numpy as np
 from pgmtrack.errors import InputError
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.semiring import SUM
+from pgmtrack.graph.variables import ByName
 from pgmtrack.jit.interrupts import interruptible
 from pgmtrack.solvers.answers import infeasible
 from pgmtrack.solvers.budget import MEMORY_LIMIT
@@ -33,7 +34,7 @@ class MarginalMap:
     Attributes
     ----------
     assignment
-        A state index for each variable of the query, by name. A series or a field has an array of them.
+        A state index for each variable of the query, or its name. A series or a field has an array of them.
     score
         The log of the sum of `exp(score)` over the assignments that have these states. Less log Z, it is the log of
         their probability.
@@ -57,7 +58,7 @@ def marginal_map(graph: FactorGraph, query: Iterable[Hashable], *, memory_limit:
         The bytes that messages and copies of tables may take. A wider problem is refused.
     """
     inner, budget = prepared(graph, memory_limit)
-    if isinstance(query, str) or not isinstance(query, Iterable):
+    if isinstance(query, str) or hasattr(query, "node") or not isinstance(query, Iterable):
         raise InputError(f"The query is a list of variables, as in [{query!r}].")
     try:
         indices = {getattr(key, "name", key): graph.variables.find(key) for key in query}
@@ -81,4 +82,5 @@ def marginal_map(graph: FactorGraph, query: Iterable[Hashable], *, memory_limit:
         if (ascended := elimination.ascend(budget)) is None or ascended == -inf:
             raise infeasible()
         states, total = sliced.lift(elimination.trace()[0]), ascended
-    return MarginalMap({name: states[at] if np.ndim(at) else int(states[at]) for name, at in indices.items()}, total)
+    assignment = {name: states[at] if np.ndim(at) else int(states[at]) for name, at in indices.items()}
+    return MarginalMap(ByName(assignment), total)

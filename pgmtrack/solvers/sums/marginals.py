@@ -59,12 +59,14 @@ class Marginals(Mapping[Any, np.ndarray]):
         "exact", "bp", "trw" or "gibbs": the one that ran.
     converged
         Whether an approximation came to rest. That says nothing of how near it is to the truth.
+    again
+        A function that runs the same method, with the same options, on another graph.
     """
 
     def __init__(self, graph: FactorGraph, found: Found, again: Callable[[FactorGraph], "Marginals"]) -> None:
         self.graph, self.method, self.converged = graph, found.method, found.converged
         self.probabilities = found.probabilities[: graph.variables.starts[-1]]  # without those of counters
-        self._log_z, self._joints, self._again = found.log_z, found.joints, again
+        self._log_z, self._joints, self.again = found.log_z, found.joints, again
 
     @property
     def exact(self) -> bool:
@@ -201,7 +203,7 @@ class Marginals(Mapping[Any, np.ndarray]):
         name, own = self.variables.names[scope[axis]], self.probabilities[self.variables.span(scope[axis])]
         for state in np.flatnonzero(own > _UNLIKELY).tolist():
             with suppress(InfeasibleError):  # an approximation may believe in a state that is impossible
-                given = self._again(clamp(self.graph, {name: state}))
+                given = self.again(clamp(self.graph, {name: state}))
                 np.moveaxis(out, axis, 0)[state] = own[state] * given.joints([np.delete(scope, axis)], pooled=True)
         return out / out.sum()
 
