@@ -34,12 +34,13 @@ def model(
     search = {"decoder": decoder, "iteration_limit": PATIENCE * poses, "temperature": TEMPERATURE}
     if source.close_ups:
         candidates = ft.close_poses(source.close_ups(video), poses, threshold=HOPELESS, **search)
-    else:
-        candidates = ft.sighted_poses(source.sight(video), poses, **search)
-    return chain(candidates, source.skeleton.joints)
+        return chain(candidates, source.skeleton.joints)
+    seen = source.sight(video)
+    return chain(ft.sighted_poses(seen, poses, **search), source.skeleton.joints, pg.per_frame(seen.found))
 
 
-def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
+def chain(candidates: pg.Expr, joints: Sequence[str], found: Any = 1) -> pg.Model:
+    """`found` says in each frame which joints the detector saw. The others get a likelihood of 0."""
     pose = pg.Variable("pose", candidates)
     # Whether anybody is there rests on the frame's best score, steeply, or a jumpy track would rather vanish.
     nobody = pg.weight("nobody", initial=0) - pg.weight("evident", initial=100, lower=0) * pose.score
@@ -48,5 +49,5 @@ def chain(candidates: pg.Expr, joints: Sequence[str]) -> pg.Model:
     jump = pg.weight("jump", initial=20, lower=0) * squares
     change = pg.weight("change", initial=30, lower=0) * (pose.hidden != pose.next.hidden)
     outputs = {joint: pose.joints[index] for index, joint in enumerate(joints)}
-    frame = pg.Model(local, pg.require(~pose.spare), outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, 1)})
+    frame = pg.Model(local, pg.require(~pose.spare), outputs=outputs | {"likelihood": pg.where(pose.hidden, 0, found)})
     return pg.over_time(frame, -pg.where(pose.hidden | pose.next.hidden, change, jump))

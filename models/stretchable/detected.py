@@ -61,7 +61,7 @@ def declare(source: pg.JointSource, seen: pg.Expr, joints: Mapping[str, pg.Varia
         if kind(left, skeleton) != "trunk":
             add(left, repel=-pg.maximum(1 - pg.distance(joints[left], joints[right]) / (ROOM * scene.size), 0))
     outputs = {name: pg.where(pg.per_frame(seen.shown[name]), joint.xy, np.nan) for name, joint in joints.items()}
-    return pg.over_time(pg.Model(outputs=outputs), *terms)
+    return pg.over_time(pg.Model(outputs=outputs | {"likelihood": pg.per_frame(seen.found)}), *terms)
 
 
 def weight(source: pg.JointSource, name: str, joint: str) -> pg.Expr:

@@ -67,9 +67,11 @@ def best_poses(
 @feature
 def close_poses(close: CloseUps, count: int, **options: Any) -> States:
     """Like `best_poses`, in a detector's close-ups. Scores count from its threshold for somebody."""
-    frames, view = [], close.view
-    for graph, threshold in zip(close.graphs(), close.thresholds, strict=True):
-        scores, xy = as_poses(nbest(graph, count, Intersect(), **options), close.detector.skeleton.joints)
+    frames, view, joints = [], close.view, close.detector.skeleton.joints
+    found = [as_poses(nbest(graph, count, Intersect(), **options), joints) for graph in close.graphs()]
+    somebody = close.somebody(np.array([scores.max(initial=-inf) for scores, _ in found]))
+    for poses, threshold, seen in zip(found, close.thresholds, somebody, strict=True):
+        scores, xy = poses if seen else as_poses([], joints)
         frames.append(PoseCandidates(scores - threshold, (xy - view.shift) / view.zoom))
     return as_states(frames)
 

@@ -23,6 +23,7 @@ from pgmtrack.dsl.time import over_time
 from pgmtrack.dsl.variables import Input, Variable
 from pgmtrack.features.motion.stabilisation import unrest
 from pgmtrack.features.sightings.focusing import Focus, focused
+from pgmtrack.features.sightings.presence import shows_somebody
 from pgmtrack.features.video.view import SMALLEST, View, views_around, whole_view
 from pgmtrack.graph.factor_graph import FactorGraph
 from pgmtrack.graph.kernels.boxes import suppress
@@ -34,7 +35,7 @@ PEAKS, PROPOSALS, OVERLAP = 300, 12, 0.7  # traced in a search; kept of those; a
 SEARCHED, CLOSE = 2 ** np.arange(0, 6, 0.2), 2 ** np.array([-0.2, 0, 0.2])  # scales: all, and around the subject's
 MARGIN = 0.35  # of a close-up, in the longer side of the subject's box
 SPAN = 8  # frames that a detector's motion reaches back
-FROZEN = 1.3  # how much more a picture of nobody scores as a still than in a video with a camera's noise
+FROZEN = 0.7  # how much more a picture of nobody scores as a still than in a video with a camera's noise
 
 subject = Variable("subject", Input("proposals"))
 jump = norm(subject.next.corners - subject.corners) / (subject.extent + subject.next.extent)
@@ -50,6 +51,7 @@ class PartDetector:
     weights: Mapping[Any, Any] | None = field(repr=False)
     skeleton: Skeleton
     threshold: float  # a close-up whose best pose scores less shows nobody
+    clear: float  # by so much a subject must pass that threshold, in some frame
     zoom: float  # of the search
     megapixels: float  # larger frames are made smaller, before the zoom
 
@@ -91,8 +93,13 @@ class CloseUps:
             return np.full(len(self.video), self.detector.threshold)
         greens = np.array([frame.rgb()[::4, ::4, 1] for frame in self._shown], np.float32)
         frames = np.arange(len(greens))
-        others = np.where(frames >= SPAN // 2, frames - SPAN // 2, np.minimum(frames + SPAN // 2, frames[-1]))
+        back, ahead = (np.clip(frames + step, 0, frames[-1]) for step in (-SPAN // 2, SPAN // 2))
+        others = np.where(frames - back >= ahead - frames, back, ahead)
         return self.detector.threshold + FROZEN * (1 - np.array([*map(unrest, greens - greens[others])]))
+
+    def somebody(self, scores: np.ndarray) -> np.ndarray:
+        """(frames,), bool, from the score of each frame's best pose."""
+        return shows_somebody(scores - self.thresholds, self.detector.clear)
 
     @cached_property
     def _shown(self) -> list[Frame]:

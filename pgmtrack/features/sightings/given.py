@@ -15,11 +15,15 @@ from pgmtrack.features.sightings.sightings import Sightings
 
 CELL, BLUR, MARGIN = 0.04, 0.06, 0.3  # body sizes: of the maps that candidates are drawn in
 MOST_CELLS = 200  # along a side of those
+FAINT = 0.1  # of the highest confidence in the whole video: a frame with none so high shows nobody
 
 
 @feature
-def heat_sightings(video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps) -> Sightings:
-    """`maps` has a row for each frame of the whole video: confidences, or if none is over 0, their logarithms."""
+def heat_sightings(video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps, least: float, most: float) -> Sightings:
+    """`maps` has a row for each frame of the whole video: confidences, or if none is over 0, their logarithms.
+
+    `least` and `most` are the extremes of them all, so that every window is read on one scale.
+    """
     span = slice(video[0].index, video[-1].index + 1)
     if span.stop > len(maps.values):
         raise InputError(
@@ -27,13 +31,17 @@ def heat_sightings(video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps) -
             f"frame, or track only --frames :{len(maps.values)}."
         )
     values = np.asarray(maps.values[span], np.float32)[:, [maps.joints.index(joint) for joint in skeleton.joints]]
-    values = np.exp(values) if values.max() <= 0 > values.min() else values
-    return Sightings.of_confidences(video, skeleton, HeatMaps(values, skeleton.joints, maps.transforms[span]))
+    values, most = (np.exp(values - most), 1) if most <= 0 > least else (values, most)
+    own = HeatMaps(values, skeleton.joints, maps.transforms[span])
+    return Sightings.of_confidences(video, skeleton, own, values.max(axis=(1, 2, 3)) > FAINT * most)
 
 
 @feature
-def candidate_sightings(video: Sequence[Frame], skeleton: Skeleton, candidates: Keypoints) -> Sightings:
-    """Each individual, and each further guess, gives a candidate. It is drawn as a blob as high as its likelihood."""
+def candidate_sightings(video: Sequence[Frame], skeleton: Skeleton, candidates: Keypoints, most: float) -> Sightings:
+    """Each individual, and each further guess, gives a candidate. It is drawn as a blob as high as its likelihood.
+
+    `most` is the highest likelihood in the whole video.
+    """
     own = candidates.select([frame.index for frame in video], joints=skeleton.joints)
     own = own.uncropped(video[0].width, video[0].height)
     sizes = body_sizes(own.xy)
@@ -53,4 +61,5 @@ def candidate_sightings(video: Sequence[Frame], skeleton: Skeleton, candidates: 
         down *= np.where(seen, heights, 0)[..., None]
         values.append((down[..., None].astype(np.float32) * across[..., None, :].astype(np.float32)).max(axis=0))
         transforms.append(np.column_stack([step * np.eye(2), corner]))
-    return Sightings.of_confidences(video, skeleton, HeatMaps(values, skeleton.joints, np.array(transforms)))
+    maps, tops = HeatMaps(values, skeleton.joints, np.array(transforms)), np.array([*map(np.max, values)])
+    return Sightings.of_confidences(video, skeleton, maps, tops > FAINT * most)

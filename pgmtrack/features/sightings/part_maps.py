@@ -21,7 +21,7 @@ def part_sightings(close: CloseUps) -> Sightings:
     skeleton = close.detector.skeleton
     maps, transforms, scores = zip(*(frame_maps(graph, skeleton, close.view) for graph in close.graphs()), strict=True)
     heat = HeatMaps(maps, (*skeleton.joints, *skeleton.edges), np.array(transforms))
-    return Sightings.of(close.video, skeleton, heat, np.array(scores) > close.thresholds)
+    return Sightings.of(close.video, skeleton, heat, close.somebody(np.array(scores)))
 
 
 def frame_maps(graph: FactorGraph, skeleton: Skeleton, view: View) -> tuple[np.ndarray, np.ndarray, float]:

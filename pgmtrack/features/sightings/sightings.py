@@ -43,13 +43,12 @@ class Sightings:
 
     @classmethod
     def of_confidences(
-        cls, video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps, somebody: np.ndarray | None = None, **more: Any
+        cls, video: Sequence[Frame], skeleton: Skeleton, maps: HeatMaps, somebody: np.ndarray, **more: Any
     ) -> Self:
         """From probabilities, or any confidences from 0 up. Each joint's count against its highest in the window."""
         tops = np.array([planes.max(axis=(1, 2)) for planes in maps.values], np.float32)
         units, floor = tops.max(axis=0).clip(1e-12)[:, None, None], np.exp(np.float32(-DEPTH - 1))
         values = [np.log((planes / units).clip(floor), dtype=np.float32) for planes in maps.values]
-        somebody = tops.max(axis=1) > 0 if somebody is None else somebody
         return cls.of(video, skeleton, replace(maps, values=values), somebody, **more)
 
     @cached_property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -31,8 +32,8 @@ DETECTOR = "moving_parts"
 BY_PICTURE = ("parts", "moving_parts")  # whose shipped weights take their sides from the picture
 MOST_ZOOM = 8
 MOVING = 1.5  # what a pose gains if all its joints move; chosen on J-HMDB's training clips
-# The usual zoom, and the score under which a close-up shows nobody. Chosen on those clips and on pictures of nobody.
-SEARCHES = {"parts": (1.2, -0.1), "moving_parts": (1.8, -1.0)}
+# The usual zoom, and a `PartDetector`'s threshold and clear margin. Chosen on those clips and on videos of nobody.
+SEARCHES = {"parts": (1.2, -0.1, 0.0), "moving_parts": (1.8, -0.7, 0.7)}
 SAMPLED_FRAMES = 100  # of heat maps, from which limbs are guessed
 
 
@@ -90,15 +91,18 @@ def joint_source(
     if are_detections(source):
         given = _read(source)
         limbs = _limbs(given, skeleton)
-        sight = heat_sightings if isinstance(given, HeatMaps) else candidate_sightings
-        return JointSource(limbs, lambda video: sight(video, limbs, given), "given")
+        if isinstance(given, HeatMaps):
+            extremes = float(np.min(given.values)), float(np.max(given.values))
+            return JointSource(limbs, lambda video: heat_sightings(video, limbs, given, *extremes), "given")
+        most = float(given.likelihood[given.seen].max())
+        return JointSource(limbs, lambda video: candidate_sightings(video, limbs, given, most), "given")
     file = load_model(source)
     if file.defines("sight"):
         return _network(file, file.weights_or(detector_weights), zoom or 1.0)
     person = load_detector(file, detector_weights, zoom=1.0)
-    usual, nobody = SEARCHES.get(file.name, (1.2, person.threshold))
+    usual, nobody, clear = SEARCHES.get(file.name, (1.2, person.threshold, 0.0))
     parts = PartDetector(
-        preferring_motion(person, moving), person.weights, person.skeleton, nobody, zoom or usual, megapixels
+        preferring_motion(person, moving), person.weights, person.skeleton, nobody, clear, zoom or usual, megapixels
     )
     close, by_picture = partial(close_ups, detector=parts), source in BY_PICTURE and detector_weights is None
     return JointSource(person.skeleton, lambda video: part_sightings(close(video)), "parts", close, by_picture)
@@ -129,6 +133,19 @@ def are_detections(source: Any) -> bool:
     path = Path(source)
     named = str(source) in names("model") or not (path.suffix or path.exists())
     return not (named or path.suffix.lower() == ".py" or (path / "model.py").is_file())
+
+
+def warn_of_other_video(source: Any, frames: int) -> None:
+    """If a `detector` is detections, and they run past the end of a video of so many `frames`."""
+    if isinstance(source, str | Path | HeatMaps | Keypoints) and are_detections(source):
+        given = _read(source)
+        length = len(given.values) if isinstance(given, HeatMaps) else int(given.frames[-1]) + 1
+        if length > frames:
+            warn(
+                f"The detections span {length} frames, and the video has {frames}. If they are of another video or "
+                "frame rate, the track is wrong: give those of this one.",
+                stacklevel=2,
+            )
 
 
 def _read(source: PathLike | HeatMaps | Keypoints) -> HeatMaps | Keypoints:

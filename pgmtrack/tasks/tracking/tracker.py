@@ -32,10 +32,12 @@ from pgmtrack.tasks.tracking.job import Job, Track
 from pgmtrack.tasks.tracking.labels import check_labels, labels_to_use
 from pgmtrack.tasks.tracking.losses import Loss, describe_losses, find_losses
 from pgmtrack.tasks.tracking.online import online_length, track_online
+from pgmtrack.tasks.tracking.sources import warn_of_other_video
 from pgmtrack.tasks.tracking.windowed import track_in_windows
 
 DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
 UNLABELLED_MODEL = "paths"
+DETECTED = ("paths", "stretchable", "stitched")  # their option `detector` is that of `joint_source`
 
 Progress = Callable[[int, int], object]
 
@@ -136,12 +138,20 @@ class Tracker:
             Job, clip, declare=partial(self.model, labelled=labels is not None), runner=runner, mean=self.mean
         )
         if labels is None:
-            limbs = skeleton or Skeleton(**self.about.get("skeleton", {"joints": ()}))
+            own = {} if self.file.defines("unlabelled") else getattr(self.file.weights, "about", {})
+            limbs = skeleton or Skeleton(**{"skeleton": {"joints": ()}, **own, **self.about}["skeleton"])
+            if not limbs.joints and self.file.defines("unlabelled") and self.weights is not self.file.weights:
+                raise InputError(
+                    "These weights were fitted for tracking from labels, and there are no labels. Give a keypoint "
+                    "file with at least one frame (--labels), or leave out --weights."
+                )
             if not limbs.joints or set(_checked(self.model(limbs, labelled=False)).inputs) - {"video"}:
                 raise InputError(
                     f'The model "{self.file.name}" follows labelled joints, and there are no labels. Give a keypoint '
                     "file with at least one frame (--labels), or use a model that finds poses itself, such as paths."
                 )
+            if self.file.name in DETECTED:
+                warn_of_other_video(self.options.get("detector"), len(clip))
             return {unnamed(1)[0]: job(frames, None, limbs, mode=hasattr(self.file.module, "UNLABELLED_ESTIMATE"))}
         check_labels(labels, clip)
         guess_skeleton(labels, skeleton)  # refuses a skeleton of other joints

@@ -158,7 +158,14 @@ def _examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -
     """The inputs of each graph that the tracker solves, its own earlier mistakes included, where there is truth."""
     examples = []
     for window in tracker.stages(clip.video, clip.given, skeleton, clip.frames):
-        truth = clip.truth.select(window.frames, joints=clip.given.seen_joints)
+        joints = [
+            joint for joint in clip.given.seen_joints if joint in {*window.model.outputs, *window.model.variables}
+        ]
+        if not joints:
+            raise InputError(
+                f'The model "{tracker.file.name}" has none of the joints of {clip.name}. Name them as its output does.'
+            )
+        truth = clip.truth.select(window.frames, joints=joints)
         if truth.seen.any():
             examples.append(Example(window.inputs, dict(zip(truth.joints, truth.xy[:, 0].swapaxes(0, 1), strict=True))))
     return examples

@@ -1,5 +1,6 @@
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 
@@ -48,6 +49,14 @@ def test_track_without_labels_finds_the_person_and_leaves_empty_frames_empty(tmp
 @pytest.mark.parametrize("model", ["paths", "stretchable", "stitched"])
 def test_a_video_of_nobody_is_empty(shape, model):
     assert not pg.track(np.full(shape, 128, np.uint8), model=model).seen.any()
+
+
+@pytest.mark.parametrize("model", ["paths", "stitched"])
+def test_a_pan_over_a_place_without_people_is_empty(data, model):
+    for path in sorted((data / "negatives").glob("*.jpg"))[3:60:10]:
+        picture = cv2.resize(cv2.imread(str(path))[..., ::-1], (360, 270), interpolation=cv2.INTER_AREA)
+        pan = np.stack([picture[at : at + 240, 2 * at : 2 * at + 320] for at in range(5)])
+        assert not pg.track(pan, model=model).seen.any(), path.name
 
 
 @pytest.mark.parametrize("options", [{"poses": 0}, {"poses": 10**6}])
