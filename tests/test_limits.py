@@ -40,7 +40,8 @@ def poses(*shape):
 
 def gap(frames):
     a, seen = pg.Variable("a", pg.Real(1)), np.r_[1.0, 1.0, np.full(frames, np.nan), 1.0, 1.0]
-    model = pg.over_time(pg.Model(-pg.nansum((a - pg.per_frame(pg.Input("seen"))) ** 2)), -pg.norm(a.next.next - 2 * a.next + a) ** 2)
+    near = pg.Model(-pg.nansum((a - pg.per_frame(pg.Input("seen"))) ** 2))
+    model = pg.over_time(near, -pg.norm(a.next.next - 2 * a.next + a) ** 2)
     return pg.bind(model, seen=seen[:, None])
 
 many, few = pg.Field("many", 3000, 3000), pg.Field("few", 60, 2)

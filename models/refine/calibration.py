@@ -6,7 +6,7 @@ import numpy as np
 
 import pgmtrack as pg
 from pgmtrack_models.refine.features.cues import RIGHT, Cues, Evidence
-from pgmtrack_models.refine.network import judge
+from pgmtrack_models.refine.features.network import judge
 from pgmtrack_models.refine.smoothing import Track
 
 RADII = RIGHT * 2.0 ** np.arange(-5, 5)  # body sizes; a miss is within one of these, and beyond the one before

@@ -14,11 +14,11 @@ from pgmtrack_models.refine.absences import FAINT
 from pgmtrack_models.refine.calibration import calibrated
 from pgmtrack_models.refine.features.cues import RIGHT, Evidence
 from pgmtrack_models.refine.features.motion import joint_motion
+from pgmtrack_models.refine.features.network import of_stage, shipped
 from pgmtrack_models.refine.features.norms import UNSEEN
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import frames_from, frames_to
 from pgmtrack_models.refine.features.tracklets import JUMP, REACH, SURE
-from pgmtrack_models.refine.network import of_stage, shipped
 from pgmtrack_models.refine.smoothing import ROUNDS, Track, smoothed
 
 # The probability that a prediction is wrong, from which it goes: an unsure one, a sure one, and a sure one that is far.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmtrack.compiler.weight_files import Weights
-from pgmtrack_models.refine.network import shipped
+from pgmtrack_models.refine.features.network import shipped
 
 # Where each started. Two entries were for noisy and for precise files.
 STARTS: dict[str, Any] = {

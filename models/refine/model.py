@@ -8,9 +8,9 @@ goes on to the models in smoothing.py and calibration.py; README.md says where t
 
 import pgmtrack as pg
 import pgmtrack.features as ft
+from pgmtrack_models.refine.features.network import of_stage, shipped
 from pgmtrack_models.refine.finishing import finish_window as finish_window
 from pgmtrack_models.refine.migration import migrate_weights as migrate_weights
-from pgmtrack_models.refine.network import of_stage, shipped
 from pgmtrack_models.refine.preparing import prepare_predictions as prepare_predictions
 
 

@@ -17,9 +17,9 @@ from pgmtrack.data.complex_points import as_complex
 from pgmtrack_models.refine.features import proposals
 from pgmtrack_models.refine.features.candidates import Source, guesses
 from pgmtrack_models.refine.features.cues import RIGHT, Cues, Evidence
+from pgmtrack_models.refine.features.network import judge
 from pgmtrack_models.refine.features.robust import frames_from, squashed
 from pgmtrack_models.refine.features.tracklets import REACH
-from pgmtrack_models.refine.network import judge
 
 ROUNDS = ("smooth", "smooth again")  # as the weights name them
 PLACES = 22  # the kinds that `measure` lists
@@ -78,7 +78,7 @@ def measure(track: Track, evidence: Evidence) -> tuple[Cues, dict[str, np.ndarra
     cues = evidence.cues(places, pose, track.sureness, more, always=2)
     offsets = {"place": (cues.points - pose[..., None]) / size, "move": moves, "bend": bends}
     offsets["pin"] = (given.pins - pose) / size
-    targets = {}
+    targets: dict[str, np.ndarray] = {}
     for name, each in offsets.items():
         lacking, planes = np.isnan(each), np.stack([each.real, each.imag])  # apart, x and y are far quicker to sum
         np.copyto(planes, 0, where=lacking)

@@ -18,7 +18,8 @@ import pgmtrack.features as ft
 from pgmtrack.data.complex_points import as_complex, as_xy
 from pgmtrack.data.pose import body_sizes
 from pgmtrack.io.pairing import videos_in
-from pgmtrack_models.refine import calibration, faults, model, network, smoothing
+from pgmtrack_models.refine import calibration, faults, model, smoothing
+from pgmtrack_models.refine.features import network
 from pgmtrack_models.refine.features.candidates import (
     JUDGED,
     candidate_columns,

@@ -198,12 +198,9 @@ def _expected(bound: Bound, marginals: Marginals, wanted: Wanted) -> Iterator[tu
     for (term, span), uses in Counter(own.collective.counts).items():
         if wanted(term) and (batch := (counted := Counted(bound, term, span)).function).count:
             graph, totals = counted.with_totals(marginals.graph, uses)
-            leads = {batch.root.scope[0]: (1, *batch.sizes(batch.root))}
-            parts = [batch.root] * uses
-            yield (
-                batch,
-                Weighing(marginals.again(graph), batch.evaluator, wanted, parts, leads, totals[:, None]).seeds(),
-            )
+            leads = {batch.root.scope[0]: (1, batch.sizes(batch.root)[0])}
+            again, parts = marginals.again(graph), [batch.root] * uses
+            yield batch, Weighing(again, batch.evaluator, wanted, parts, leads, totals[:, None]).seeds()
 
 
 def _out_of(batch: Batch, seeds: Seeds, wanted: Wanted) -> Seeds:

@@ -114,7 +114,7 @@ def _gather(
     uses: list[int] = []
     arrays: list[np.ndarray] = []
     numbers: dict[int, int] = {}
-    given = list(factors.items() if isinstance(factors, Mapping) else factors)  # alive, so that ids stay distinct
+    given: list[Any] = [*(factors.items() if isinstance(factors, Mapping) else factors)]  # alive, so ids stay distinct
     for position, factor in enumerate(given):
         if type(factor) is not tuple and hasattr(factor, "entries"):
             own[position] = _fitting(factor, position, counts)

@@ -119,7 +119,9 @@ def _numbers(model: Model, example: Example) -> Iterator[tuple[str, np.ndarray]]
         presences[name] = _as_states(name + _IS_PRESENT, _entries(model, name, value), (False, True))
     for name, value in _by_name({} if example.truth is None else example.truth, "truth").items():
         if name not in declared and name not in model.outputs:
-            raise InputError(f"The truth does not fit the model. {unknown('output', name, model.outputs | declared)}")
+            raise InputError(
+                f"The truth does not fit the model. {unknown('output', name, [*model.outputs, *declared])}"
+            )
         labels = None if name in model.outputs else declared[name].data.labels
         given = _entries(model, name, value, labels)
         if name in presences:
@@ -139,7 +141,7 @@ def _numbers(model: Model, example: Example) -> Iterator[tuple[str, np.ndarray]]
     yield from ((name + _IS_PRESENT, values) for name, values in presences.items())
 
 
-def _by_name(given: Any, argument: str) -> dict[str, Any]:
+def _by_name(given: Any, argument: str) -> dict[Any, Any]:
     if not isinstance(given, Mapping):
         raise InputError(f"An example's {argument} is a dictionary by variable, and not a {type(given).__name__}.")
     return {getattr(key, "name", key): value for key, value in given.items()}

@@ -135,11 +135,8 @@ class Layer(torch.nn.Module):
 
     def decode(self, /, **inputs: Any) -> ByName[torch.Tensor]:
         """By variable, its state in the best assignment, as `nll` takes it. It is -1 if another alternative won."""
-        batches, best, found = (
-            self._bound(inputs),
-            partial(objectives.best_states, solver=self.solver),
-            ByName[torch.Tensor](),
-        )
+        batches, found = self._bound(inputs), ByName[torch.Tensor]()
+        best = partial(objectives.best_states, solver=self.solver)
         answers = [batch.run(best, (1 + len(batch.first.graph.variables),)).detach() for batch in batches]
         scores, winners = torch.stack([own[:, 0] for own in answers]).max(0)
         _require_feasible(scores)

@@ -10,10 +10,10 @@ from pgmtrack.dsl.extensions import feature
 from pgmtrack.graph.states import States
 from pgmtrack_models.refine.features.cues import RIGHT, Cues, Evidence, Place
 from pgmtrack_models.refine.features.motion import Motion
+from pgmtrack_models.refine.features.network import judge
 from pgmtrack_models.refine.features.predictions import Predictions
 from pgmtrack_models.refine.features.robust import zero_filled
 from pgmtrack_models.refine.features.tracklets import JUMP
-from pgmtrack_models.refine.network import judge
 
 JUDGED = ("merit", "leave", "enter")  # the columns that the network gives
 FURTHER = 2  # of a joint's further guesses, the surest

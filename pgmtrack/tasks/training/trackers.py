@@ -158,9 +158,8 @@ def _examples(tracker: Tracker, clip: LabelledClip, skeleton: Skeleton | None) -
     """The inputs of each graph that the tracker solves, its own earlier mistakes included, where there is truth."""
     examples = []
     for window in tracker.stages(clip.video, clip.given, skeleton, clip.frames):
-        joints = [
-            joint for joint in clip.given.seen_joints if joint in {*window.model.outputs, *window.model.variables}
-        ]
+        model = window.model.alternatives[0]
+        joints = [joint for joint in clip.given.seen_joints if joint in model.outputs or joint in model.variables]
         if not joints:
             raise InputError(
                 f'The model "{tracker.file.name}" has none of the joints of {clip.name}. Name them as its output does.'

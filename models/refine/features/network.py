@@ -20,7 +20,7 @@ HEARINGS = 2
 
 @cache
 def shipped() -> Weights:
-    return read_weights(Path(__file__).with_name("model.npz"))
+    return read_weights(Path(__file__).parents[1] / "model.npz")
 
 
 def of_stage(weights: Mapping[Any, Any], stage: str) -> dict[str, Any]:
