@@ -119,9 +119,8 @@ def _numbers(model: Model, example: Example) -> Iterator[tuple[str, np.ndarray]]
         presences[name] = _as_states(name + _IS_PRESENT, _entries(model, name, value), (False, True))
     for name, value in _by_name({} if example.truth is None else example.truth, "truth").items():
         if name not in declared and name not in model.outputs:
-            raise InputError(
-                f"The truth does not fit the model. {unknown('output', name, [*model.outputs, *declared])}"
-            )
+            names = [*model.outputs, *declared]
+            raise InputError(f"The truth does not fit the model. {unknown('output', name, names)}")
         labels = None if name in model.outputs else declared[name].data.labels
         given = _entries(model, name, value, labels)
         if name in presences:
