@@ -29,8 +29,8 @@ from pgmtrack_models.stretchable.training import sightings
 TABLES = ("models", "oracle", "terms")
 PATH_COUNTS = (1, 8, PATHS, 500)
 LEFT_OUT = {
+    "nothing": (),
     "equations 7 to 9": ("steady", "steady_mover", "steady_limb"),
-    "a steady length": ("rigid",),
     "the hand cue": ("hand",),
     "repulsion": ("repel",),
     "the flow between frames": ("flow",),
@@ -52,7 +52,8 @@ class Study:
         seen = pg.Input("seen")
         return {
             "paths": over_paths(self.source, seen),
-            "first round": over_paths(self.source, seen, rounds=0),
+            "paper": over_paths(self.source, seen, paper=True),
+            "first round": over_paths(self.source, seen, paper=True, rounds=0),
             "stretchable": over_peaks(self.source, seen),
             "stitched": chain(pg.Input("poses"), self.source.skeleton.joints),
         }
@@ -86,7 +87,7 @@ class Study:
         yield "resampling and splicing", self.track("first round", shipped, sided)
         for title, names in LEFT_OUT.items():
             weights = pg.Weights({key: value * (key[1] not in names) for key, value in shipped.items()})
-            yield title, self.track("paths", weights, sided)
+            yield title, self.track("paper", weights, sided)
 
 
 def figures(parts: list[pg.Accuracy], swapped: list[pg.Accuracy]) -> list[str]:

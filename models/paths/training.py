@@ -1,5 +1,6 @@
 """The recipe of the weights without labels: the terms', by exact marginals, and a head's template."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ DOUBT = 0.1  # most people in most videos face the camera
 
 def recipe(data: Path) -> pg.Weights:
     """It needs the extra `deep`."""
-    terms = fitted_without_labels("paths", data, over_paths, "exact")
+    terms = fitted_without_labels("paths", data, partial(over_paths, paper=True), "exact")
     return pg.Weights({**terms, "seen from behind": fit_facing(data), "turn": np.array(TURN)}, terms.about)
 
 

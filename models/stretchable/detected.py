@@ -30,11 +30,12 @@ def unlabelled(
 
 def over_peaks(source: pg.JointSource, seen: pg.Expr) -> pg.Model:
     joints = {name: pg.Variable(name, ft.sighted(seen, name)) for name in source.skeleton.joints}
-    return declare(source, seen, joints) + [pg.require(~joint.spare) for joint in joints.values()]
+    real = [pg.require(~joint.spare) for joint in joints.values()]
+    return declare(source, seen, joints) + repulsion(source, seen.scene, joints) + real
 
 
 def declare(source: pg.JointSource, seen: pg.Expr, joints: Mapping[str, pg.Variable], unit: Any = 1) -> pg.Model:
-    """Equation 1, for any candidates. Each frame counts `unit`."""
+    """Equation 1 without its repulsion, for any candidates. Each frame counts `unit`."""
     skeleton, scene, terms = source.skeleton, seen.scene, list[pg.Expr]()
 
     def add(joint: str, **named: pg.Expr) -> None:
@@ -57,11 +58,16 @@ def declare(source: pg.JointSource, seen: pg.Expr, joints: Mapping[str, pg.Varia
         if source.kind == "network":
             add(child, to_child=-deviation(pg.distance(a.xy + ft.to_other_end(seen, a, parent, child), b)))
             add(child, to_parent=-deviation(pg.distance(b.xy + ft.to_other_end(seen, b, child, parent), a)))
-    for left, right in skeleton.mirrored:
-        if kind(left, skeleton) != "trunk":
-            add(left, repel=-pg.maximum(1 - pg.distance(joints[left], joints[right]) / (ROOM * scene.size), 0))
     outputs = {name: pg.where(pg.per_frame(seen.shown[name]), joint.xy, np.nan) for name, joint in joints.items()}
     return pg.over_time(pg.Model(outputs=outputs | {"likelihood": pg.per_frame(seen.found)}), *terms)
+
+
+def repulsion(
+    source: pg.JointSource, scene: pg.Expr, joints: Mapping[str, pg.Variable], unit: Any = 1
+) -> list[pg.Expr]:
+    pairs = [(left, right) for left, right in source.skeleton.mirrored if kind(left, source.skeleton) != "trunk"]
+    near = {left: 1 - pg.distance(joints[left], joints[right]) / (ROOM * scene.size) for left, right in pairs}
+    return [weight(source, "repel", left) * (unit * -pg.maximum(own, 0)) for left, own in near.items()]
 
 
 def weight(source: pg.JointSource, name: str, joint: str) -> pg.Expr:

@@ -168,9 +168,9 @@ def _joints(marginals: Marginals, scopes: np.ndarray, pooled: bool) -> np.ndarra
             diagonal = np.eye(joints.shape[1 + first]).reshape(
                 [size if axis in (first, second) else 1 for axis, size in enumerate(joints.shape[1:])]
             )
-            joints[0 if pooled else same] = np.expand_dims(fewer, second - scopes.shape[1]) * diagonal
+            joints[[0] if pooled else same] = np.expand_dims(fewer, second - scopes.shape[1]) * diagonal
             if not same.all():
-                joints[0 if pooled else ~same] += _joints(marginals, scopes[~same], pooled)
+                joints[[0] if pooled else ~same] += _joints(marginals, scopes[~same], pooled)
             return joints
     return marginals.joints(scopes, pooled)
 

@@ -51,7 +51,7 @@ def test_a_head_looks_the_same_in_a_mirror():
 
 def test_the_fit_by_tables_scores_as_the_model_does_and_recovers_what_made_the_truth():
     source = pg.joint_source(detector=CLIP.truth.select(joints=ARMS))
-    model, seen = over_paths(source, pg.Input("seen"), count=6, rounds=0), source.sight(FRAMES)
+    model, seen = over_paths(source, pg.Input("seen"), paper=True, count=6, rounds=0), source.sight(FRAMES)
     example, _ = tabulate(model, by_weight(model), seen=seen)
     weights = dict(zip(model.weights, np.random.default_rng(0).uniform(0, 1, len(model.weights)), strict=True))
     direct = pg.marginals(pg.bind(model, weights, seen=seen))
