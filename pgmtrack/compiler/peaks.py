@@ -66,9 +66,9 @@ class _Traced:
         self.by_type, self.places, self.scores, self.shift = by_type, places, scores[places], shift
 
     def best(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Only these are sorted, since every place of a flat region is a peak."""
+        """Only these are ranked, since every place of a flat region is a peak."""
         scores, types = self.scores, self.by_type
-        least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else -np.inf
+        least = np.sort(scores)[-count] if 0 < count < len(scores) else -np.inf  # ties make np.partition slow
         chosen = np.concatenate([np.flatnonzero(scores > least), np.flatnonzero(scores == least)[:count]])
         chosen = chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
         places = self.places[chosen]

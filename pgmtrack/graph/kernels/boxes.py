@@ -72,16 +72,14 @@ def local_maxima(scores: np.ndarray, shapes: np.ndarray, floor: float) -> np.nda
     count = start = 0
     for level in range(len(shapes)):
         rows, columns = shapes[level, 0], shapes[level, 1]
-        for place in range(rows * columns):
-            score = scores[start + place]
-            if score > floor:
-                row, column = divmod(place, columns)
-                best = score
-                for y in range(max(row - 1, 0), min(row + 2, rows)):
-                    for x in range(max(column - 1, 0), min(column + 2, columns)):
-                        best = max(best, scores[start + y * columns + x])
-                if best == score:
-                    found[count] = start + place
-                    count += 1
+        plane = scores[start : start + rows * columns].reshape(rows, columns)
+        highest = np.full(columns + 2, -np.inf, scores.dtype)  # of three rows, with a margin
+        for row in range(rows):
+            above, own, below = plane[max(row - 1, 0)], plane[row], plane[min(row + 1, rows - 1)]
+            for x in range(columns):
+                highest[x + 1] = max(above[x], own[x], below[x])
+            for x in range(columns):  # without a branch, which noise would mispredict
+                found[count] = start + row * columns + x
+                count += (own[x] > floor) & (own[x] >= max(highest[x], highest[x + 1], highest[x + 2]))
         start += rows * columns
     return found[:count]
