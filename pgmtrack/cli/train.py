@@ -93,7 +93,8 @@ def command(
     with protected([output], data):
         pg.write_weights(output, fitted)
     checkpoint.unlink(missing_ok=True)
-    errors = [step["error"] for step in fitted.about.get("history", ()) if "error" in step]
+    history = () if recipe else fitted.about.get("history", ())  # a recipe may keep that of weights which it leaves
+    errors = [step["error"] for step in history if "error" in step]
     if errors and min(errors) == errors[0]:
         print(
             f"Nothing beat the starting weights (error {errors[0]:.4g}), so {output} is no better than they are. "
