@@ -12,7 +12,7 @@ from pgmtrack.jit.threads import THREAD_SETTINGS
 NAMES = {
     path.stem: f"benchmarks.{path.parent.name}.{path.stem}"
     for path in sorted(Path(__file__).parent.glob("*/*.py"))
-    if "\ndef main() ->" in path.read_text(encoding="utf-8")
+    if "\ndef main(" in path.read_text(encoding="utf-8")
 }
 
 
