@@ -61,7 +61,7 @@ def run_command(arguments, only_check=False):
 
 
 def skip_without_torch(path):
-    if "from pgmtrack.torch import" in path.read_text():
+    if "from pgmtrack.torch import" in path.read_text() or path.name == "devices.md":
         pytest.importorskip("torch")
 
 

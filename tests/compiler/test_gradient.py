@@ -113,7 +113,11 @@ def test_gradients_by_weights_and_inputs_are_the_slopes(case, way, monkeypatch):
 
 
 def test_a_gradient_that_would_pass_through_a_feature_is_refused():
-    graph = pg.bind(pg.Model(pg.feature(np.exp)(a.score)), a=pg.States(score=np.zeros((1, 2))))
+    @pg.feature
+    def exp(scores):
+        return np.exp(scores)
+
+    graph = pg.bind(pg.Model(exp(a.score)), a=pg.States(score=np.zeros((1, 2))))
     with pytest.raises(pg.ModelError, match=r"No gradient passes through exp\(a.score\)"):
         pg.gradients(pg.marginals(graph), ["a"])
 
