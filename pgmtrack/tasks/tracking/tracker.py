@@ -32,7 +32,6 @@ from pgmtrack.tasks.tracking.job import Job, Track
 from pgmtrack.tasks.tracking.labels import check_labels, labels_to_use
 from pgmtrack.tasks.tracking.losses import Loss, describe_losses, find_losses
 from pgmtrack.tasks.tracking.online import online_length, track_online
-from pgmtrack.tasks.tracking.sources import warn_of_other_video
 from pgmtrack.tasks.tracking.windowed import track_in_windows
 
 DEFAULT_MODEL = "online"  # it also makes the first pass for models that read `predictions`
@@ -151,6 +150,8 @@ class Tracker:
                     "file with at least one frame (--labels), or use a model that finds poses itself, such as paths."
                 )
             if self.file.name in DETECTED:
+                from pgmtrack.tasks.tracking.sources import warn_of_other_video  # slow, and of no use with labels
+
                 warn_of_other_video(self.options.get("detector"), len(clip))
             return {unnamed(1)[0]: job(frames, None, limbs, mode=hasattr(self.file.module, "UNLABELLED_ESTIMATE"))}
         check_labels(labels, clip)
