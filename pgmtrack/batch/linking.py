@@ -12,6 +12,7 @@ from pgmtrack.compiler.model_files import load_model
 from pgmtrack.compiler.weight_files import as_weights
 from pgmtrack.errors import InputError
 from pgmtrack.io.boxes.mot import is_mot
+from pgmtrack.io.gzipped import plain_name
 from pgmtrack.io.keypoints.registry import is_folder_of_files, keypoint_files, output_name
 from pgmtrack.io.pairing import videos_in, videos_of
 from pgmtrack.tasks.linking.linker import FILL, Linked, holds_boxes, link
@@ -83,7 +84,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _plain_name(file: Path) -> str:
-    return file.name.removesuffix(".gz").replace(".det.", ".")
+    return plain_name(file).name.replace(".det.", ".")
 
 
 def _output_name(file: Path) -> str:
